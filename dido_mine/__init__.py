@@ -1,0 +1,1 @@
+"""Turn a table of cases into a few rules a person can read."""

@@ -1,0 +1,1 @@
+"""The DIDO loop and the search that revises its theory."""

@@ -1,0 +1,1 @@
+"""What is learned: conditions, rules with exceptions, and the routing of rows through them."""

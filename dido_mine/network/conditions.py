@@ -1,0 +1,60 @@
+"""Conditions: one comparison of one column. Text, SQL and prediction all derive from these."""
+
+import operator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from dido_mine.network.cases import EPOCH, MICROSECOND, Categories, Label, Mask, Values, is_missing
+
+MOST_LISTED = 8
+"""A longer list of categories no longer reads as one condition."""
+
+Comparison: TypeAlias = Literal["<", "<=", ">", ">="]
+COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Numbers use `<=` and `>`. Times use `<` and `>=`, so that a bare date means its whole day."""
+
+    column: str
+    comparison: Comparison
+    value: float | datetime
+    or_missing: bool = False
+
+    def matches(self, values: Values) -> Mask:
+        value = self.value
+        limit = (value - EPOCH) / MICROSECOND if isinstance(value, datetime) else value
+        found = COMPARE[self.comparison](values, limit)
+        return found | is_missing(values) if self.or_missing else found
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """A list of categories, or all but those. An unseen category is simply not in the list."""
+
+    column: str
+    labels: tuple[Label, ...]
+    negated: bool = False
+    or_missing: bool = False
+
+    def matches(self, values: Values) -> Mask:
+        assert isinstance(values, Categories)
+        verdicts = [(label in self.labels) != self.negated for label in values.labels]
+        # The code of a missing value, -1, picks the last verdict.
+        return np.array([*verdicts, self.or_missing])[values.codes]
+
+
+@dataclass(frozen=True)
+class IsMissing:
+    column: str
+    negated: bool = False
+
+    def matches(self, values: Values) -> Mask:
+        return is_missing(values) != self.negated
+
+
+Condition: TypeAlias = Threshold | OneOf | IsMissing

@@ -1,0 +1,85 @@
+"""The network: rules with exceptions, and the outcomes counted under each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dido_mine.network.cases import Cases, Label, Rows
+from dido_mine.network.conditions import Condition
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A conjunction and its exceptions. A row moves to the first exception that it matches.
+
+    The rule decides its residual: the rows that it matches and none of its exceptions takes.
+    """
+
+    conditions: tuple[Condition, ...] = ()
+    exceptions: tuple["Rule", ...] = ()
+
+    def walk(self) -> Iterator["Rule"]:
+        """This rule and all beneath it, exceptions first: the order in which they decide."""
+        for exception in self.exceptions:
+            yield from exception.walk()
+        yield self
+
+    @cached_property
+    def n_rules(self) -> int:
+        return 1 + sum(exception.n_rules for exception in self.exceptions)
+
+    @cached_property
+    def n_conditions(self) -> int:
+        return len(self.conditions) + sum(exception.n_conditions for exception in self.exceptions)
+
+    @cached_property
+    def columns(self) -> frozenset[str]:
+        return frozenset(test.column for rule in self.walk() for test in rule.conditions)
+
+    def matching(self, cases: Cases, rows: Rows) -> NDArray[np.bool_]:
+        """Which of `rows` satisfy this rule's own conditions."""
+        matched = np.ones(len(rows), np.bool_)
+        for condition in self.conditions:
+            matched &= condition.matches(cases[condition.column][rows])
+        return matched
+
+    def route(self, cases: Cases, n_rows: int) -> Rows:
+        """For each row, the place in `walk` of the rule that decides it."""
+        places = np.empty(n_rows, np.intp)
+        pending = [(self, np.arange(n_rows), 0)]
+        while pending:
+            rule, rows, place = pending.pop()
+            for exception in rule.exceptions:
+                if len(rows) and (taken := exception.matching(cases, rows)).any():
+                    pending.append((exception, rows[taken], place))
+                    rows = rows[~taken]
+                place += exception.n_rules
+            places[rows] = place
+        return places
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Rules with their evidence. Rule number `n` is row `n - 1` of every array."""
+
+    root: Rule
+    outcomes: tuple[Label, ...]
+    learned: NDArray[np.float64]
+    """(rules, outcomes): the weight of the learning rows in each rule's residual."""
+    held_out: NDArray[np.float64]
+    """(rules, outcomes): the same for the rows set aside. All zero if none were."""
+    costs: tuple[float, ...] | None = None
+    """What missing each outcome costs. It moves predictions, never rates."""
+
+    @cached_property
+    def rates(self) -> NDArray[np.float64]:
+        """(rules, outcomes): how often each outcome follows each rule, from the learning rows."""
+        return self.learned / self.learned.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def predictions(self) -> Rows:
+        """For each rule, the place in `outcomes` of the one that it predicts."""
+        return np.argmax(self.rates * np.array(self.costs or 1.0), axis=1)
