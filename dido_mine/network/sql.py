@@ -1,0 +1,99 @@
+"""Routing as SQL: the twin of `Rule.route`, for any engine that sqlglot writes for."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from itertools import count
+from math import isinf
+
+from sqlglot import exp
+
+from dido_mine.network.cases import Label
+from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
+from dido_mine.network.rules import Rule
+
+MOST_NESTED = 8
+"""Nested CASE runs fastest, but some parsers fail at 30 levels. Deeper rules go on flat."""
+
+_COMPARISONS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
+
+
+def rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
+    """The number of the rule that decides a row: its place in `root.walk()`, from 1.
+
+    `columns` holds each column's typed expression, in which NaN is already NULL.
+    """
+    if not root.exceptions:
+        # GROUP BY would take a bare 1 for a position.
+        return exp.cast(literal(1), exp.DataType.Type.INT)
+    numbers = count(1)
+
+    def decide(rule: Rule, depth: int) -> exp.Expr:
+        branches = [
+            exp.If(
+                this=exp.and_(*(predicate(test, columns[test.column]) for test in tests))
+                if tests
+                else exp.true(),
+                true=decide(target, depth + 1),
+            )
+            for exception in rule.exceptions
+            for tests, target in _branches(exception, flat=depth >= MOST_NESTED)
+        ]
+        remainder = literal(next(numbers))
+        return exp.Case(ifs=branches, default=remainder) if branches else remainder
+
+    return decide(root, 1)
+
+
+def _branches(rule: Rule, *, flat: bool) -> Iterator[tuple[tuple[Condition, ...], Rule]]:
+    """What to test, and the rule to go on with. Flat, each exception repeats its premises."""
+    if flat:
+        for exception in rule.exceptions:
+            for tests, target in _branches(exception, flat=True):
+                yield rule.conditions + tests, target
+    yield rule.conditions, Rule() if flat else rule
+
+
+def predicate(condition: Condition, column: exp.Expr) -> exp.Expr:
+    """True where the condition matches, and false or NULL elsewhere: never negate the result."""
+    missing = exp.Is(this=_operand(column), expression=exp.null())
+    test: exp.Expr
+    match condition:
+        case IsMissing(negated=negated):
+            return exp.Not(this=missing) if negated else missing
+        case Threshold(comparison=comparison, value=value):
+            limit = literal(value if isinstance(value, datetime) else float(value))
+            test = _COMPARISONS[comparison](this=_operand(column), expression=limit)
+        case OneOf(labels=(), negated=negated):
+            test = exp.Not(this=missing.copy()) if negated else exp.false()
+        case OneOf(labels=(label,), negated=negated):
+            compare = exp.NEQ if negated else exp.EQ
+            test = compare(this=_operand(column), expression=literal(label))
+        case OneOf(labels=labels, negated=negated):
+            test = exp.In(this=_operand(column), expressions=[literal(each) for each in labels])
+            test = exp.Not(this=test) if negated else test
+    return exp.Paren(this=exp.Or(this=test, expression=missing)) if condition.or_missing else test
+
+
+def literal(value: Label | datetime) -> exp.Expr:
+    """A constant that means exactly `value` in every engine."""
+    match value:
+        case bool():
+            return exp.Boolean(this=value)
+        case str():
+            return exp.Literal.string(value)
+        case datetime():
+            return exp.cast(exp.Literal.string(value.isoformat(" ")), exp.DataType.Type.TIMESTAMP)
+        case float() if isinf(value):
+            infinity = exp.Literal.string("Infinity" if value > 0 else "-Infinity")
+            return exp.cast(infinity, exp.DataType.Type.DOUBLE)
+        case float():
+            # Without an exponent, engines read a decimal and may compare in single precision.
+            digits = repr(float(value)).removesuffix(".0")
+            return exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)
+    return exp.Literal(this=str(value), is_string=False)
+
+
+def _operand(column: exp.Expr) -> exp.Expr:
+    """A copy of `column` that binds tighter than any comparison."""
+    loose = isinstance(column, exp.Binary | exp.Predicate | exp.Not)
+    return exp.Paren(this=column.copy()) if loose else column.copy()
