@@ -1,6 +1,6 @@
 """Conditions: one comparison of one column. Text, SQL and prediction all derive from these."""
 
-import operator
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, TypeAlias
@@ -13,7 +13,6 @@ MOST_LISTED = 8
 """A longer list of categories no longer reads as one condition."""
 
 Comparison: TypeAlias = Literal["<", "<=", ">", ">="]
-COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,20 @@ class Threshold:
     value: float | datetime
     or_missing: bool = False
 
-    def matches(self, values: Values) -> Mask:
+    @property
+    def above(self) -> bool:
+        return self.comparison in (">", ">=")
+
+    @property
+    def cut(self) -> float:
+        """The highest number on the low side."""
         value = self.value
         limit = (value - EPOCH) / MICROSECOND if isinstance(value, datetime) else value
-        found = COMPARE[self.comparison](values, limit)
+        return limit if self.comparison in ("<=", ">") else math.nextafter(limit, -math.inf)
+
+    def matches(self, values: Values) -> Mask:
+        assert not isinstance(values, Categories)
+        found = values > self.cut if self.above else values <= self.cut
         return found | is_missing(values) if self.or_missing else found
 
 

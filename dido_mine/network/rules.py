@@ -61,6 +61,25 @@ class Rule:
         return places
 
 
+def estimate_rates(root: Rule, counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each residual's counts, plus one row that is spread as in the rule around it.
+
+    That row keeps a small pure rule from claiming certainty, and settles ties.
+    """
+    rates = np.empty_like(counts)
+    pending = [(root, 0, counts.sum(axis=0) / counts.sum())]
+    while pending:
+        rule, place, prior = pending.pop()
+        if rule.exceptions:
+            whole = counts[place : place + rule.n_rules].sum(axis=0)
+            prior = (whole + prior) / (whole.sum() + 1)
+        for exception in rule.exceptions:
+            pending.append((exception, place, prior))
+            place += exception.n_rules
+        rates[place] = (counts[place] + prior) / (counts[place].sum() + 1)
+    return rates
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """Rules with their evidence. Rule number `n` is row `n - 1` of every array."""
@@ -77,7 +96,7 @@ class Network:
     @cached_property
     def rates(self) -> NDArray[np.float64]:
         """(rules, outcomes): how often each outcome follows each rule, from the learning rows."""
-        return self.learned / self.learned.sum(axis=1, keepdims=True)
+        return estimate_rates(self.root, self.learned)
 
     @cached_property
     def predictions(self) -> Rows:

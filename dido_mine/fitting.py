@@ -1,0 +1,121 @@
+"""The main job: from a source to a model."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from dido_connectors.errors import DidoError
+from dido_connectors.sources import open_table
+from dido_mine.domains.survey import survey
+from dido_mine.domains.table import TableDomain
+from dido_mine.learn.curiosity import Sampling
+from dido_mine.learn.loop import learn
+from dido_mine.model import Model
+from dido_mine.network.cases import Label
+from dido_mine.network.rules import Network
+
+CONDITIONS_PER_OUTCOME = 16
+MOST_ROWS, MOST_CELLS = 150_000, 20_000_000
+"""The default row budget is the smaller that these allow."""
+
+ClassWeight = Literal["balanced"] | Mapping[Label, float] | None
+
+
+def fit(
+    source: Any,
+    target: str,
+    *,
+    table: str | None = None,
+    query: str | None = None,
+    where: str | None = None,
+    header: bool = True,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    weight: str | None = None,
+    class_weight: ClassWeight = None,
+    max_conditions: int | Literal["auto"] | None = "auto",
+    max_rows: int | None = None,
+    sampling: Sampling = "curiosity",
+    effort: float = 1.0,
+    holdout: float = 0.2,
+    seed: int = 0,
+    progress: Callable[[str], None] | None = None,
+) -> Model:
+    """Learn rules that predict `target`, from a file, a DuckDB table, or pandas or Arrow data.
+
+    The options are those of `dido-mine fit`. Besides, `weight` names a column of frequencies,
+    `class_weight` says what missing each outcome costs, and `progress` is told of each step.
+    """
+    _check(max_conditions, max_rows, sampling, effort, holdout, seed)
+    report = progress or (lambda _: None)
+    report("Reading")
+    with open_table(source, table=table, query=query, where=where, header=header) as opened:
+        left_out = [*_listed(ignore), *([weight] if weight else [])]
+        schema = survey(
+            opened, target, ignore=left_out, categorical=_listed(categorical), keep=_listed(keep)
+        )
+        domain = TableDomain(opened, schema, weight=weight, holdout=holdout, seed=seed)
+        costs = _costs(class_weight, domain)
+        if max_conditions == "auto":
+            max_conditions = CONDITIONS_PER_OUTCOME * len(domain.outcomes)
+        root, history = learn(
+            domain,
+            np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes)),
+            cap=max_conditions,
+            max_rows=max_rows or min(MOST_ROWS, MOST_CELLS // max(1, len(schema.features))),
+            sampling=sampling,
+            effort=effort,
+            seed=seed,
+            progress=report,
+        )
+        report("Counting")
+        learned, held_out = domain.tally(root)
+    return Model(schema, Network(root, domain.outcomes, learned, held_out, costs), history)
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _check(
+    max_conditions: Any, max_rows: Any, sampling: Any, effort: Any, holdout: Any, seed: Any
+) -> None:
+    def require(holds: Any, name: str, value: Any, wanted: str) -> None:
+        if not holds:
+            raise DidoError(f"{name} must be {wanted}, not {value!r}.")
+
+    def whole(value: Any, least: int) -> bool:
+        return isinstance(value, Integral) and int(value) >= least
+
+    def between(value: Any, low: float, high: float) -> bool:
+        return isinstance(value, Real) and low <= float(value) < high
+
+    uncounted = max_conditions in ("auto", None)
+    require(uncounted or whole(max_conditions, 0), "max_conditions", max_conditions, "0 or more")
+    require(max_rows is None or whole(max_rows, 100), "max_rows", max_rows, "100 or more")
+    require(sampling in get_args(Sampling), "sampling", sampling, "'curiosity' or 'uniform'")
+    require(between(effort, 0.01, 1001), "effort", effort, "from 0.01 to 1000")
+    require(between(holdout, 0, 1), "holdout", holdout, "a share from 0 up to, but not, 1")
+    require(whole(seed, 0), "seed", seed, "a whole number, 0 or more")
+
+
+def _costs(class_weight: ClassWeight, domain: TableDomain) -> tuple[float, ...] | None:
+    if class_weight is None:
+        return None
+    if class_weight == "balanced":
+        totals = domain.totals
+        return tuple(float(totals.mean() / total) if total else 1.0 for total in totals)
+    if not isinstance(class_weight, Mapping):
+        raise DidoError(f"class_weight must be 'balanced' or a mapping, not {class_weight!r}.")
+    unknown = [outcome for outcome in class_weight if outcome not in domain.outcomes]
+    # A fold of a cross-validation may lack an outcome, so a spare key alone is no mistake.
+    if unknown and any(outcome not in class_weight for outcome in domain.outcomes):
+        raise DidoError(f"class_weight names {unknown[0]!r}, not one of {list(domain.outcomes)}.")
+    costs = tuple(float(class_weight.get(outcome, 1.0)) for outcome in domain.outcomes)
+    if not any(costs) or not all(0 <= cost < math.inf for cost in costs):
+        raise DidoError("class_weight must hold finite numbers, zero or more, and not all zero.")
+    return costs

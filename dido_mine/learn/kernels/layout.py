@@ -1,0 +1,122 @@
+"""Every array that the kernels share, declared once."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Record: TypeAlias = Any
+Records: TypeAlias = Any
+Floats: TypeAlias = NDArray[np.float64]
+
+MISSING = 255
+"""A cell is one byte: its bin or its category, or this."""
+ANY_VALUE = 254
+"""No other code is higher, so a cut here asks whether a value is present."""
+
+MOST_TESTS = 8
+MOST_NESTED = 24
+LEAF = -1
+ANCHOR = 0
+"""This node's `match` is the tree's top, so that the top can be replaced like any other node."""
+
+COLUMN = np.dtype(
+    [
+        ("n_codes", "i8"),
+        ("cost", "f8"),  # of naming one of its cuts or categories
+        ("nominal", "?"),
+        ("has_missing", "?"),
+    ],
+    align=True,
+)
+
+WORD = np.dtype(
+    [
+        ("rows", "i8"),  # the bits that are rows and not padding
+        ("outcome", "i8"),
+        ("weight", "f8"),  # of each of its rows, except...
+        ("uneven", "i8"),  # ...these, which must be weighed one by one
+    ]
+)
+
+PART = np.dtype([("word", "u8"), ("rows", "i8")])
+
+TEST = np.dtype(
+    [
+        ("listed", "i8"),  # category codes, a byte each
+        ("column", "i4"),
+        ("n_listed", "u1"),  # 0 for a threshold, which takes the codes up to `cut`
+        ("cut", "u1"),
+        ("missing", "?"),  # missing values go with the listed or low codes
+        ("negated", "?"),
+    ]
+)
+
+NODE = np.dtype(
+    [
+        ("match", "i8"),
+        ("fail", "i8"),
+        ("n_tests", "i8"),
+        ("size", "i8"),  # tests in the subtree
+        ("nesting", "i8"),  # the most `match` steps down to a leaf
+        ("touched", "i8"),  # a leaf whose `trial` counts are in use
+        ("cost", "f8"),  # of describing the subtree
+        ("loss", "f8"),  # of a leaf
+    ]
+)
+
+PLACE = np.dtype(
+    [
+        ("node", "i8"),
+        ("start", "i8"),  # of the set of rows that reach it
+        ("stop", "i8"),
+        ("parent", "i8"),
+        ("depth", "i8"),
+    ]
+)
+
+STATE = np.dtype(
+    [
+        ("random", "u8"),
+        ("n_nodes", "i8"),
+        ("n_touched", "i8"),
+        ("size", "i8"),
+        ("work", "i8"),  # words tested so far, and a fixed charge for each move
+        ("price", "f8"),  # loss that one unit of cost must repay
+        ("temperature", "f8"),
+        ("cap", "i8"),
+        ("fine", "f8"),  # for each test over the cap
+        ("knobs", "f8", (24,)),
+    ]
+)
+
+
+class Sample(NamedTuple):
+    codes: NDArray[np.uint8]
+    """(columns, 64 * words)"""
+    words: Records
+    weights: Floats
+    """(64 * words,)"""
+    columns: Records
+    stakes: Floats
+    """(outcomes,): what missing each outcome costs, at most 1."""
+
+
+class Tree(NamedTuple):
+    nodes: Records
+    tests: Records
+    """(nodes, MOST_TESTS)"""
+    counts: Floats
+    """(nodes, outcomes), for leaves."""
+
+
+class Scratch(NamedTuple):
+    parts: Records
+    """A stack of sets of rows."""
+    trial: Floats
+    """(nodes, outcomes): the counts of touched leaves, were the move accepted."""
+    touched: NDArray[np.int64]
+    pouring: Records
+    """The places that `pour` has yet to reach."""
+    visiting: Records
+    """The places that `sweep` has yet to reach."""

@@ -1,0 +1,66 @@
+"""Where in the gap between two values a threshold goes: near the middle, in few digits."""
+
+import math
+import sys
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from dido_mine.network.cases import Numbers
+from dido_mine.network.conditions import Threshold
+
+TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms")
+FIRST_TIME, LAST_TIME = (int(np.datetime64(year, "us").astype(int)) for year in ("0001", "9999"))
+
+
+def place(threshold: Threshold, values: Numbers, distinct: Numbers, is_time: bool) -> Threshold:
+    """A threshold that divides `values` as this one does. `distinct` is the whole column's."""
+    below = values <= threshold.cut
+    low, high = float(values[below].max()), float(values[~below].min())
+    if math.isfinite(high - low):
+        # The middle half of the gap is the safest for unseen rows. Widen it to values that the
+        # column has, so that whole numbers stay whole.
+        quarter = (high - low) / 4
+        first = int(np.searchsorted(distinct, low + quarter, side="right")) - 1
+        last = int(np.searchsorted(distinct, high - quarter))
+        first = min(first, int(np.searchsorted(distinct, high)) - 1)
+        low, high = float(distinct[first]), float(distinct[max(last, first + 1)])
+    if is_time:
+        comparison = ">=" if threshold.above else "<"
+        return Threshold(threshold.column, comparison, roundest_time(low, high), threshold.or_missing)
+    return replace(threshold, value=shortest_decimal(low, high))
+
+
+def shortest_decimal(low: float, high: float) -> float:
+    """The number with the fewest digits in [low, high), and of those the nearest to the middle."""
+    if math.isinf(low):
+        low = max(-sys.float_info.max, -2 * abs(high) - 1)
+    if math.isinf(high):
+        high = min(sys.float_info.max, 2 * abs(low) + 1)
+    if low <= 0 < high:
+        return 0.0
+    middle = low / 2 + high / 2
+    for decimals in range(17):
+        # The middle may round up to `high` itself, and then `low` may be as short.
+        for candidate in (float(f"{middle:.{decimals}e}"), float(f"{low:.{decimals}e}")):
+            if low <= candidate < high and not _is_single_precision_of(high, candidate):
+                return candidate
+    return low
+
+
+def _is_single_precision_of(value: float, number: float) -> bool:
+    """A float32 0.2 lies just above 0.2, and would seem to break a rule that says <= 0.2."""
+    return abs(number) < 1e38 and float(np.float32(number)) == value
+
+
+def roundest_time(low: float, high: float) -> datetime:
+    """The start of a year, or else a month, a day and so on, in (low, high] near the middle."""
+    low, high = (min(max(end, FIRST_TIME), LAST_TIME) for end in (low, high))
+    middle = np.datetime64(int(low + high) // 2, "us")
+    for unit in TIME_UNITS:
+        start = middle.astype(f"datetime64[{unit}]")
+        for candidate in np.array([start, start + 1]).astype("datetime64[us]"):
+            if low < math.nextafter(float(candidate.astype(int)), -math.inf) < high:
+                return candidate.item()
+    return np.datetime64(int(high), "us").item()

@@ -1,0 +1,60 @@
+"""The last step of a search: say each condition as simply as its rows allow."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dido_mine.domains.experience import Experiences
+from dido_mine.learn.thresholds import place
+from dido_mine.network.cases import Categories, Rows, Values, is_missing
+from dido_mine.network.conditions import Condition, IsMissing, OneOf
+from dido_mine.network.rules import Rule
+
+
+def reword(root: Rule, seen: Experiences) -> Rule:
+    """The same division of these rows, with short thresholds and nothing that decides no row."""
+    cases = seen.cases
+    distinct = {
+        name: np.unique(values)
+        for name in root.columns
+        if not isinstance(values := cases[name], Categories)
+    }
+
+    def simplest(condition: Condition, values: Values) -> Condition:
+        """`values` are those of the rows that this condition alone decides."""
+        if isinstance(condition, IsMissing):
+            return condition
+        missing = is_missing(values)
+        verdicts = condition.matches(values)[~missing]
+        if verdicts.all() or not verdicts.any():
+            return IsMissing(condition.column, negated=bool(verdicts.any()))
+        condition = replace(condition, or_missing=condition.or_missing and bool(missing.any()))
+        if isinstance(condition, OneOf):
+            return condition
+        assert not isinstance(values, Categories)
+        name = condition.column
+        return place(condition, values[~missing], distinct[name], name in seen.times)
+
+    def exceptions(rule: Rule, rows: Rows) -> tuple[Rule, ...]:
+        kept: list[Rule] = []
+        for exception in rule.exceptions:
+            conditions = list(exception.conditions)
+            verdicts = [test.matches(cases[test.column][rows]) for test in conditions]
+            taken = np.all(verdicts, axis=0)
+            if not taken.any():
+                continue
+            if taken.all():
+                return (*kept, *exceptions(exception, rows))
+            for slot in reversed(range(len(conditions))):
+                others = np.all([*verdicts[:slot], *verdicts[slot + 1 :], taken | True], axis=0)
+                values = cases[conditions[slot].column][rows]
+                if verdicts[slot][others].all():
+                    del conditions[slot], verdicts[slot]
+                else:
+                    conditions[slot] = simplest(conditions[slot], values[others])
+                    verdicts[slot] = conditions[slot].matches(values)
+            kept.append(Rule(tuple(conditions), exceptions(exception, rows[taken])))
+            rows = rows[~taken]
+        return tuple(kept)
+
+    return Rule((), exceptions(root, np.arange(len(seen))))
