@@ -1,0 +1,87 @@
+"""Data that is already in Python: a pandas DataFrame, or anything that speaks Arrow."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dido_connectors.engine import Engine
+from dido_connectors.errors import DidoError
+from dido_connectors.scan import Scan, scan_of, staged
+
+BATCH_ROWS = 122_880
+"""DuckDB gives each thread one batch at a time."""
+
+
+def scan_memory(engine: Engine, data: Any) -> Scan:
+    # DuckDB would hand filters to Arrow, which compares NaN in another way.
+    engine.connection.execute("SET disabled_optimizers = 'filter_pushdown'")
+    if is_pandas(data):
+        columns = [arrow_column(series) for _, series in data.items()]
+        data = pa.Table.from_arrays(columns, [str(name) for name in data.columns])
+    if not hasattr(data, "__arrow_c_stream__"):
+        kinds = "a path, a pandas DataFrame or an Arrow table"
+        raise DidoError(f"Cannot read a {type(data).__name__}. The source must be {kinds}.")
+    stream = pa.RecordBatchReader.from_stream(data)
+    if not stream.schema:
+        raise DidoError("The table has no columns.")
+    scan = _scan_stream(engine, stream, data.num_rows if isinstance(data, pa.Table) else None)
+    coded = {field.name for field in stream.schema if pa.types.is_dictionary(field.type)}
+    fields = {name: replace(field, coded=name in coded) for name, field in scan.fields.items()}
+    return replace(scan, fields=fields)
+
+
+def _scan_stream(engine: Engine, stream: pa.RecordBatchReader, n_rows: int | None) -> Scan:
+    names, doing = stream.schema.names, "read the data"
+    stored = [f"c{place}" for place in range(len(names))]
+    schema = pa.schema(
+        pa.field(name, _scannable(field.type))
+        for name, field in zip(stored, stream.schema, strict=True)
+    )
+    batches = (batch.rename_columns(stored).cast(schema) for batch in stream)
+    if n_rows is None:
+        # A stream can be read only once, and may be larger than memory.
+        engine.connection.register("data", pa.RecordBatchReader.from_batches(schema, batches))
+        return staged(engine, "FROM data", doing, names)
+    places = pa.Array.from_buffers(
+        pa.int64(), n_rows, [None, pa.py_buffer(np.arange(n_rows, dtype=np.int64))]
+    )
+    table = pa.Table.from_batches(batches, schema).append_column("place", places)
+    table = pa.Table.from_batches(table.to_batches(BATCH_ROWS), table.schema)
+    engine.connection.register("data", table)
+    types = engine.describe("SELECT * EXCLUDE place FROM data", doing)
+    return scan_of("data", types, "place", names)
+
+
+def _scannable(type_: pa.DataType) -> pa.DataType:
+    """DuckDB has neither half floats nor 256-bit decimals."""
+    return pa.float64() if pa.types.is_float16(type_) or pa.types.is_decimal256(type_) else type_
+
+
+def is_pandas(data: object) -> bool:
+    """Told without importing pandas, which takes half a second."""
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def arrow_column(series: Any) -> pa.Array | pa.ChunkedArray:
+    """A pandas column in Arrow, with NaN as null. Values of mixed types become text."""
+    import pandas as pd
+
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    if series.dtype.kind == "c":
+        raise DidoError(f"Complex data not supported, as in column {series.name!r}.")
+    try:
+        column = pa.array(series.array if series.dtype != object else series, from_pandas=True)
+        values = getattr(column.type, "value_type", column.type)
+        # Periods and intervals are Arrow extensions, which would pass for their storage.
+        if not isinstance(values, pa.ExtensionType):
+            return column
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    cells = series.to_numpy(object, na_value=None)
+    if all(cell is None or isinstance(cell, int | float | np.number) for cell in cells):
+        return pa.array(cells.astype(np.float64), from_pandas=True)
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())

@@ -1,0 +1,85 @@
+"""A query that gives a source's columns and the position of each row, cheaply and repeatably."""
+
+import glob
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from sqlglot import exp
+
+from dido_connectors.engine import Engine, distinct_names, literal, parquet_options, quoted
+from dido_connectors.errors import DidoError
+from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind
+from dido_connectors.table import Field
+
+POSITION = "dido position"
+
+TYPES: dict[str, tuple[Kind, str]] = {
+    r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)": ("number", WHOLE),
+    r"FLOAT|DOUBLE|U?HUGEINT|BIGNUM|DECIMAL\(.*\)": ("number", ""),
+    r"BOOLEAN": ("boolean", ""),
+    r"VARCHAR": ("text", ""),
+    r'ENUM\(.*\)|UUID|TIME|TIME_NS|"?NULL"?': ("text", OTHER_TYPE),
+    r"DATE|TIMESTAMP(_S|_MS|_NS)?": ("time", ""),
+    r"TIMESTAMP(TZ_NS|.* WITH TIME ZONE)": ("time", ZONED),
+}
+"""The kind and spelling of each DuckDB type."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    query: str
+    fields: Mapping[str, Field]
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """What the query calls each column."""
+        return dict(zip(self.fields, distinct_names(list(self.fields)), strict=True))
+
+    def column(self, name: str) -> exp.Expr:
+        return exp.column(self.aliases[name], quoted=True)
+
+
+def scan_of(relation: str, types: Mapping[str, str], position: str, names: Sequence[str]) -> Scan:
+    """A scan of a relation whose columns have these `types`, and these `names` in the source."""
+    if not names:
+        raise DidoError("The table has no columns.")
+    name, repeats = Counter([*names, POSITION]).most_common(1)[0]
+    if repeats > 1:
+        raise DidoError(f"Two columns are named {name!r}. Rename one of them.")
+    fields, selected = {}, []
+    for name, alias, stored in zip(names, distinct_names(names), types, strict=True):
+        fields[name] = _field(name, alias, types[stored])
+        selected.append(f"{quoted(stored)} AS {quoted(alias)}")
+    selected.append(f"{position} AS {quoted(POSITION)}")
+    return Scan(f"SELECT {', '.join(selected)} FROM {relation}", fields)
+
+
+def staged(engine: Engine, query: str, doing: str, names: Sequence[str] | None = None) -> Scan:
+    """Run a query once, into a temporary Parquet file that gives its rows lasting positions."""
+    types = engine.describe(f"FROM ({query}\n)", doing)
+    # Parquet would round the widest integers to doubles.
+    selected = ", ".join(
+        f"{quoted(name)}{'::DECIMAL(38, 0)' * type_.endswith('HUGEINT')} AS c{place}"
+        for place, (name, type_) in enumerate(types.items())
+    )
+    path = engine.scratch_file(".parquet")
+    engine.copy(f"SELECT {selected} FROM ({query}\n)", path, parquet_options(len(types)), doing)
+    stored = {f"c{place}": type_ for place, type_ in enumerate(types.values())}
+    relation = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
+    return scan_of(relation, stored, "file_row_number", names or list(types))
+
+
+def path_literal(path: Path) -> str:
+    """DuckDB takes every path for a pattern, and would read `d1.csv` for `d[1].csv`."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+def _field(name: str, alias: str, type_: str) -> Field:
+    for pattern, (kind, spelling) in TYPES.items():
+        if re.fullmatch(pattern, type_, re.DOTALL):
+            return Field(name, kind, spelling, alias if alias != name else None)
+    return Field(name, None)

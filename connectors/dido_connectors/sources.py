@@ -1,0 +1,143 @@
+"""Opens any source as a `Table`."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import sqlglot
+
+from dido_connectors.database import scan_database, scan_query
+from dido_connectors.duck import DuckTable
+from dido_connectors.engine import Engine, explained, quoted, start_engine
+from dido_connectors.errors import DidoError
+from dido_connectors.parquet import scan_parquet
+from dido_connectors.scan import POSITION
+from dido_connectors.table import Table
+from dido_connectors.text.table import open_text
+
+SIGNATURES = {
+    rb"PAR1": "Parquet",
+    rb".{8}DUCK[^ -~]": "DuckDB",
+    rb"PK\x03\x04": "Excel",
+    rb"SQLite format 3": "a SQLite database",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
+    rb"ARROW1": "an Arrow file",
+    rb"%PDF": "a PDF document",
+    rb'\s*(\[\s*)?\{\s*"': "JSON",
+}
+"""How each format starts. A file's name says less than its first bytes."""
+
+
+@contextmanager
+def open_table(
+    source: Any,
+    *,
+    table: str | None = None,
+    query: str | None = None,
+    where: str | None = None,
+    header: bool = True,
+) -> Iterator[Table]:
+    """Open a path, a pattern of paths, a pandas DataFrame or Arrow data.
+
+    `table` names a DuckDB table or view, or an Excel sheet. `query` selects from the tables of a
+    DuckDB file; any other source is its table `cases`. `where` is an SQL condition on the rows.
+    """
+    if table is not None and query is not None:
+        raise DidoError("Give either --table or --query, not both.")
+    with start_engine() as engine:
+        opened = _open(engine, source, table, query, header)
+        if where is not None:
+            opened.condition = _condition(where)
+            engine.describe(f"FROM {opened.rows}", "use --where")
+        yield opened
+
+
+def _open(
+    engine: Engine, source: Any, table: str | None, query: str | None, header: bool
+) -> DuckTable:
+    try:
+        paths = _find_files(source) if isinstance(source, str | os.PathLike) else ()
+        form = _format(paths) if paths else "data in memory"
+        if form == "DuckDB":
+            return DuckTable(engine, scan_database(engine, paths[0], table, query), paths)
+        if table is not None and form != "Excel":
+            raise DidoError("--table is for a DuckDB file or an Excel workbook. Leave it out.")
+        if not paths:
+            from dido_connectors.memory import scan_memory
+
+            opened = DuckTable(engine, scan_memory(engine, source))
+        elif form == "Parquet":
+            folder = Path(source).expanduser()
+            scan = scan_parquet(engine, paths, folder if folder.is_dir() else None)
+            opened = DuckTable(engine, scan, paths)
+        else:
+            opened = open_text(engine, paths, header, workbook=form == "Excel", sheet=table)
+    except OSError as error:
+        raise DidoError(f"Cannot read {source}: {error.strerror or error}.") from error
+    if query is None:
+        return opened
+    cases = f"SELECT * EXCLUDE {quoted(POSITION)} FROM {opened.rows}"
+    engine.rows(f"CREATE VIEW cases AS {cases}", "run --query")
+    return DuckTable(engine, scan_query(engine, query), paths, opened.notes)
+
+
+def _find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
+    if "://" in os.fspath(source):
+        raise DidoError("Only local files can be read. Download the data, and give its path.")
+    path = Path(source).expanduser()
+    if path.is_file():
+        return (path,)
+    if path.is_dir():
+        # Spark and others leave markers and checksums, such as _SUCCESS, among their files.
+        found = [
+            file
+            for file in path.rglob("*")
+            if file.suffix.lower() in (".parquet", ".pq")
+            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        ]
+        missing = f"There are no Parquet files in {path}. Name a file, or a pattern such as *.csv."
+    elif path.exists():
+        raise DidoError(f"Cannot read {path}: it is not an ordinary file. Save the data first.")
+    else:
+        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        missing = f"There is no file {path}."
+    if not (files := sorted(filter(Path.is_file, found), key=_natural_order)):
+        raise DidoError(missing)
+    return tuple(files)
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    """Puts part-2 before part-10."""
+    pieces = re.split("([0-9]+)", str(path))
+    return [*(int(piece) if place % 2 else piece for place, piece in enumerate(pieces)), str(path)]
+
+
+def _format(paths: tuple[Path, ...]) -> str:
+    path = paths[0]
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        raise DidoError(f"{path} is empty.")
+    named = "Parquet" if path.suffix.lower() == ".parquet" else "text"
+    form = next((form for mark, form in SIGNATURES.items() if re.match(mark, start, re.S)), named)
+    if form not in ("Parquet", "DuckDB", "Excel", "text"):
+        raise DidoError(f"{path} is {form}, which cannot be read. Save it as CSV or Parquet.")
+    if form == "DuckDB" and len(paths) > 1:
+        raise DidoError("The pattern matches several DuckDB files. Name one of them.")
+    return form
+
+
+def _condition(where: str) -> str:
+    """The user's condition, once it is known to be one expression and nothing more."""
+    try:
+        sqlglot.parse_one(where, dialect="duckdb", into=sqlglot.exp.Condition)
+    except sqlglot.errors.SqlglotError as error:
+        advice = "Write it as in SQL, such as: age > 30 AND region = 'north'"
+        raise DidoError(f"--where {where!r} is not a condition. {advice}") from error
+    with explained("use --where"):
+        return f"({duckdb.SQLExpression(where)})"

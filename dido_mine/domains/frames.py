@@ -1,0 +1,168 @@
+"""Rows in Arrow or pandas as `Cases`, with the values that the SQL of each column gives.
+
+Arrow's own conversions to and from NumPy import pandas, which would slow every command down.
+So arrays are read from their buffers.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+from dido_connectors.errors import DidoError
+from dido_connectors.memory import arrow_column, is_pandas
+from dido_connectors.spelling import PADDING, Kind, reader
+from dido_mine.domains.replay import HOLDS, needed_name, retyped
+from dido_mine.network.cases import EPOCH, MICROSECOND, Cases, Categories, Label, Numbers, Values
+from dido_mine.network.schema import Column
+
+MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1}
+
+
+def drawn_cases(drawn: pa.Table, columns: Iterable[Column]) -> Cases:
+    """The rows that `Table.draw` gave for the columns' expressions."""
+    return {
+        column.name: _values(drawn[column.name], Column(column.name, column.kind, column.nominal))
+        for column in columns
+    }
+
+
+def frame_cases(frame: Any, columns: Iterable[Column]) -> Cases:
+    """These columns of a pandas DataFrame or an Arrow table, wherever they stand in it."""
+    if is_pandas(frame):
+        names, convert = frame.columns.tolist(), _series_values
+    elif hasattr(frame, "__arrow_c_stream__"):
+        frame = frame if isinstance(frame, pa.Table) else pa.table(frame)
+        names, convert = frame.column_names, _values
+    else:
+        kinds = "a pandas DataFrame or an Arrow table"
+        raise DidoError(f"Cannot read a {type(frame).__name__}. The cases must be {kinds}.")
+    keys = {str(name): name for name in names}
+    cases = {}
+    for column in columns:
+        key = keys[column.name if column.name in keys else needed_name(column, keys)]
+        if len(keys) < len(names) and names.count(key) > 1:
+            raise DidoError(f"Two columns are named {key!r}. Rename one of them.")
+        cases[column.name] = convert(frame[key], column)
+    return cases
+
+
+def _series_values(series: Any, column: Column, /) -> Values:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and column.kind == "number":
+        if not column.nominal:
+            return series.to_numpy(np.float64)
+    array = arrow_column(series)
+    if column.kind == "text" and dtype == object and _kind(array.type) != "text":
+        # A column of mixed types was learned as text, and these rows may hold only its numbers.
+        array = arrow_column(series.map(str, na_action="ignore"))
+    return _values(array, column)
+
+
+def _values(array: pa.Array | pa.ChunkedArray, column: Column, /) -> Values:
+    kind = _kind(array.type)
+    if array.null_count == len(array):
+        nothing = Categories(np.full(len(array), -1, np.int32), ())
+        return nothing if column.nominal else np.full(len(array), np.nan)
+    if kind not in (column.kind, "text"):
+        raise retyped(column, HOLDS.get(kind or "", f"values of type {array.type}"))
+    if not column.nominal and kind != "text":
+        return _numbers(_whole(array))
+
+    # Each different value is converted once, however many rows hold it.
+    encoded = _whole(_hashable(array).dictionary_encode())
+    codes = _filled(encoded.indices.cast(pa.int32()), np.int32, -1)
+    cells = encoded.dictionary.to_pylist()
+    if kind == "text":
+        cells = _read(cells, column)
+    if not column.nominal:
+        return np.array([*map(_as_number, cells), np.nan])[codes]
+    labels = [_as_label(cell) for cell in cells]
+    # Sorted, so that the codes do not depend on the order of the rows.
+    ordered = sorted({label for label in labels if label is not None})
+    places = {label: place for place, label in enumerate(ordered)}
+    recoded = np.array([*(places.get(label, -1) for label in labels), -1], np.int32)  # type: ignore[arg-type]
+    return Categories(recoded.take(codes), tuple(ordered))
+
+
+def _kind(type_: pa.DataType) -> Kind | None:
+    types = pa.types
+    if types.is_dictionary(type_):
+        return _kind(type_.value_type)
+    if types.is_integer(type_) or types.is_floating(type_) or types.is_decimal(type_):
+        return "number"
+    if types.is_string(type_) or types.is_large_string(type_) or types.is_string_view(type_):
+        return "text"
+    if types.is_timestamp(type_) or types.is_date(type_):
+        return "time"
+    if types.is_time(type_) or isinstance(type_, pa.UuidType):
+        return "text"
+    return "boolean" if types.is_boolean(type_) else None
+
+
+def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def _hashable(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if isinstance(array.type, pa.UuidType):
+        return pa.array([cell and str(cell) for cell in array.to_pylist()], pa.string())
+    return array.cast(pa.float64()) if pa.types.is_float16(array.type) else array
+
+
+def _numbers(array: pa.Array) -> Numbers:
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_date(array.type):
+        array = array.cast(pa.timestamp("ms"))
+    if pa.types.is_decimal(array.type):
+        # By way of text, since Arrow's direct cast can miss the nearest double.
+        array = array.cast(pa.string())
+    if not pa.types.is_timestamp(array.type):
+        return _filled(array.cast(pa.float64(), safe=False), np.float64, np.nan)
+    if array.type.unit == "ns":
+        array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
+    return _numbers(array.view(pa.int64())) * MICROSECONDS[array.type.unit]
+
+
+def _filled(array: pa.Array, dtype: DTypeLike, missing: float) -> NDArray[Any]:
+    validity, data = array.buffers()
+    end = array.offset + len(array)
+    values = np.frombuffer(data, dtype, end)[array.offset :]
+    if not array.null_count:
+        return values.copy()
+    valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")
+    return np.where(valid[array.offset :].view(np.bool_), values, missing)
+
+
+def _read(cells: list[Any], column: Column) -> list[Any]:
+    read, merged = reader(column.kind, column.spelling), dict(column.merged)
+    values = []
+    for cell in cells:
+        try:
+            value = None if cell is None else read(str(cell))
+        except ValueError:
+            raise retyped(column, repr(cell)) from None
+        if merged and isinstance(value, str):
+            value = merged.get(value.strip(PADDING).lower(), value)
+        values.append(value)
+    return values
+
+
+def _as_number(value: float | datetime | None) -> float:
+    if isinstance(value, datetime):
+        return float((value - EPOCH) // MICROSECOND)
+    return np.nan if value is None else value
+
+
+def _as_label(value: Any) -> Label | None:
+    """A code is 3 and never 3.0, whichever type its source stored it in."""
+    if value is None or isinstance(value, str | int):
+        return value
+    number = float(value)
+    return None if np.isnan(number) else int(number) if number.is_integer() else number
