@@ -1,1 +1,31 @@
 """Turn a table of cases into a few rules a person can read."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dido_connectors.errors import DidoError
+    from dido_mine.estimator import DidoClassifier
+    from dido_mine.fitting import fit
+    from dido_mine.model import Model, load
+
+__all__ = ["DidoClassifier", "DidoError", "Model", "fit", "load"]
+
+# Imported on first use: scikit-learn alone takes longer to load than most commands take to run.
+_HOMES = {
+    "DidoClassifier": "dido_mine.estimator",
+    "DidoError": "dido_connectors.errors",
+    "Model": "dido_mine.model",
+    "fit": "dido_mine.fitting",
+    "load": "dido_mine.model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

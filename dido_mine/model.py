@@ -1,14 +1,33 @@
 """A model: a network of rules, with the schema that it reads and the story of its learning."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
 
+import numpy as np
+from numpy.typing import NDArray
+
+from dido_connectors.errors import DidoError
+from dido_connectors.files import replacing
+from dido_mine.export import Format, flat, records, sql, text
+from dido_mine.network.cases import Rows
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
+from dido_mine.network.schema import Column, Schema
+from dido_mine.storage import model_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dido_mine.estimator import DidoClassifier
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
+    """Rules that predict, print and export. `fit` learns one and `load` reads one."""
+
     schema: Schema
     network: Network
     history: History
@@ -19,4 +38,82 @@ class Model:
 
     @property
     def n_rows(self) -> int:
+        """All the rows read, including those held out and those without an outcome."""
         return self.history.n_rows
+
+    @cached_property
+    def outcomes(self) -> NDArray[Any]:
+        """The outcomes, in the order of the columns of `predict_proba`."""
+        outcomes = self.network.outcomes
+        return np.array(outcomes, dtype=object if isinstance(outcomes[0], str) else None)
+
+    @cached_property
+    def tested_columns(self) -> tuple[Column, ...]:
+        """The only columns that prediction needs."""
+        tested = self.network.root.columns
+        return tuple(column for column in self.schema.features if column.name in tested)
+
+    def predict(self, frame: "pd.DataFrame") -> NDArray[Any]:
+        """Each row's predicted outcome. Columns are found by name."""
+        return self.outcomes[self.network.predictions][self._route(frame)]
+
+    def predict_proba(self, frame: "pd.DataFrame") -> NDArray[np.float64]:
+        """(rows, outcomes): how often each outcome followed the rule that decides each row."""
+        return self.network.rates.take(self._route(frame), axis=0)
+
+    def apply(self, frame: "pd.DataFrame") -> Rows:
+        """The number of the rule that decides each row, as printed."""
+        return self._route(frame) + 1
+
+    def rules(self) -> "pd.DataFrame":
+        """The flat list of rules as a table, with each rule's support and confidence."""
+        import pandas as pd
+
+        return pd.DataFrame(records.rule_records(self.network)).set_index("rule")
+
+    def export(
+        self, format: Format = "text", *, dialect: str = "duckdb", table: str = "cases"
+    ) -> str:
+        """The rules as nested text, as a flat list, or as a SELECT from `table` in `dialect`."""
+        match format:
+            case "text":
+                return text.render(self.schema, self.network, self.history)
+            case "flat":
+                return flat.render(self.schema, self.network, self.history)
+            case "sql":
+                return sql.render(self.schema, self.network, dialect, table)
+        known = ", ".join(get_args(Format))
+        raise DidoError(f"There is no format {format!r}. Choose one of {known}.")
+
+    def to_json(self) -> str:
+        """The contents of the model's file."""
+        return model_file.dumps(self.schema, self.network, self.history)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model's file, whole or not at all."""
+        with replacing(path) as draft:
+            draft.write_text(self.to_json(), encoding="utf-8")
+
+    def to_sklearn(self) -> "DidoClassifier":
+        """A fitted classifier with these rules. Like the model, it finds columns by name."""
+        from dido_mine.estimator import DidoClassifier
+
+        return DidoClassifier.from_model(self)
+
+    def __str__(self) -> str:
+        return self.export("text")
+
+    def __repr__(self) -> str:
+        target, n_rules = self.schema.target.name, self.network.root.n_rules
+        return f"<Model of {target!r}: rules={n_rules}, conditions={self.n_conditions}>"
+
+    def _route(self, frame: "pd.DataFrame") -> Rows:
+        # Imported here, since printing and exporting have no use for Arrow.
+        from dido_mine.domains.frames import frame_cases
+
+        return self.network.root.route(frame_cases(frame, self.tested_columns), len(frame))
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model that `Model.save` or `dido-mine fit -o` wrote."""
+    return Model(*model_file.read(Path(path).expanduser()))

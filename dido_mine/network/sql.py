@@ -1,8 +1,7 @@
 """Routing as SQL: the twin of `Rule.route`, for any engine that sqlglot writes for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from itertools import count
 from math import isinf
 
 from sqlglot import exp
@@ -25,20 +24,24 @@ def rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
     if not root.exceptions:
         # GROUP BY would take a bare 1 for a position.
         return exp.cast(literal(1), exp.DataType.Type.INT)
-    numbers = count(1)
+    return by_rule(root, columns, range(1, root.n_rules + 1))
+
+
+def by_rule(root: Rule, columns: Mapping[str, exp.Expr], values: Iterable[Label]) -> exp.Expr:
+    """The value of the rule that decides a row, given one for each rule of `root.walk()`."""
+    remaining = iter(values)
+
+    def conjunction(tests: tuple[Condition, ...]) -> exp.Expr:
+        predicates = [_predicate(test, columns[test.column]) for test in tests]
+        return exp.and_(*predicates, copy=False) if predicates else exp.true()
 
     def decide(rule: Rule, depth: int) -> exp.Expr:
         branches = [
-            exp.If(
-                this=exp.and_(*(predicate(test, columns[test.column]) for test in tests))
-                if tests
-                else exp.true(),
-                true=decide(target, depth + 1),
-            )
+            exp.If(this=conjunction(tests), true=decide(target, depth + 1))
             for exception in rule.exceptions
             for tests, target in _branches(exception, flat=depth >= MOST_NESTED)
         ]
-        remainder = literal(next(numbers))
+        remainder = literal(next(remaining))
         return exp.Case(ifs=branches, default=remainder) if branches else remainder
 
     return decide(root, 1)
@@ -53,7 +56,7 @@ def _branches(rule: Rule, *, flat: bool) -> Iterator[tuple[tuple[Condition, ...]
     yield rule.conditions, Rule() if flat else rule
 
 
-def predicate(condition: Condition, column: exp.Expr) -> exp.Expr:
+def _predicate(condition: Condition, column: exp.Expr) -> exp.Expr:
     """True where the condition matches, and false or NULL elsewhere: never negate the result."""
     missing = exp.Is(this=_operand(column), expression=exp.null())
     test: exp.Expr

@@ -1,0 +1,15 @@
+"""The rules as one ordered list of whole conjunctions, of which the first match decides."""
+
+from dido_mine.export.definitions import definitions
+from dido_mine.export.listing import Clause
+from dido_mine.export.page import page
+from dido_mine.network.history import History
+from dido_mine.network.rules import Network
+from dido_mine.network.schema import Schema
+
+
+def render(schema: Schema, network: Network, history: History) -> str:
+    clauses = (
+        Clause(place == 0, conditions) for place, conditions in enumerate(definitions(network.root))
+    )
+    return page(schema, network, history, clauses)

@@ -1,0 +1,103 @@
+"""Clauses laid out for 80 columns, each deciding rule with one line of figures."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+
+from dido_mine.export.figures import amount, percent, rarer_outcome, shares
+from dido_mine.export.wording import condition_words, value_words
+from dido_mine.network.conditions import Condition
+from dido_mine.network.rules import Network
+
+WIDTH = 80
+_LEVEL = "│  "
+_CONTINUED = "   "
+_LONGEST_HEADING = 10
+
+
+@dataclass(frozen=True)
+class Clause:
+    """One IF, ELSE IF or ELSE."""
+
+    first: bool
+    conditions: tuple[Condition, ...] = ()
+    depth: int = 0
+    decides: bool = True
+    """False for a premise, whose rows the clauses beneath it share out."""
+
+
+def listing(network: Network, clauses: Iterable[Clause]) -> Iterator[str]:
+    """The lines for `clauses`, among which those that decide come in the order of the rules."""
+    heading, *figures = _aligned(_figures(network))
+    room = WIDTH - cell_len(heading) - 1
+    verdicts = zip(network.predictions, figures, strict=True)
+    yield " " * (room + 1) + heading
+    for clause in clauses:
+        phrases, margin = _phrases(clause), _LEVEL * clause.depth
+        if not clause.decides:
+            yield from _wrapped(phrases, margin, room)
+            continue
+        prediction, figure = next(verdicts)
+        if rarer_outcome(network) is None:
+            label = value_words(network.outcomes[prediction])
+            phrases.append([f"THEN {label}" if clause.conditions else label])
+        *lines, last = _wrapped(phrases, margin, room)
+        if cell_len(last) > room:
+            lines, last = [*lines, last], margin
+        yield from lines
+        yield last + " " * max(1, room + 1 - cell_len(last)) + figure
+
+
+def _phrases(clause: Clause) -> list[list[str]]:
+    if not clause.conditions:
+        return [["ALWAYS" if clause.first else "ELSE"]]
+    phrases = [condition_words(condition) for condition in clause.conditions]
+    for place, phrase in enumerate(phrases):
+        keyword = "AND" if place else "IF" if clause.first else "ELSE IF"
+        phrase[0] = f"{keyword} {phrase[0]}"
+    return phrases
+
+
+def _wrapped(phrases: list[list[str]], margin: str, room: int) -> list[str]:
+    """Lines break between phrases, and within one only if it is longer than a line."""
+    lines: list[str] = []
+    for phrase in phrases:
+        if lines and cell_len(joined := " ".join([lines[-1], *phrase])) <= room:
+            lines[-1] = joined
+            continue
+        lines.append(margin + (_CONTINUED if lines else "") + phrase[0])
+        for piece in phrase[1:]:
+            if cell_len(f"{lines[-1]} {piece}") <= room:
+                lines[-1] += f" {piece}"
+            else:
+                lines.append(margin + 2 * _CONTINUED + piece)
+    return lines
+
+
+def _figures(network: Network) -> list[list[str]]:
+    """A heading, then the cells of each rule."""
+    reported = rarer_outcome(network)
+    hits = "right" if reported is None else value_words(network.outcomes[reported])
+    if cell_len(hits) > _LONGEST_HEADING:
+        hits = "cases"
+    table = [["rule", "rows", hits, "rate", "95% range"]]
+    for number, share in enumerate(shares(network, reported), start=1):
+        cells = [f"[{number}]", amount(share.rows), amount(share.hits)]
+        if share.rate is None:
+            table.append([*cells, "-", "-"])
+        else:
+            table.append(
+                [*cells, f"{percent(share.rate)}%", "-".join(map(percent, share.interval))]
+            )
+    return table
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join(
+            " " * (width - cell_len(cell)) + cell for cell, width in zip(row, widths, strict=True)
+        )
+        for row in table
+    ]

@@ -1,0 +1,21 @@
+"""The rules nested, each premise written once: the shortest form to read."""
+
+from collections.abc import Iterator
+
+from dido_mine.export.listing import Clause
+from dido_mine.export.page import page
+from dido_mine.network.history import History
+from dido_mine.network.rules import Network, Rule
+from dido_mine.network.schema import Schema
+
+
+def render(schema: Schema, network: Network, history: History) -> str:
+    return page(schema, network, history, _clauses(network.root, depth=0))
+
+
+def _clauses(rule: Rule, depth: int) -> Iterator[Clause]:
+    for place, exception in enumerate(rule.exceptions):
+        yield Clause(place == 0, exception.conditions, depth, decides=not exception.exceptions)
+        if exception.exceptions:
+            yield from _clauses(exception, depth + 1)
+    yield Clause(first=not rule.exceptions, depth=depth)

@@ -1,0 +1,46 @@
+"""Conditions and values in words. Every value is written exactly."""
+
+from collections.abc import Sequence
+from datetime import datetime, time
+
+from dido_mine.export.quoting import quoted
+from dido_mine.network.cases import Label
+from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
+
+
+def value_words(value: Label | datetime) -> str:
+    match value:
+        case bool():
+            return str(value).lower()
+        case str():
+            return quoted(value)
+        case datetime():
+            return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
+    return str(value).removesuffix(".0")
+
+
+def condition_words(condition: Condition) -> list[str]:
+    """The condition in pieces, between which a line may break."""
+    name = quoted(condition.column)
+    match condition:
+        case IsMissing(negated=negated):
+            return [name, "is not missing" if negated else "is missing"]
+        case Threshold(comparison=comparison, value=value):
+            pieces = [name, f"{comparison} {value_words(value)}"]
+        case OneOf(labels=(label,), negated=negated):
+            pieces = [name, f"{'!=' if negated else '='} {value_words(label)}"]
+        case OneOf(labels=labels, negated=negated):
+            listed = [f"{value_words(label)}," for label in labels] or [""]
+            listed[-1] = listed[-1].removesuffix(",")
+            pieces = [name, *_enclosed("not in {" if negated else "in {", listed, "}")]
+    return _enclosed("(", [*pieces, "or missing"], ")") if condition.or_missing else pieces
+
+
+def conjunction_words(conditions: Sequence[Condition]) -> str:
+    return " AND ".join(" ".join(condition_words(condition)) for condition in conditions)
+
+
+def _enclosed(opening: str, pieces: list[str], closing: str) -> list[str]:
+    enclosed = [opening + pieces[0], *pieces[1:]]
+    enclosed[-1] += closing
+    return enclosed

@@ -1,0 +1,69 @@
+"""What must hold between the parts of a model, beyond each having the right type."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from dido_mine.network.cases import Label
+from dido_mine.network.conditions import Condition, OneOf, Threshold
+from dido_mine.network.history import History
+from dido_mine.network.rules import Rule
+from dido_mine.network.schema import Column, Schema
+from dido_mine.storage.typed_json import Mismatch
+
+_LARGEST = 1e100
+"""Far above any real count or cost, and low enough that their sums and products stay finite."""
+
+_VALUE_TYPES: dict[str, tuple[type, ...]] = {
+    "number": (int, float),
+    "time": (datetime,),
+    "text": (str,),
+    "boolean": (bool,),
+}
+
+
+def check_rules(root: Rule, schema: Schema) -> None:
+    columns = {column.name: column for column in schema.features}
+    _require(len(columns) == len(schema.features), "two columns have one name")
+    _require(not root.conditions, "the root rule has conditions")
+    for number, rule in enumerate(root.walk(), start=1):
+        _require(rule is root or bool(rule.conditions), f"rule {number} has no conditions")
+        for condition in rule.conditions:
+            name = condition.column
+            _require(name in columns, f"rule {number} tests the unknown column {name!r}")
+            _require(_suits(condition, columns[name]), f"rule {number} does not suit {name!r}")
+
+
+def check_counts(
+    root: Rule,
+    outcomes: Sequence[Label],
+    costs: Sequence[float] | None,
+    learned: Sequence[Sequence[float]],
+    held_out: Sequence[Sequence[float]],
+) -> None:
+    _require(len(set(map(type, outcomes))) == 1, "it needs outcomes of one type")
+    _require(len(set(outcomes)) == len(outcomes), "an outcome is listed twice")
+    _require(len(learned) == len(held_out) == root.n_rules, "each rule needs its counts")
+    for row in (*learned, *held_out, *([] if costs is None else [costs])):
+        _require(len(row) == len(outcomes), "each outcome needs its counts and cost")
+        _require(all(0 <= n < _LARGEST for n in row), "a count or cost is out of range")
+    _require(all(map(any, learned)), "a rule has no learning rows")
+
+
+def check_history(history: History) -> None:
+    counts = (history.n_skipped, history.n_rows - history.n_skipped, *history.draws)
+    _require(all(0 <= n < _LARGEST for n in counts), "a number of rows is out of range")
+
+
+def _suits(condition: Condition, column: Column) -> bool:
+    types = _VALUE_TYPES[column.kind]
+    match condition:
+        case Threshold(value=value):
+            return not column.nominal and type(value) in types
+        case OneOf(labels=labels):
+            return column.nominal and all(type(label) in types for label in labels)
+    return True
+
+
+def _require(holds: bool, problem: str) -> None:
+    if not holds:
+        raise Mismatch(problem)
