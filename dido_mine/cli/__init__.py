@@ -1,0 +1,55 @@
+"""The `dido-mine` command: one module for each subcommand.
+
+Each subcommand imports the library inside its function, so that `--help` starts at once.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from dido_connectors.errors import DidoError
+from dido_mine.cli.export import export
+from dido_mine.cli.fit import fit
+from dido_mine.cli.predict import predict
+from dido_mine.cli.terminal import complain
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for _command in (fit, predict, export):
+    app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"dido-mine {version('dido-mine')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Turn a table of cases into a few rules a person can read."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. Whatever a user can mend is told in one line."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return app(arguments or ["--help"], prog_name="dido-mine", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        complain(error.format_message())
+        return error.exit_code
+    except (DidoError, OSError) as error:
+        complain(str(error))
+        return 1
+    except MemoryError:
+        complain("Out of memory. Try fewer columns, or a smaller --max-rows.")
+        return 1
+    except KeyboardInterrupt:
+        return 130

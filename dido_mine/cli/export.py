@@ -1,0 +1,46 @@
+"""`dido-mine export`: render a saved model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from dido_mine.cli.options import ModelFile
+from dido_mine.cli.terminal import emit, show
+from dido_mine.export import Format
+
+
+def export(
+    model_file: ModelFile,
+    format: Annotated[
+        Format, Option(help="Nested rules, a list in which the first match decides, or a SELECT.")
+    ] = "text",
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write here instead of printing."),
+    ] = None,
+    dialect: Annotated[
+        str | None, Option(metavar="NAME", help="For sql: duckdb (default), postgres, sqlite...")
+    ] = None,
+    table: Annotated[
+        str | None, Option("--from", metavar="TABLE", help="For sql: the table (default: cases).")
+    ] = None,
+) -> None:
+    """Write a model's rules as text or SQL.
+
+    Example: dido-mine export model.json --format sql --dialect postgres
+    """
+    if format != "sql" and (dialect or table):
+        raise BadParameter("--dialect and --from need --format sql.")
+
+    from dido_connectors.files import replacing
+    from dido_mine.model import load
+
+    rendering = load(model_file).export(format, dialect=dialect or "duckdb", table=table or "cases")
+    if output:
+        with replacing(output, inputs=[model_file]) as draft:
+            draft.write_bytes(f"{rendering}\n".encode())
+    elif format == "sql":
+        emit(rendering)
+    else:
+        show(rendering)

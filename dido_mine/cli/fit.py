@@ -1,0 +1,117 @@
+"""`dido-mine fit`: learn rules, print them, and save them if asked."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import nullcontext
+from glob import iglob
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import BadParameter, Option
+
+from dido_mine.cli.options import NoHeader, Query, Source, TableName, Where
+from dido_mine.cli.terminal import emit, progress, show
+from dido_mine.export.quoting import printable
+
+
+def fit(
+    source: Source,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column of outcomes to predict.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
+    table: TableName = None,
+    query: Query = None,
+    where: Where = None,
+    no_header: NoHeader = False,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave a column out. May be repeated.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Read a column's numbers as codes. May be repeated."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Use a column that would be left out. May be repeated."),
+    ] = None,
+    max_conditions: Annotated[
+        str, Option(metavar="N|none", help="The most conditions in all; auto is 16 per outcome.")
+    ] = "auto",
+    max_rows: Annotated[
+        int | None, Option(metavar="N", help="The most rows to draw for learning.")
+    ] = None,
+    sampling: Annotated[
+        Literal["curiosity", "uniform"],
+        Option(help="Draw more rows where the rules are unsure, or draw evenly."),
+    ] = "curiosity",
+    effort: Annotated[
+        float, Option(metavar="FACTOR", help="Search this many times as long as usual.")
+    ] = 1.0,
+    holdout: Annotated[
+        float, Option(metavar="SHARE", help="The share of rows set aside to judge the rules.")
+    ] = 0.2,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same rules.")] = 0,
+) -> None:
+    """Learn rules from a table and print them.
+
+    Example: dido-mine fit cases.parquet --target outcome -o model.json
+    """
+    cap = _cap(max_conditions)
+
+    from dido_connectors.files import replacing
+    from dido_mine import fitting
+    from dido_mine.export.records import summary
+
+    # The output is claimed first, so that a bad path does not cost a whole fit.
+    saving = replacing(output, inputs=_files(source)) if output else nullcontext()
+    with saving as draft, progress("Reading the table") as report:
+        model = fitting.fit(
+            source,
+            target,
+            table=table,
+            query=query,
+            where=where,
+            header=not no_header,
+            ignore=ignore or (),
+            categorical=categorical or (),
+            keep=keep or (),
+            max_conditions=cap,
+            max_rows=max_rows,
+            sampling=sampling,
+            effort=effort,
+            holdout=holdout,
+            seed=seed,
+            progress=report,
+        )
+        if draft:
+            draft.write_text(model.to_json(), encoding="utf-8")
+
+    if as_json:
+        emit(json.dumps(summary(model.schema, model.network, model.history), indent=2))
+        return
+    show(str(model))
+    if output:
+        path = printable(shlex.quote(str(output)))
+        show(f"Saved {path}. Next: dido-mine export {path} --format sql")
+
+
+def _files(source: str) -> Iterator[Path]:
+    """Every file that `source` may stand for, found without reading any."""
+    path = Path(source).expanduser()
+    yield path
+    yield from path.rglob("*.parquet")
+    yield from map(Path, iglob(str(path), recursive=True))  # noqa: PTH207
+
+
+def _cap(text: str) -> int | Literal["auto"] | None:
+    match text.lower():
+        case "auto":
+            return "auto"
+        case "none":
+            return None
+        case digits if digits.isdecimal():
+            return int(digits)
+    raise BadParameter(f"{text!r} is not a count, none or auto.", param_hint="'--max-conditions'")

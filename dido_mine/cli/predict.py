@@ -1,0 +1,43 @@
+"""`dido-mine predict`: apply a saved model to a table of any size."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dido_connectors.errors import DidoError
+from dido_mine.cli.options import ModelFile, NoHeader, Query, Source, TableName, Where
+from dido_mine.cli.terminal import progress, show
+from dido_mine.export.quoting import printable
+
+
+def predict(
+    model_file: ModelFile,
+    source: Source,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The .csv or .parquet file to write.")
+    ],
+    table: TableName = None,
+    query: Query = None,
+    where: Where = None,
+    no_header: NoHeader = False,
+) -> None:
+    """Copy a table, adding each row's prediction, rule and rates.
+
+    Example: dido-mine predict model.json cases.parquet -o scored.csv
+    """
+    from dido_connectors.sources import open_table
+    from dido_mine.domains.replay import expressions
+    from dido_mine.export.sql import added_columns
+    from dido_mine.model import load
+
+    model = load(model_file)
+    if output.exists() and output.samefile(model_file):
+        raise DidoError(f"Cannot write {output}: it is an input. Choose another name.")
+    with (
+        progress("Predicting"),
+        open_table(source, table=table, query=query, where=where, header=not no_header) as rows,
+    ):
+        columns = expressions(rows, model.tested_columns)
+        n_rows = rows.write(output, added_columns(model.network, columns))
+    show(f"Wrote {n_rows:,} rows to {printable(str(output))}.")

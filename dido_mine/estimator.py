@@ -1,0 +1,242 @@
+"""The scikit-learn door: `fit` and `Model` behind the conventions of a classifier."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, assert_all_finite, check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from dido_connectors.errors import DidoError
+from dido_mine.export.importances import importances
+from dido_mine.model import Model
+from dido_mine.network.cases import Label, Rows
+
+
+class DidoClassifier(ClassifierMixin, BaseEstimator):
+    """A few readable rules with exceptions, learned from raw columns.
+
+    Text, categories, dates and missing values need no encoding. `print(clf.model_)` shows the
+    rules.
+
+    Parameters
+    ----------
+    max_conditions : int, "auto" or None
+        The most conditions in all the rules together. "auto" is 16 per outcome; None is no cap.
+    max_rows : int or None
+        The most rows to draw for learning. None leaves it to the learner.
+    sampling : "curiosity" or "uniform"
+        Whether to draw more rows where the rules are uncertain or surprised.
+    effort : float
+        How long to search, as a multiple of the usual number of moves.
+    class_weight : mapping, "balanced" or None
+        What missing each class costs. It moves `predict`, while `predict_proba` stays true.
+    random_state : int, RandomState or None
+        The seed. None means 0, so that fitting is repeatable by default.
+
+    Attributes
+    ----------
+    model_ : Model
+        The rules, to print, export or save.
+    classes_ : ndarray of shape (n_classes,)
+    n_conditions_ : int
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each feature's share of the fall in Gini impurity. All zero if there are no rules.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Set if all the columns' names are strings. Otherwise the rules call them x0, x1...
+    """
+
+    def __init__(
+        self,
+        max_conditions: int | Literal["auto"] | None = "auto",
+        *,
+        max_rows: int | None = None,
+        sampling: Literal["curiosity", "uniform"] = "curiosity",
+        effort: float = 1.0,
+        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.max_conditions = max_conditions
+        self.max_rows = max_rows
+        self.sampling = sampling
+        self.effort = effort
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        """A fitted classifier that finds its columns by name, since the model's table had more."""
+        names, network = [column.name for column in model.schema.features], model.network
+        costs = dict(zip(network.outcomes, network.costs, strict=True)) if network.costs else None
+        classifier = cls(class_weight=costs)
+        classifier.feature_names_in_ = np.array(names, dtype=object)
+        classifier.n_features_in_ = len(names)
+        return classifier._adopt(model, model.outcomes, network.outcomes, by_name=True)
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from all the rows. A weight is a frequency: 2 means that the row occurs twice."""
+        # Imported here, so that a process which only predicts never loads the learner.
+        from dido_mine.fitting import fit
+
+        X = _as_table(X)
+        validate_data(self, X, y, skip_check_array=True)
+        codes, classes = _encode(y)
+        check_consistent_length(X, codes)
+        labels = _labels(classes)
+
+        frame = _named(X, self._names())
+        target = _unused(getattr(y, "name", None), "outcome", frame.columns)
+        frame[target] = _outcomes(codes, labels)
+        weight = None
+        if sample_weight is not None:
+            weight = _unused(None, "sample_weight", frame.columns)
+            frame[weight] = _weights(sample_weight, len(frame))
+
+        model = fit(
+            frame,
+            target,
+            weight=weight,
+            class_weight=self._costs(dict(zip(classes, labels, strict=True))),
+            max_conditions=self.max_conditions,
+            max_rows=self.max_rows,
+            sampling=self.sampling,
+            effort=self.effort,
+            holdout=0,
+            seed=self._seed(),
+        )
+        return self._adopt(model, classes, labels, by_name=False)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class that each row's rule predicts."""
+        places = self.apply(X) - 1
+        return self._predictions[places]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """How often each of `classes_` followed each row's rule."""
+        places = self.apply(X) - 1
+        return self._rates.take(places, axis=0)
+
+    def apply(self, X: Any) -> Rows:
+        """The number of the rule that decides each row, as printed by `model_`."""
+        check_is_fitted(self, "model_")
+        if self._by_name and isinstance(X, pd.DataFrame):
+            return self.model_.apply(X)
+        X = _as_table(X)
+        names = self._names()
+        if isinstance(X, pd.DataFrame) and X.columns.tolist() == names:
+            return self.model_.apply(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return self.model_.apply(_named(X, names))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _adopt(
+        self, model: Model, classes: NDArray[Any], labels: Iterable[Label], *, by_name: bool
+    ) -> Self:
+        """Take on `model`, in which each of `classes` goes by the same place's one of `labels`."""
+        network, shares = model.network, importances(model.network)
+        order = np.array([network.outcomes.index(label) for label in labels])
+        self.model_ = model
+        self.classes_ = classes
+        self.n_conditions_ = model.n_conditions
+        self.feature_importances_ = np.array([shares.get(name, 0.0) for name in self._names()])
+        self._rates = network.rates[:, order]
+        self._predictions = classes[order.argsort()][network.predictions]
+        self._by_name = by_name
+        return self
+
+    def _names(self) -> list[str]:
+        if hasattr(self, "feature_names_in_"):
+            return self.feature_names_in_.tolist()
+        return [f"x{place}" for place in range(self.n_features_in_)]
+
+    def _costs(self, labels: Mapping[Any, Label]) -> Any:
+        if not isinstance(self.class_weight, Mapping):
+            return self.class_weight
+        return {labels.get(key, key): cost for key, cost in self.class_weight.items()}
+
+    def _seed(self) -> int:
+        if self.random_state is None or isinstance(self.random_state, Integral):
+            return int(self.random_state or 0)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def _as_table(X: Any) -> pd.DataFrame | NDArray[Any]:
+    """A DataFrame with its own types, or else a two-dimensional array."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if hasattr(X, "to_pandas"):
+        return X.to_pandas()
+    if isinstance(X, list | tuple):
+        # NumPy would turn the numbers of a mixed row into text.
+        X = np.array(X, dtype=object)
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _named(X: pd.DataFrame | NDArray[Any], names: list[str]) -> pd.DataFrame:
+    """A new frame over the same values, to which columns can be added."""
+    if isinstance(X, pd.DataFrame):
+        return X.set_axis(names, axis="columns")
+    frame = pd.DataFrame(X, columns=names, copy=False)
+    return frame.infer_objects() if X.dtype == object else frame
+
+
+def _encode(y: ArrayLike) -> tuple[Rows, NDArray[Any]]:
+    """Each row's place among the sorted classes, and those classes."""
+    values = column_or_1d(np.asarray(y), warn=True)
+    if values.dtype.kind == "f":
+        assert_all_finite(values, input_name="y")
+        check_classification_targets(values)
+    codes, classes = pd.factorize(values, sort=True)
+    if (codes < 0).any():
+        raise DidoError("y has missing values. Leave out the rows without an outcome.")
+    if len(classes) == 1:
+        raise DidoError(f"y has only one class, {classes[0]}, so there is nothing to tell apart.")
+    return codes, np.asarray(classes, dtype=values.dtype)
+
+
+def _labels(classes: NDArray[Any]) -> list[Label]:
+    """The classes as a model can hold them: text stands in for dates and other objects."""
+    labels = [label.item() if isinstance(label, np.generic) else label for label in classes]
+    if classes.dtype.kind not in "mM" and {*map(type, labels)} in ({bool}, {int}, {float}):
+        return labels
+    texts: list[Label] = [str(label) for label in classes]
+    if len(set(texts)) < len(texts):
+        raise DidoError("Two classes of y print alike. Give all the labels one type.")
+    return texts
+
+
+def _outcomes(codes: Rows, labels: list[Label]) -> Any:
+    if labels and isinstance(labels[0], str):
+        return pd.Categorical.from_codes(codes, pd.Index(labels))
+    return np.array(labels)[codes]
+
+
+def _weights(sample_weight: ArrayLike, n_rows: int) -> NDArray[np.float64]:
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape not in ((), (n_rows,)):
+        raise DidoError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DidoError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise DidoError("sample_weight is zero for every row.")
+    return weights
+
+
+def _unused(wanted: object, fallback: str, taken: Iterable[str]) -> str:
+    """A name for one more column, distinct even to an engine that ignores letter case."""
+    name = wanted if isinstance(wanted, str) and wanted else fallback
+    lowered = {each.lower() for each in taken}
+    while name.lower() in lowered:
+        name += "_"
+    return name
