@@ -1,0 +1,73 @@
+"""What only a real process shows: imports, pipes, signals and terminals."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from handmade import churn_model, loans
+
+DIDO = [sys.executable, "-m", "dido_mine"]
+HEAVY = {"duckdb", "numba", "pandas", "pyarrow", "sklearn"}
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and terminals")
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loans().to_csv("loans.csv", index=False)
+    churn_model().save("churn.json")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        ("--help", HEAVY | {"numpy", "sqlglot"}),
+        ("export churn.json --format sql", HEAVY),
+        ("fit loans.csv --target outcome --effort 0.1", {"pandas", "sklearn"}),
+    ],
+)
+def test_commands_import_only_what_they_need(arguments, unwanted):
+    command = [sys.executable, "-X", "importtime", *DIDO[1:], *arguments.split()]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.split("|")[-1].strip() for line in log.splitlines()}
+    assert "typer" in imported
+    assert not imported & unwanted
+
+
+@posix_only
+def test_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*DIDO, "export", "churn.json"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert done.stderr == b""
+
+
+def test_rules_print_without_unicode():
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert b"|  ELSE" in subprocess.check_output([*DIDO, "export", "churn.json"], env=ascii_only)
+
+
+@posix_only
+def test_a_terminal_shows_progress_and_ctrl_c_is_quiet():
+    screen, terminal = os.openpty()
+    arguments = ["fit", "loans.csv", "--target", "outcome", "--effort", "100", "-o", "model.json"]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen([*DIDO, *arguments], stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        shown = b""
+        while b"Reading" not in shown:
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+        with suppress(OSError):
+            while more := os.read(screen, 4096):
+                shown += more
+    os.close(screen)
+    assert process.returncode == 130
+    assert b"Traceback" not in shown
+    assert sorted(path.name for path in Path().iterdir()) == ["churn.json", "loans.csv"]

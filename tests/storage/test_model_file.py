@@ -1,0 +1,98 @@
+import json
+import pickle
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dido_mine import DidoError, load
+from handmade import churn_model, customers
+from random_models import random_model, random_rows
+
+CONDITION = ("root", "exceptions", 0, "conditions", 0)
+
+
+def changed(document, keys, value):
+    parent = document
+    for key in keys[:-1]:
+        parent = parent[key]
+    parent[keys[-1]] = value
+    return json.dumps(document)
+
+
+def places(node, keys=()):
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield (*keys, key)
+            yield from places(node[key], (*keys, key))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_saved_model_loads_unchanged(seed, path):
+    model, rows = random_model(seed), random_rows(seed)
+    model.save(path)
+    loaded = load(path)
+    assert (loaded.schema, loaded.history) == (model.schema, model.history)
+    assert loaded.network.root == model.network.root
+    assert str(loaded) == str(model)
+    np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
+
+
+def test_a_version_1_file_still_predicts():
+    model = load(Path(__file__).with_name("version-1.json"))
+    assert model.apply(customers()).tolist() == [1, 2, 3, 4]
+    assert model.predict(customers()).tolist() == ["Yes", "No", "No", "No"]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [b"", b"[]", b"{}", b"a,b\n1,2\n", b'{"a":' * 100_000, b"{\xff", pickle.dumps({"version": 1})],
+    ids=["empty", "list", "object", "csv", "deep", "binary", "pickle"],
+)
+def test_other_files_are_refused(contents, path):
+    path.write_bytes(contents)
+    with pytest.raises(DidoError, match="not a whole model file"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    ("keys", "value", "message"),
+    [
+        (("version",), 2, "Upgrade dido-mine"),
+        (("extra",), 1, "unknown key 'extra'"),
+        (("history",), {}, "lacks 'n_rows'"),
+        (("outcomes",), ["No", "No"], "listed twice"),
+        (("learned",), [[1, 1]], "each rule needs its counts"),
+        (("learned", 0), [0, 0], "no learning rows"),
+        (("learned", 0, 0), -1, "out of range"),
+        (("learned", 0, 0), "1", r"model.learned\[0\]\[0\] cannot be '1'"),
+        ((*CONDITION, "type"), "Path", "cannot be 'Path'"),
+        ((*CONDITION, "column"), "nope", "unknown column 'nope'"),
+        ((*CONDITION, "column"), "tenure", "does not suit 'tenure'"),
+    ],
+)
+def test_damage_is_named(keys, value, message, path):
+    path.write_text(changed(json.loads(churn_model().to_json()), keys, value))
+    with pytest.raises(DidoError, match=message):
+        load(path)
+
+
+def test_a_mutated_file_is_refused_or_works(path):
+    rng, rows, contents = random.Random(0), random_rows(0, 20), random_model(5).to_json()
+    values = [None, True, -1, 0, 0.5, 10**400, float("inf"), "", "x", "2024-01-01", [], [[]], {}]
+    targets, refused = list(places(json.loads(contents))), 0
+    for _ in range(300):
+        path.write_text(changed(json.loads(contents), rng.choice(targets), rng.choice(values)))
+        try:
+            model = load(path)
+            assert all(model.export(format) for format in ("text", "flat", "sql"))
+            assert np.allclose(model.predict_proba(rows).sum(axis=1), 1)
+        except DidoError:
+            refused += 1
+    assert 150 < refused < 300
