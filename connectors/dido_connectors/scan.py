@@ -16,6 +16,7 @@ from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind
 from dido_connectors.table import Field
 
 POSITION = "dido position"
+QUICK_WRITING = "DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false"
 
 TYPES: dict[str, tuple[Kind, str]] = {
     r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)": ("number", WHOLE),
@@ -45,17 +46,21 @@ class Scan:
 
 def scan_of(relation: str, types: Mapping[str, str], position: str, names: Sequence[str]) -> Scan:
     """A scan of a relation whose columns have these `types`, and these `names` in the source."""
-    if not names:
-        raise DidoError("The table has no columns.")
-    name, repeats = Counter([*names, POSITION]).most_common(1)[0]
-    if repeats > 1:
-        raise DidoError(f"Two columns are named {name!r}. Rename one of them.")
+    check_names(names)
     fields, selected = {}, []
     for name, alias, stored in zip(names, distinct_names(names), types, strict=True):
         fields[name] = _field(name, alias, types[stored])
         selected.append(f"{quoted(stored)} AS {quoted(alias)}")
     selected.append(f"{position} AS {quoted(POSITION)}")
     return Scan(f"SELECT {', '.join(selected)} FROM {relation}", fields)
+
+
+def check_names(names: Sequence[str]) -> None:
+    if not names:
+        raise DidoError("The table has no columns.")
+    name, repeats = Counter([*names, POSITION]).most_common(1)[0]
+    if repeats > 1:
+        raise DidoError(f"Two columns are named {name!r}. Rename one of them.")
 
 
 def staged(engine: Engine, query: str, doing: str, names: Sequence[str] | None = None) -> Scan:
@@ -67,7 +72,8 @@ def staged(engine: Engine, query: str, doing: str, names: Sequence[str] | None =
         for place, (name, type_) in enumerate(types.items())
     )
     path = engine.scratch_file(".parquet")
-    engine.copy(f"SELECT {selected} FROM ({query}\n)", path, parquet_options(len(types)), doing)
+    options = f"{parquet_options(len(types))}, {QUICK_WRITING}"
+    engine.copy(f"SELECT {selected} FROM ({query}\n)", path, options, doing)
     stored = {f"c{place}": type_ for place, type_ in enumerate(types.values())}
     relation = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
     return scan_of(relation, stored, "file_row_number", names or list(types))

@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from dido_connectors.errors import listed
 from dido_connectors.spelling import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
     MISSING,
     NUMBER_PATTERNS,
+    OFFSET,
     PADDING,
     WHOLE,
     WRITTEN,
@@ -31,22 +33,28 @@ DATES = [
 CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 
 _DATE_LIKE = re.compile(r"(\d+|[^\W\d]{3,9})[-/. ]?(\d+|[^\W\d]{3,9})[-/., ]+\d\d.*|\d+\w{3}\d{4}")
-_OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
-_CODE = re.compile(r"0[0-9].*|[0-9]+E[0-9]+")
-_SHORT_INTEGER = re.compile(r"-?[0-9]{1,15}")
+_FULL_DATE = re.compile(r"((19|20)\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(19|20)\d\d)\b.*")
+"""Only a year of four digits sets a date apart from a part number or a time of day."""
+_CODE = re.compile(r"0[0-9][0-9.]*|[0-9]+E[0-9]+")
+_INTEGER = re.compile(r"-?[0-9]{1,19}")
 _NUMBER = re.compile("|".join(f"(?:{pattern})" for pattern in NUMBER_PATTERNS.values()))
 
+UNSURE = "unsure"
 FEW_STRAYS = 3
 """This many different words among many numbers or dates are slips, and more are categories."""
 MANY_VALUES = 10
 
 
 def sniff(name: str, cells: Iterable[str | None], decimal_mark: str = "") -> Field:
-    """What these cells are. `decimal_mark` is the spelling of the file's other numbers."""
+    """What these cells are.
+
+    `decimal_mark` settles numbers such as 1,234: it is the spelling of the file's other numbers,
+    or `UNSURE`. By default a point marks decimals, and a comma is in doubt.
+    """
     written = {cell for cell in cells if cell is not None}
     bare = {cell.strip(PADDING) for cell in written}
     values = sorted(cell for cell in bare if cell.lower() not in MISSING)
-    marks = sorted(bare.difference(values) | ({""} if "" in bare else set()))
+    marks = sorted(bare.difference(values))
     tidy = written == bare and "" not in bare
     text = Field(name, "text", "" if tidy else WRITTEN)
     if not values:
@@ -77,20 +85,22 @@ def _as_numbers(text: Field, values: list[str], decimal_mark: str) -> Field | No
     ]
     if not fitting or any(map(_CODE.fullmatch, values)):
         return None
-    if all(map(_SHORT_INTEGER.fullmatch, values)):
+    if all(map(_INTEGER.fullmatch, values)) and max(abs(int(value)) for value in values) < 2**63:
         return Field(text.name, "number", WHOLE)
     marked = next((value for value in values if "," in value or "." in value), None)
     if marked and DECIMAL_POINT in fitting and DECIMAL_COMMA in fitting:
         # Each mark has three digits after it, so only the file's other numbers can tell.
         if decimal_mark == DECIMAL_COMMA:
             fitting = [DECIMAL_COMMA]
-        elif not decimal_mark and "," in marked:
-            doubt = f"the comma in {marked!r} may mark decimals or thousands"
-            return replace(text, doubt=f"{doubt}. Write its numbers without a comma")
+        elif decimal_mark == UNSURE or (not decimal_mark and "," in marked):
+            doubt = f"the mark in {marked!r} may set off decimals or thousands"
+            advice = "Write thousands without a mark, or decimals with a fourth digit"
+            return replace(text, doubt=f"{doubt}. {advice}")
     if fitting[0] == WRITTEN:
         return Field(text.name, "number")
-    example = marked or values[0]
-    remark = f"{example!r} read as {reader('number', fitting[0])(example):.15g}"
+    remark = f"numbers read as in {fitting[0]}, without any currency or percent sign"
+    if not any(re.search("[^-+0-9.,eE]", value) for value in values):
+        remark = "the comma marks " + ("decimals" if fitting[0] == DECIMAL_COMMA else "thousands")
     return Field(text.name, "number", fitting[0], remark=remark)
 
 
@@ -98,7 +108,7 @@ def _as_times(text: Field, values: list[str]) -> Field | None:
     if not all(map(_DATE_LIKE.fullmatch, values)):
         return None
     if _all_fit(values, "time", ""):
-        return Field(text.name, "time", ZONED if any(map(_OFFSET.search, values)) else "")
+        return Field(text.name, "time", ZONED if any(map(OFFSET.search, values)) else "")
     clocks = CLOCKS[1:] if any(":" in value for value in values) else CLOCKS[:1]
     formats = [date + clock for date in DATES for clock in clocks]
     fitting = [spelling for spelling in formats if _all_fit(values, "time", spelling)]
@@ -124,25 +134,18 @@ def _all_fit(values: Collection[str], kind: Kind, spelling: str) -> bool:
 
 def _with_strays(text: Field, values: list[str]) -> Field:
     """One slip would turn a measurement into thousands of categories."""
-    if len(values) < MANY_VALUES or any(
-        re.fullmatch("0[0-9.]*[0-9]", v) and v[1] != "." for v in values
-    ):
-        return text
-    for what, fits in (("numbers", _NUMBER.fullmatch), ("dates", _is_date)):
-        strays = [value for value in values if not fits(value)]
-        if 0 < len(strays) <= FEW_STRAYS:
-            advice = "Correct that cell, or empty it if the value is missing"
-            return replace(text, doubt=f"it holds {what}, but also {strays[0]!r}. {advice}")
-        if not strays and not any(map(_CODE.fullmatch, values)):
-            examples = f"{values[0]!r} to {values[-1]!r}"
-            doubt = f"its {what}, from {examples}, fit no one known spelling"
-            return replace(text, doubt=f"{doubt}. Write them all as 1234.5 or YYYY-MM-DD")
+    for what, pattern in (("dates", _FULL_DATE), ("numbers", _NUMBER)):
+        strays = [value for value in values if not pattern.fullmatch(value)]
+        if 2 * len(strays) >= len(values):
+            continue
+        if code := next(filter(_CODE.fullmatch, values), None):
+            return replace(text, remark=f"read as categories, since {code!r} is a code")
+        if not strays:
+            doubt = f"its {what}, from {values[0]!r} to {values[-1]!r}, fit no one spelling"
+            model = "1234.5" if what == "numbers" else "YYYY-MM-DD"
+            return replace(text, doubt=f"{doubt}. Write them all as {model}")
+        if len(strays) <= FEW_STRAYS and len(values) >= MANY_VALUES:
+            advice = "Correct or empty such cells"
+            return replace(text, doubt=f"it holds {what}, but also {listed(strays)}. {advice}")
+        return replace(text, remark=f"read as categories, since {strays[0]!r} is among its {what}")
     return text
-
-
-def _is_date(value: str) -> bool:
-    """Only a year of four digits sets a date apart from a part number or a time of day."""
-    return (
-        re.match(r"(19|20)\d\d([-/.])\d\d?\2\d\d?\b|\d\d?([-/.])\d\d?\3(19|20)\d\d\b", value)
-        is not None
-    )

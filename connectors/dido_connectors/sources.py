@@ -18,7 +18,7 @@ from dido_connectors.errors import DidoError
 from dido_connectors.parquet import scan_parquet
 from dido_connectors.scan import POSITION
 from dido_connectors.table import Table
-from dido_connectors.text.table import open_text
+from dido_connectors.text.table import open_text, open_workbooks
 
 SIGNATURES = {
     rb"PAR1": "Parquet",
@@ -75,8 +75,10 @@ def _open(
             folder = Path(source).expanduser()
             scan = scan_parquet(engine, paths, folder if folder.is_dir() else None)
             opened = DuckTable(engine, scan, paths)
+        elif form == "Excel":
+            opened = open_workbooks(engine, paths, header, table)
         else:
-            opened = open_text(engine, paths, header, workbook=form == "Excel", sheet=table)
+            opened = open_text(engine, paths, header)
     except OSError as error:
         raise DidoError(f"Cannot read {source}: {error.strerror or error}.") from error
     if query is None:

@@ -28,7 +28,7 @@ DECIMAL_COMMA = "1.234,5"
 PADDING = " \t\xa0"
 MISSING = frozenset(
     {"", "?", "-", "--", ".", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "nat", "null", "\\n"}
-    | {"<na>", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+    | {"-nan", "<na>", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
 """What stands for a missing value among numbers or dates, in lower case. Never among words."""
 
@@ -50,6 +50,7 @@ NUMBER_PATTERNS = {
     DECIMAL_COMMA: _number_pattern(",", "."),
 }
 _ORNAMENTS = {DECIMAL_POINT: f"[,{_SPACES}{_SIGNS}]", DECIMAL_COMMA: f"[.{_SPACES}{_SIGNS}]"}
+OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
 
@@ -81,7 +82,14 @@ def misfit(column: exp.Expr, kind: Kind, spelling: str) -> exp.Expr:
         # DuckDB takes 05/01/23 for a day of the year 5.
         year = exp.Year(this=typed(column, kind, spelling))
         unread = exp.or_(unread, year < exp.Literal.number(1000))
-    return exp.and_(exp.not_(exp.Lower(this=trimmed(column)).isin(*sorted(MISSING))), unread)
+        if spelling != ZONED:
+            offset = exp.Literal.string(OFFSET.pattern)
+            unread = exp.or_(unread, exp.RegexpLike(this=trimmed(column), expression=offset))
+    return exp.and_(unread, exp.not_(marks_missing(column)))
+
+
+def marks_missing(column: exp.Expr) -> exp.Expr:
+    return exp.Lower(this=trimmed(column)).isin(*sorted(MISSING))
 
 
 def trimmed(column: exp.Expr) -> exp.Expr:

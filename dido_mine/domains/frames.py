@@ -51,12 +51,11 @@ def frame_cases(frame: Any, columns: Iterable[Column]) -> Cases:
 
 
 def _series_values(series: Any, column: Column, /) -> Values:
-    dtype = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and column.kind == "number":
-        if not column.nominal:
-            return series.to_numpy(np.float64)
+    stored = series.dtype.kind if isinstance(series.dtype, np.dtype) else None
+    if stored in ("f", "i", "u") and column.kind == "number" and not column.nominal:
+        return series.to_numpy(np.float64)
     array = arrow_column(series)
-    if column.kind == "text" and dtype == object and _kind(array.type) != "text":
+    if column.kind == "text" and stored == "O" and _kind(array.type) != "text":
         # A column of mixed types was learned as text, and these rows may hold only its numbers.
         array = arrow_column(series.map(str, na_action="ignore"))
     return _values(array, column)

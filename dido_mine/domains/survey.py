@@ -6,12 +6,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from sqlglot import exp
-
 from dido_connectors.errors import DidoError, find_name
 from dido_connectors.sniffing import MANY_VALUES, sniff
 from dido_connectors.spelling import WHOLE, WRITTEN
 from dido_connectors.table import Field, Table
+from dido_mine.domains.letter_case import letter_cases, merged_labels
 from dido_mine.domains.replay import first_misfit
 from dido_mine.domains.useless import useless_columns
 from dido_mine.network.schema import Column, Schema
@@ -21,9 +20,6 @@ if TYPE_CHECKING:
 
 HEAD_ROWS = 5_000
 """The first rows are the same in every format, and cost next to nothing to read."""
-MOST_MERGED = 200
-"""Letter case is merged among categories, and not among the many values of names or codes."""
-YES_AND_NO = {"yes": "true", "no": "false", "t": "true", "f": "false"}
 
 
 def survey(
@@ -55,18 +51,21 @@ def survey(
     candidates = [read[name] for name in names if name != target and name not in kept]
     useless = useless_columns(table, candidates, head, complete, categorical=nominal)
 
+    used = [read[name] for name in names if name not in useless]
+    columns = {field.name: _column(field, field.name in nominal) for field in used}
+    remarks = {field.name: field.remark for field in used if field.remark}
+    if table.is_text:
+        words = [field.name for field in used if field.kind == "text" and field.name not in kept]
+        for name, variants in letter_cases(table, words, head, complete).items():
+            columns[name] = replace(columns[name], merged=merged_labels(variants))
+            example = " and ".join(map(repr, max(variants.values(), key=len)))
+            remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"
+
     notes = list(table.notes)
-    reasons = dict.fromkeys(unread, "not numbers, text, booleans or times") | useless
-    if reasons:
-        notes.append(f"Left out: {_by_reason(reasons)}.")
-    columns = {}
-    for field in (read[name] for name in names if name not in useless):
-        column = _column(field, field.name in nominal)
-        if field.remark:
-            notes.append(f"{field.name}: {field.remark}.")
-        if table.is_text and field.kind == "text" and field.name not in kept:
-            column = _merge_cases(table, column, head[field.name], complete, notes)
-        columns[field.name] = column
+    if reasons := dict.fromkeys(unread, "not numbers, text, booleans or times") | useless:
+        groups = (f"{group} ({reason})" for reason, group in _grouped(reasons).items())
+        notes.append(f"Left out: {'; '.join(groups)}.")
+    notes += [f"{group}: {remark}." for remark, group in _grouped(remarks).items()]
     outcome = columns.pop(target)
     return Schema(tuple(columns.values()), outcome, tuple(notes))
 
@@ -100,56 +99,20 @@ def _reread(table: Table, field: Field, head: "pa.ChunkedArray") -> Field:
 def _column(field: Field, nominal: bool) -> Column:
     assert field.kind is not None
     if field.doubt and not nominal:
-        options = "Or name the column in --ignore or --categorical."
-        raise DidoError(f"Cannot read column {field.name!r}: {field.doubt}. {options}")
+        options = "or name the column in --ignore or --categorical"
+        raise DidoError(f"Cannot read column {field.name!r}: {field.doubt}; {options}.")
     if field.kind == "time" and nominal:
         raise DidoError(f"Column {field.name!r} holds times, which cannot serve as categories.")
     nominal = field.kind != "time" and (nominal or field.coded or field.kind != "number")
     return Column(field.name, field.kind, nominal, field.spelling, field.alias)
 
 
-def _merge_cases(
-    table: Table, column: Column, head: "pa.ChunkedArray", complete: bool, notes: list[str]
-) -> Column:
-    """`Yes`, `yes` and `YES` are one category, under the commonest of these labels."""
-    if len(head.unique()) > MOST_MERGED:
-        return column
-    if complete:
-        counts = [(item["values"], item["counts"]) for item in head.value_counts().to_pylist()]
-    else:
-        # Only the categories of the first rows are counted, so that memory stays bounded.
-        value = table.value(column.name)
-        known = {label.lower() for label in head.unique().drop_null().to_pylist()}
-        if not known:
-            return column
-        key = exp.case().when(exp.Lower(this=value).isin(*sorted(known)), value)
-        counts = [(label, rows) for label, rows, _ in table.count([key])]
-    variants = defaultdict(list)
-    for _, label in sorted((-rows, label) for label, rows in counts if label is not None):
-        variants[label.lower()].append(label)
-    # A lone letter often means something else as a capital.
-    merged = {
-        folded: labels[0]
-        for folded, labels in sorted(variants.items())
-        if len(labels) > 1 and (len(folded) > 1 or set(variants) <= set("yntfm"))
-    }
-    if not merged:
-        return column
-    example = " and ".join(map(repr, variants[next(iter(merged))]))
-    notes.append(f"{column.name}: letter case is merged, as in {example} (--keep prevents it).")
-    if set(variants) <= set(YES_AND_NO):
-        # DuckDB's own reader makes booleans of such a column, and the exported SQL meets those.
-        merged |= {YES_AND_NO[folded]: labels[0] for folded, labels in variants.items()}
-    return replace(column, merged=tuple(merged.items()))
-
-
-def _by_reason(reasons: Mapping[str, str], most: int = 8) -> str:
+def _grouped(sayings: Mapping[str, str], most: int = 8) -> dict[str, str]:
+    """The columns of which each thing is said, as a phrase."""
     groups = defaultdict(list)
-    for name, reason in reasons.items():
-        groups[reason].append(name)
-    return "; ".join(
-        ", ".join(names[:most])
-        + (f" and {len(names) - most:,} more" if len(names) > most else "")
-        + f" ({reason})"
-        for reason, names in groups.items()
-    )
+    for name, saying in sayings.items():
+        groups[saying].append(name)
+    return {
+        saying: ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+        for saying, names in groups.items()
+    }
