@@ -86,6 +86,8 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
 
         X = _as_table(X)
         validate_data(self, X, y, skip_check_array=True)
+        if not X.shape[1]:
+            raise DidoError("X has no columns to learn from.")
         codes, classes = _encode(y)
         check_consistent_length(X, codes)
         labels = _labels(classes)

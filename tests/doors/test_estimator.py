@@ -115,6 +115,7 @@ def test_class_weights_move_predictions_but_not_rates():
     [
         ({"class_weight": {"lat": 2}}, {}, "'lat'"),
         ({"max_conditions": -1}, {}, "max.conditions"),
+        ({}, {"X": X[[]]}, "no columns"),
         ({}, {"y": ["paid"] * len(Y)}, "one class"),
         ({}, {"y": Y.where(Y.index > 0)}, "missing values"),
         ({}, {"sample_weight": -np.ones(len(Y))}, "negative"),
