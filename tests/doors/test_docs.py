@@ -1,0 +1,65 @@
+"""The README, the manual and the examples do what they say."""
+
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.main import get_command
+
+from dido_mine.cli import app
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+
+
+@pytest.fixture
+def checkout(repository, tmp_path, monkeypatch):
+    shutil.copytree(repository / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
+def test_the_commands_run(page, repository, checkout, command):
+    lines = re.findall(r"^dido-mine (.*)", blocks(repository / page, "sh"), re.MULTILINE)
+    printed = [command(*shlex.split(line)).out for line in lines]
+    assert "\nIF " in printed[0]
+    assert len(list(Path().glob("scored.*"))) == 1
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_runs(page, repository, checkout):
+    names = {}
+    exec(blocks(repository / page, "python"), names)
+    assert 0 < names["clf"].n_conditions_ <= 6
+
+
+def test_the_pipeline_example_beats_chance(repository, capsys):
+    runpy.run_path(str(repository / "examples/pipeline.py"))
+    assert float(capsys.readouterr().out.split()[-1]) > 0.7
+
+
+def test_the_example_table_is_small_and_described(repository):
+    path = repository / "examples/cases.parquet"
+    description = path.with_name("README.md").read_text("utf-8")
+    assert path.stat().st_size < 200_000
+    assert [name for name in pd.read_parquet(path) if f"`{name}`" not in description] == []
+
+
+def test_every_option_is_documented(repository):
+    manual = (repository / "docs/commands.md").read_text("utf-8")
+    for name, subcommand in get_command(app).commands.items():
+        section = manual.split(f"\n## {name}\n")[1].split("\n## ")[0]
+        sources = manual.split("### Sources")[1].split("###")[0]
+        flags = [flag for each in subcommand.params for flag in each.opts if flag.startswith("-")]
+        assert [flag for flag in flags if f"`{flag}" not in section + sources] == []
+
+
+def test_links_lead_somewhere(repository):
+    for page in [*repository.glob("*.md"), *repository.glob("docs/*.md")]:
+        targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+        assert [target for target in targets if not (page.parent / target).exists()] == []
