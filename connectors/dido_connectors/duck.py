@@ -88,7 +88,8 @@ class DuckTable:
         taken = {name.lower() for name in self.fields}
         if clash := next((name for name in added if name.lower() in taken), None):
             raise DidoError(f"The input already has a column {clash!r}. Drop or rename it.")
-        options = _output_options(path, len(self.fields) + len(added))
+        n_columns = len(self.fields) + len(added)
+        options = _output_options(path, n_columns)
         rows, inputs = self._as_given(typed_output=str(path).lower().endswith(PARQUET_OUTPUTS))
 
         # An expression that others use gets a subquery of its own, to be computed only once.
@@ -98,7 +99,7 @@ class DuckTable:
         for name in filter(used.__contains__, added):
             rows, outputs[name] = f"(SELECT *, {outputs[name]} FROM {rows})", aliases[name]
         selected = ", ".join([*inputs, *(outputs[name] for name in order or added)])
-        with replacing(path, self.paths) as partial:
+        with replacing(path, self.paths) as partial, self.engine.streaming(n_columns):
             query = f"SELECT {selected} FROM {rows}"
             return self.engine.copy(query, partial, options, f"write {path}")
 

@@ -49,6 +49,18 @@ class Engine:
         statement = f"COPY ({query}) TO {literal(path)} ({options}, USE_TMP_FILE false)"
         return self.rows(statement, doing)[0][0]
 
+    @contextmanager
+    def streaming(self, n_columns: int) -> Iterator[None]:
+        """Bounds a copy, which would fill all memory with rows that wait for their turn."""
+        doing = "limit memory"
+        [(threads,)] = self.rows("SELECT current_setting('threads')", doing)
+        megabytes = max(2, threads) * (200 + 3 * n_columns)
+        self.rows(f"SET memory_limit = '{megabytes}MB'", doing)
+        try:
+            yield
+        finally:
+            self.rows("RESET memory_limit", doing)
+
 
 @contextmanager
 def start_engine() -> Iterator[Engine]:

@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 from sqlglot import exp
 
 Kind: TypeAlias = Literal["number", "time", "text", "boolean"]
+Value: TypeAlias = float | datetime | bool | str
 
 WHOLE = "whole"
 """Integers, which hold no NaN and so need no conversion."""
@@ -67,7 +68,7 @@ def typed(column: exp.Expr, kind: Kind, spelling: str) -> exp.Expr:
         return _try_cast(trimmed(column), "BOOLEAN") if spelling else column
     if spelling == WRITTEN:
         return exp.Nullif(this=trimmed(column), expression=exp.Literal.string(""))
-    return exp.cast(column, "TEXT") if spelling else column
+    return _cast(column, "TEXT") if spelling else column
 
 
 def misfit(column: exp.Expr, kind: Kind, spelling: str) -> exp.Expr:
@@ -93,7 +94,7 @@ def marks_missing(column: exp.Expr) -> exp.Expr:
 
 
 def trimmed(column: exp.Expr) -> exp.Expr:
-    return exp.Trim(this=exp.cast(column, "TEXT"), expression=exp.Literal.string(PADDING))
+    return exp.Trim(this=_cast(column, "TEXT"), expression=exp.Literal.string(PADDING))
 
 
 def _typed_number(column: exp.Expr, spelling: str) -> exp.Expr:
@@ -109,13 +110,13 @@ def _typed_number(column: exp.Expr, spelling: str) -> exp.Expr:
         marks = exp.Literal.string(f",{MINUS}"), exp.Literal.string(".-")
         number = _try_cast(exp.func("TRANSLATE", bare, *marks), "DOUBLE")
     else:
-        number = _try_cast(trimmed(column), "DOUBLE") if spelling else exp.cast(column, "DOUBLE")
-    return exp.Nullif(this=number, expression=exp.cast(exp.Literal.string("NaN"), "DOUBLE"))
+        number = _try_cast(trimmed(column), "DOUBLE") if spelling else _cast(column, "DOUBLE")
+    return exp.Nullif(this=number, expression=_cast(exp.Literal.string("NaN"), "DOUBLE"))
 
 
 def _typed_time(column: exp.Expr, spelling: str) -> exp.Expr:
     if not spelling:
-        return exp.cast(column, "TIMESTAMP")
+        return _cast(column, "TIMESTAMP")
     if spelling == ZONED:
         return exp.AtTimeZone(this=_try_cast(column, "TIMESTAMPTZ"), zone=exp.Literal.string("UTC"))
     iso = _try_cast(trimmed(column), "TIMESTAMP")
@@ -125,15 +126,20 @@ def _typed_time(column: exp.Expr, spelling: str) -> exp.Expr:
     return exp.Coalesce(this=parsed, expressions=[iso])
 
 
+def _cast(value: exp.Expr, to: str) -> exp.Expr:
+    # `exp.cast` parses the type's name each time, which shows on a thousand columns.
+    return exp.Cast(this=value.copy(), to=exp.DataType(this=exp.DataType.Type[to]))
+
+
 def _try_cast(value: exp.Expr, to: str) -> exp.Expr:
-    return exp.TryCast(this=value.copy(), to=exp.DataType.build(to))
+    return exp.TryCast(**_cast(value, to).args)
 
 
-def reader(kind: Kind, spelling: str) -> Callable[[str], float | datetime | bool | str | None]:
+def reader(kind: Kind, spelling: str) -> Callable[[str], Value | None]:
     """The twin of `typed` for one cell of text. It raises `ValueError` for a misfit."""
-    read = {"number": _read_number, "time": _read_time, "boolean": _read_boolean}.get(kind)
+    read = _READERS.get(kind)
 
-    def read_cell(cell: str) -> float | datetime | bool | str | None:
+    def read_cell(cell: str) -> Value | None:
         bare = cell.strip(PADDING)
         if read is None:
             return (bare or None) if spelling == WRITTEN else cell
@@ -161,3 +167,10 @@ def _read_time(cell: str, spelling: str) -> datetime:
 
 def _read_boolean(cell: str, spelling: str) -> bool:
     return bool(["false", "true"].index(cell.lower()))
+
+
+_READERS: dict[Kind, Callable[[str, str], Value]] = {
+    "number": _read_number,
+    "time": _read_time,
+    "boolean": _read_boolean,
+}

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from dido_connectors.errors import DidoError
@@ -125,7 +126,9 @@ def _numbers(array: pa.Array) -> Numbers:
     if not pa.types.is_timestamp(array.type):
         return _filled(array.cast(pa.float64(), safe=False), np.float64, np.nan)
     if array.type.unit == "ns":
-        array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
+        # DuckDB rounds to microseconds, where Arrow would cut.
+        rounded = pc.round(array.view(pa.int64()), -3, "half_towards_infinity")
+        array = rounded.view(array.type).cast(pa.timestamp("us", array.type.tz))
     return _numbers(array.view(pa.int64())) * MICROSECONDS[array.type.unit]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from dido_connectors.errors import DidoError, find_name
+from dido_connectors.errors import DidoError, find_name, listed
 from dido_connectors.sniffing import MANY_VALUES, sniff
 from dido_connectors.spelling import WHOLE, WRITTEN
 from dido_connectors.table import Field, Table
@@ -58,7 +58,7 @@ def survey(
         words = [field.name for field in used if field.kind == "text" and field.name not in kept]
         for name, variants in letter_cases(table, words, head, complete).items():
             columns[name] = replace(columns[name], merged=merged_labels(variants))
-            example = " and ".join(map(repr, max(variants.values(), key=len)))
+            example = listed(next(labels for labels in variants.values() if len(labels) > 1))
             remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"
 
     notes = list(table.notes)

@@ -66,7 +66,7 @@ class Layout:
             elif len(cells) in self._lengths and _is_blank(cells[self.width :]):
                 yield cells[: self.width]
             else:
-                where = f"Line {row.line:,} of {self.sheet.path} has {len(cells)} cells"
+                where = f"Line {row.line:,} of {self.sheet.path} has {len(cells)} cell(s)"
                 advice = "Mend or remove that line; a cell with a separator in it needs quotes."
                 raise DidoError(f"{where}, but the table has {self.width} columns. {advice}")
 
@@ -128,5 +128,5 @@ def _is_second_header(columns: Sequence[Sequence[str]]) -> bool:
     if any(is_number(column[0]) or column[0] in column[1:] for column in filled):
         return False
     rests = ([cell for cell in column[1:] if cell.lower() not in MISSING] for column in filled)
-    n_units = sum(bool(rest) and all(map(is_number, rest)) for rest in rests)
+    n_units = sum(sum(map(is_number, rest)) > 0.8 * len(rest) for rest in rests)
     return n_units >= 2 or (len(filled) >= 3 and len({column[0] for column in filled}) == 1)

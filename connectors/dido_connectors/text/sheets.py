@@ -12,12 +12,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 from zipfile import BadZipFile
 
 from charset_normalizer import from_bytes
 
 from dido_connectors.errors import DidoError, find_name
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 DELIMITERS = "\t;|,"
@@ -104,7 +107,7 @@ def _delimiter(head: list[str]) -> str:
 
 def _reader(
     lines: Iterator[str], delimiter: str, spaced: bool = False, strict: bool = False
-) -> "csv.Reader":
+) -> "Reader":
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     if delimiter == SPACES:
         lines, spaced = map(str.strip, lines), True

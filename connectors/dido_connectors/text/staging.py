@@ -77,7 +77,8 @@ class Stager:
             )
             try:
                 query = f"SELECT {checked} FROM {self.cells}"
-                return staged(self._engine, query, self._doing, list(self.sources))
+                with self._engine.streaming(len(self.sources)):
+                    return staged(self._engine, query, self._doing, list(self.sources))
             except EngineError as error:
                 if MISFIT not in str(error):
                     raise

@@ -98,7 +98,8 @@ def _open_tidied(engine: Engine, layouts: list[Layout]) -> TextTable:
     except OSError as error:
         copying = f"Cannot copy {layouts[0].sheet.path} to {tidy.parent}"
         raise DidoError(f"{copying}: {error.strerror or error}.") from error
-    return TextTable(engine, layouts, _read_csv([tidy], layouts[0].width, ",", header=False))
+    cells = _read_csv([tidy], layouts[0].width, r"header = false, delim = ',', new_line = '\r\n'")
+    return TextTable(engine, layouts, cells)
 
 
 def _agreeing(layouts: list[Layout]) -> list[Layout]:
@@ -122,7 +123,10 @@ def _original_cells(layouts: Sequence[Layout]) -> str:
     """The files themselves. A row that is no record fails the read, and so brings the tidy copy."""
     first = layouts[0]
     paths = [layout.sheet.path for layout in layouts]
-    cells = _read_csv(paths, first.width, first.sheet.delimiter, first.header is not None)
+    options = f"header = {first.header is not None}, delim = {literal(first.sheet.delimiter)}"
+    # DuckDB forgives a cell too many if it is null, though it may have shifted all the others.
+    written = _read_csv(paths, first.width, f"{options}, nullstr = chr(1)")
+    cells = f"(SELECT nullif(COLUMNS(*), '') AS \"\\0\" FROM {written})"
     filled = f"coalesce({', '.join(f'c{place}' for place in range(first.width))}) IS NOT NULL"
     if first.header and first.header[0]:
         is_header = " AND ".join(
@@ -132,12 +136,12 @@ def _original_cells(layouts: Sequence[Layout]) -> str:
     return f"(FROM {cells} WHERE {filled})"
 
 
-def _read_csv(paths: Sequence[Path], width: int, delimiter: str, header: bool) -> str:
+def _read_csv(paths: Sequence[Path], width: int, options: str) -> str:
     """Every option is pinned: left to guess, DuckDB drops or merges rows without a word."""
     columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(width))
     return (
         f"read_csv([{', '.join(map(path_literal, paths))}], columns = {{{columns}}},"
-        f" delim = {literal(delimiter)}, header = {header}, quote = '\"', escape = '\"',"
+        f" {options}, quote = '\"', escape = '\"',"
         f" compression = '{'gzip' if is_gzip(paths[0]) else 'none'}',"
         " comment = '', auto_detect = false, hive_partitioning = false)"
     )

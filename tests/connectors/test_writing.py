@@ -1,0 +1,62 @@
+import pyarrow.parquet as pq
+import pytest
+from sqlglot import exp
+
+from dido_connectors.errors import DidoError
+from dido_connectors.files import replacing
+from dido_connectors.sources import open_table
+
+TEXT = 'zip,price,day,note,size\n02134,1.50,31/01/2024, as typed ,NA\n10001,2,01/02/2024,"a,b",3\n'
+ONE = {"one": exp.convert(1)}
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "in.csv").write_text(TEXT)
+    return tmp_path / "in.csv"
+
+
+def test_cells_pass_through_as_written(source, tmp_path):
+    with open_table(source) as table:
+        table.write(tmp_path / "out.csv", ONE)
+        table.write(tmp_path / "out.parquet", ONE)
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    assert [line.rsplit(",", 1)[0] for line in lines] == TEXT.splitlines()
+    first = pq.read_table(tmp_path / "out.parquet").to_pylist()[0]
+    assert list(first.values()) == ["02134", 1.5, "31/01/2024", " as typed ", "NA", 1]
+
+
+def test_an_input_is_never_replaced(source, tmp_path):
+    (tmp_path / "link.csv").symlink_to(source)
+    with open_table(source) as table:
+        for path in (source, tmp_path / "link.csv"):
+            with pytest.raises(DidoError, match="is an input"):
+                table.write(path, ONE)
+    assert source.read_text() == TEXT
+
+
+@pytest.mark.parametrize(
+    ("name", "added", "message"),
+    [
+        ("out.txt", ONE, "End it in"),
+        ("absent/out.csv", ONE, "no folder"),
+        ("out.csv", {"ZIP": exp.convert(1)}, "already has a column"),
+        ("out.csv", {"bad": exp.cast(exp.column("note"), "INT")}, "Cannot write"),
+    ],
+)
+def test_a_failed_write_leaves_nothing(source, tmp_path, name, added, message):
+    with open_table(source) as table, pytest.raises(DidoError, match=message):
+        table.write(tmp_path / name, added)
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_the_old_file_stays_until_the_new_one_is_whole(source, tmp_path):
+    source.chmod(0o600)
+    with pytest.raises(KeyboardInterrupt), replacing(source) as partial:
+        partial.write_text("half")
+        raise KeyboardInterrupt
+    assert source.read_text() == TEXT
+    with replacing(source) as partial:
+        partial.write_text("whole")
+    assert (source.read_text(), source.stat().st_mode & 0o777) == ("whole", 0o600)
+    assert list(tmp_path.iterdir()) == [source]

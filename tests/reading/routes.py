@@ -1,0 +1,51 @@
+"""The values of a schema's columns, by each route that must agree."""
+
+import duckdb
+import numpy as np
+
+from dido_connectors.sources import open_table
+from dido_mine.domains.frames import drawn_cases, frame_cases
+from dido_mine.domains.replay import expressions
+from dido_mine.domains.survey import survey
+from dido_mine.network.cases import Categories
+
+
+def plain(cases):
+    """Lists that can be compared, in which 3 differs from 3.0 and None is a missing value."""
+    return {
+        name: [values.labels[code] if code >= 0 else None for code in values.codes]
+        if isinstance(values, Categories)
+        else [None if np.isnan(value) else float(value) for value in values]
+        for name, values in cases.items()
+    }
+
+
+def columns_of(schema):
+    return [*schema.features, schema.target]
+
+
+def read(source, target="y", header=True, **options):
+    with open_table(source, header=header) as table:
+        schema = survey(table, target, **options)
+        return schema, _drawn(table, columns_of(schema))
+
+
+def replayed(source, columns):
+    with open_table(source) as table:
+        return _drawn(table, columns)
+
+
+def from_frame(frame, columns):
+    return plain(frame_cases(frame, columns))
+
+
+def from_exported_sql(path, columns):
+    selected = ", ".join(column.sql().sql("duckdb") for column in columns)
+    with duckdb.connect() as connection:
+        connection.execute("SET TimeZone = 'Asia/Tokyo'")
+        rows = connection.sql(f"SELECT {selected} FROM read_csv('{path}')").to_arrow_table()
+    return plain(drawn_cases(rows.rename_columns([column.name for column in columns]), columns))
+
+
+def _drawn(table, columns):
+    return plain(drawn_cases(table.draw(expressions(table, columns)), columns))
