@@ -79,6 +79,8 @@ def arrow_column(series: Any) -> pa.Array | pa.ChunkedArray:
         # Periods and intervals are Arrow extensions, which would pass for their storage.
         if not isinstance(values, pa.ExtensionType):
             return column
+    except UnicodeError as error:
+        raise DidoError(f"Column {series.name!r} holds text that is not valid Unicode.") from error
     except (pa.ArrowException, OverflowError, TypeError):
         pass
     cells = series.to_numpy(object, na_value=None)
