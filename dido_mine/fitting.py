@@ -13,6 +13,7 @@ from dido_mine.domains.survey import survey
 from dido_mine.domains.table import TableDomain
 from dido_mine.learn.curiosity import Sampling
 from dido_mine.learn.loop import learn
+from dido_mine.learn.search import Goal
 from dido_mine.model import Model
 from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
@@ -62,16 +63,10 @@ def fit(
         costs = _costs(class_weight, domain)
         if max_conditions == "auto":
             max_conditions = CONDITIONS_PER_OUTCOME * len(domain.outcomes)
-        root, history = learn(
-            domain,
-            np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes)),
-            cap=max_conditions,
-            max_rows=max_rows or min(MOST_ROWS, MOST_CELLS // max(1, len(schema.features))),
-            sampling=sampling,
-            effort=effort,
-            seed=seed,
-            progress=report,
-        )
+        stakes = np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes))
+        goal = Goal(stakes, max_conditions, effort, np.random.default_rng(seed))
+        max_rows = max_rows or min(MOST_ROWS, MOST_CELLS // max(1, len(schema.features)))
+        root, history = learn(domain, goal, max_rows, sampling, report)
         report("Counting")
         learned, held_out = domain.tally(root)
     return Model(schema, Network(root, domain.outcomes, learned, held_out, costs), history)

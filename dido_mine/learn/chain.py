@@ -1,118 +1,96 @@
 """One chain of the search: a tree in the kernels' arrays, which moves keep changing."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from dido_mine.learn.encoding import Encoding, regroup
+from dido_mine.learn.encoding import regroup
 from dido_mine.learn.kernels import layout
-from dido_mine.learn.kernels.layout import ANCHOR, LEAF, Sample, Scratch, Tree
+from dido_mine.learn.kernels.layout import LEAF, TOP, Sample, Scratch, Tree
 from dido_mine.learn.kernels.sets import locate
 from dido_mine.learn.kernels.sweep import anneal
-from dido_mine.network.rules import Rule
+from dido_mine.learn.trees import enlarged, left_to_right
+from dido_mine.network.cases import Rows
 
-TOP = 1
 DEEPEST = layout.MOST_NESTED + 8
 """Room for the deepest tree, and for the sets that one move needs."""
+LONGEST_CALL = 30_000_000
+"""Work that takes well under a second. Between calls a chain can be interrupted."""
 
 
-def blank_tree(n_nodes: int, n_outcomes: int) -> Tree:
-    nodes = np.zeros(n_nodes, layout.NODE)
-    nodes["match"] = nodes["fail"] = LEAF
-    nodes["match"][ANCHOR] = TOP
-    tests = np.zeros((n_nodes, layout.MOST_TESTS), layout.TEST)
-    return Tree(nodes, tests, np.zeros((n_nodes, n_outcomes)))
+@dataclass(frozen=True)
+class Terms:
+    """What a move is judged by. The fields are those of `layout.STATE`."""
 
-
-def to_tree(root: Rule, encoding: Encoding, n_outcomes: int) -> Tree:
-    tree = blank_tree(2 * root.n_rules, n_outcomes)
-    pending, n_nodes = [(root, TOP)], 2
-    while pending:
-        rule, index = pending.pop()
-        for exception in rule.exceptions:
-            node = tree.nodes[index]
-            node["match"], node["fail"] = n_nodes, n_nodes + 1
-            node["n_tests"] = len(exception.conditions)
-            for test, condition in zip(tree.tests[index], exception.conditions, strict=False):
-                encoding.fill(test, condition)
-            pending.append((exception, n_nodes))
-            index, n_nodes = n_nodes + 1, n_nodes + 2
-    return tree
-
-
-def to_rule(tree: Tree, encoding: Encoding) -> Rule:
-    """The tree as rules. A lone test is turned so that its smaller side is the exception."""
-    nodes, rows = tree.nodes, tree.counts.sum(axis=1)
-
-    def exceptions(index: int) -> tuple[Rule, ...]:
-        found = []
-        while nodes[index]["match"] != LEAF:
-            match, fail = nodes[index]["match"], nodes[index]["fail"]
-            tests = tree.tests[index, : nodes[index]["n_tests"]].copy()
-            bulk = [(nodes[i]["size"], rows[i] * (nodes[i]["match"] == LEAF)) for i in (match, fail)]
-            if len(tests) == 1 and bulk[0] > bulk[1]:
-                tests["negated"], match, fail = ~tests["negated"], fail, match
-            conditions = tuple(map(encoding.condition, np.sort(tests, order=["column", "cut"])))
-            found.append(Rule(conditions, exceptions(match)))
-            index = fail
-        return tuple(found)
-
-    return Rule((), exceptions(TOP))
+    price: float = 0.0
+    temperature: float = 0.0
+    allowed: int = 0
+    fine: float = 0.0
+    ceiling: int = 0
 
 
 class Chain:
-    def __init__(self, sample: Sample, tree: Tree, seed: int) -> None:
+    def __init__(self, sample: Sample, tree: Tree, seed: int, boost: float = 1.0) -> None:
         self.sample = sample
-        self.states = np.zeros(1, layout.STATE)
-        self.state = self.states[0]
-        self.state["random"] = seed
-        self.adopt(tree)
+        self.boost = boost
+        """How far prices had to rise to keep the tree near its cap."""
+        self.interrupted = False
+        self._states = np.zeros(1, layout.STATE)
+        self._state = self._states[0]
+        self._state["random"], self._state["n_nodes"] = seed, len(tree.nodes)
+        self._make_room(tree)
+        self.run(Terms(), work=0)
 
-    def adopt(self, tree: Tree) -> None:
-        """Go on from a copy of `tree`, with room for it to grow."""
-        n_nodes, n_outcomes = tree.counts.shape
-        room = 16 * n_nodes + 256
-        self.tree = blank_tree(room, n_outcomes)
-        for target, source in zip(self.tree, tree, strict=True):
-            target[:n_nodes] = source
-        self.state["n_nodes"] = n_nodes
-        self.scratch = Scratch(
+    def _make_room(self, tree: Tree) -> None:
+        room = 16 * len(tree.nodes) + 256
+        self._roomy = enlarged(tree, room)
+        self._scratch = Scratch(
             parts=np.empty(2 * DEEPEST * len(self.sample.words), layout.PART),
-            trial=np.empty((room, n_outcomes)),
+            trial=np.empty_like(self._roomy.counts),
             touched=np.empty(room, np.int64),
             pouring=np.empty(DEEPEST, layout.PLACE),
             visiting=np.empty(DEEPEST, layout.PLACE),
         )
 
-    def snapshot(self) -> Tree:
-        return Tree(*(array[: self.state["n_nodes"]].copy() for array in self.tree))
-
-    def run(self, work: float) -> None:
-        """Anneal at the state's price and temperature. With no work, just count the leaves."""
+    def run(self, terms: Terms, work: float) -> None:
+        """Make moves until `work` is spent. With no work, just count the leaves."""
+        for field, value in vars(terms).items():
+            self._state[field] = value
         while True:
-            self.tree.counts[: self.state["n_nodes"]] = 0
-            anneal(self.sample, self.tree, self.scratch, self.states, int(work))
-            if 8 * self.state["n_nodes"] > len(self.tree.nodes):
-                self.adopt(self.snapshot())
-            work -= self.state["work"]
+            if self.interrupted:
+                raise KeyboardInterrupt
+            self.tree.counts[:] = 0
+            quota = min(int(work), LONGEST_CALL)
+            anneal(self.sample, self._roomy, self._scratch, self._states, quota)
+            if 8 * self._state["n_nodes"] > len(self._roomy.nodes):
+                self._make_room(self.tree)
+            work -= self._state["work"]
             if work <= 0:
                 return
 
+    def locate(self) -> Rows:
+        """The leaf of each of the sample's slots."""
+        leaves = np.empty(len(self.sample.weights), np.int64)
+        locate(self.sample, self._roomy, leaves)
+        return leaves
+
     def regroup(self) -> None:
-        places = np.empty(len(self.sample.weights), np.int64)
-        locate(self.sample, self.tree, places)
-        self.sample = regroup(self.sample, places)
+        self.sample = regroup(self.sample, left_to_right(self.tree)[self.locate()])
+
+    @property
+    def tree(self) -> Tree:
+        """A view of the nodes in use."""
+        return Tree(*(array[: self._state["n_nodes"]] for array in self._roomy))
 
     @property
     def size(self) -> int:
-        return int(self.state["size"])
+        return int(self._state["size"])
 
     @property
     def cost(self) -> float:
-        return float(self.tree.nodes[TOP]["cost"])
-
-    @property
-    def leaves(self) -> np.ndarray:
-        return np.flatnonzero(self.tree.nodes["match"][: self.state["n_nodes"]] == LEAF)
+        return float(self._roomy.nodes[TOP]["cost"])
 
     @property
     def loss(self) -> float:
-        return float(self.tree.nodes["loss"][self.leaves].sum())
+        nodes = self.tree.nodes
+        return float(nodes["loss"][nodes["match"] == LEAF].sum())

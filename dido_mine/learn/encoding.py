@@ -11,9 +11,10 @@ from dido_mine.domains.experience import Experiences
 from dido_mine.learn.kernels.layout import ANY_VALUE, COLUMN, MISSING, WORD, Record, Records, Sample
 from dido_mine.learn.scales import Bins, Codes, Names
 from dido_mine.network.cases import Categories, Numbers, Rows
-from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
+from dido_mine.network.conditions import MOST_LISTED, Condition, IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
 
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -53,8 +54,11 @@ def encode(seen: Experiences, stakes: Numbers, start: Rule) -> tuple[Encoding, S
 
     names, scales, coded = [], [], []
     for name, values in seen.cases.items():
-        kind: Any = Names if isinstance(values, Categories) else Bins
-        scale, codes = kind.of(values, seen.frequencies, focus[name])
+        scale, codes = (
+            Names.of(values, seen.frequencies, focus[name])
+            if isinstance(values, Categories)
+            else Bins.of(values, focus[name])
+        )
         if codes.min() < codes.max():
             names.append(name)
             scales.append(scale)
@@ -63,7 +67,9 @@ def encode(seen: Experiences, stakes: Numbers, start: Rule) -> tuple[Encoding, S
     for column, scale, codes in zip(columns, scales, coded, strict=True):
         column["n_codes"], column["nominal"] = scale.n_codes, isinstance(scale, Names)
         column["has_missing"] = codes.max() == MISSING
-        column["cost"] = math.log(max(1, scale.n_codes - 1))
+        lists = [math.comb(scale.n_codes, length) for length in range(1, MOST_LISTED + 1)]
+        choices = [2 if column["nominal"] else scale.n_codes, *lists]
+        column["costs"] = np.log(np.maximum(2, np.array(choices, float)) * len(names))
 
     matrix = np.array(coded, np.uint8).reshape(len(names), len(seen))
     rows, weights = _merge_twins(matrix, seen)
@@ -100,7 +106,8 @@ def pack(
     words["weight"] = by_word[:, 0]
     words["rows"] = _bits(by_word > 0)
     words["uneven"] = _bits(by_word != by_word[:, :1])
-    return Sample(codes.take(source, axis=1), words, laid, columns, stakes)
+    scattered = np.argsort(np.arange(len(words)) * GOLDEN_RATIO % 1)
+    return Sample(codes.take(source, axis=1), words, scattered, laid, columns, stakes)
 
 
 def regroup(sample: Sample, places: Rows) -> Sample:

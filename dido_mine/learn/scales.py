@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dido_mine.learn.kernels.binning import bin_values
 from dido_mine.learn.kernels.layout import ANY_VALUE, MISSING, Record
 from dido_mine.network.cases import Categories, Label, Numbers
 from dido_mine.network.conditions import OneOf, Threshold
@@ -19,20 +20,25 @@ class Bins:
     """An ordered column. A value's code is the first cut that it does not exceed."""
 
     cuts: Numbers
+    complete: bool
+    """Every two values are told apart."""
 
     @classmethod
-    def of(cls, values: Numbers, weights: Numbers, focus: Sequence[float]) -> tuple["Bins", Codes]:
-        """Cut at quantiles, and more finely round each threshold in `focus`."""
-        distinct, inverse = np.unique(values, return_inverse=True)
-        present = distinct[~np.isnan(distinct)]
-        places = np.arange(len(present) - 1)
-        if len(places) > ANY_VALUE:
-            near = _around(np.searchsorted(present, focus, side="right") - 1, len(places))
-            mass = np.bincount(inverse, weights)[: len(present)]
-            places = np.union1d(near, _quantiles(mass, ANY_VALUE - len(near)))
-        codes = np.searchsorted(places, np.arange(len(distinct))).astype(np.uint8)
-        codes[len(present) :] = MISSING
-        return cls(present[places]), codes[inverse]
+    def of(cls, values: Numbers, focus: Sequence[float]) -> tuple["Bins", Codes]:
+        """Cut between all values or, if they are too many, most finely round those in `focus`."""
+        distinct = np.unique(values)
+        distinct = distinct[~np.isnan(distinct)]
+        n_gaps = len(distinct) - 1
+        places = np.arange(n_gaps)
+        if n_gaps > ANY_VALUE:
+            near = _around(np.searchsorted(distinct, focus, side="right") - 1, n_gaps)
+            # The other cuts are denser in the tails, where rare outcomes live.
+            shares = (1 - np.cos(np.linspace(0, np.pi, ANY_VALUE - len(near)))) / 2
+            places = np.union1d(near, (shares * (n_gaps - 1)).astype(np.intp))
+        padded, codes = np.full(MISSING, np.inf), np.empty(len(values), np.uint8)
+        padded[: len(places)] = distinct[places]
+        bin_values(np.require(values, requirements="CW"), padded, codes)
+        return cls(distinct[places], complete=n_gaps <= ANY_VALUE), codes
 
     @property
     def n_codes(self) -> int:
@@ -47,20 +53,12 @@ class Bins:
         test["negated"] = condition.above
 
 
-def _quantiles(mass: Numbers, n_cuts: int) -> NDArray[np.intp]:
-    """Places of cuts among distinct values: denser in the tails, where rare outcomes live."""
-    # A value that many rows share would swallow cuts that its neighbours could use.
-    shares = np.cumsum(np.minimum(mass, mass.sum() / (4 * ANY_VALUE)))
-    wanted = (1 - np.cos(np.linspace(0, np.pi, n_cuts))) / 2
-    return np.minimum(np.searchsorted(shares, wanted * shares[-1]), len(mass) - 2)
-
-
-def _around(places: NDArray[np.intp], n_places: int) -> NDArray[np.intp]:
-    """The places themselves and, while half the cuts suffice, some at doubling distances."""
+def _around(places: NDArray[np.intp], n_gaps: int) -> NDArray[np.intp]:
+    """The places themselves and, with up to half the cuts, others at growing distances."""
     places = np.unique(places)[:ANY_VALUE]
-    steps = n_places / ANY_VALUE / 2.0 ** np.arange(min(5, ANY_VALUE // (8 * len(places) + 1)))
-    offsets = np.concatenate([[0], steps, -steps, 0.75 * steps, -0.75 * steps]).astype(np.intp)
-    return np.unique(np.clip(places[:, None] + offsets, 0, n_places - 1))
+    n_steps = max(0, ANY_VALUE // (4 * len(places) + 1) - 1)
+    steps = np.geomspace(1, 2 * n_gaps / ANY_VALUE, n_steps).round().astype(np.intp)
+    return np.unique(np.clip(places[:, None] + np.concatenate([[0], steps, -steps]), 0, n_gaps - 1))
 
 
 @dataclass(frozen=True)

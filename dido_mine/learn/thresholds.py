@@ -28,7 +28,9 @@ def place(threshold: Threshold, values: Numbers, distinct: Numbers, is_time: boo
         low, high = float(distinct[first]), float(distinct[max(last, first + 1)])
     if is_time:
         comparison = ">=" if threshold.above else "<"
-        return Threshold(threshold.column, comparison, roundest_time(low, high), threshold.or_missing)
+        return Threshold(
+            threshold.column, comparison, roundest_time(low, high), threshold.or_missing
+        )
     return replace(threshold, value=shortest_decimal(low, high))
 
 

@@ -1,4 +1,4 @@
-"""Operations on 64 rows at once. LLVM turns each into a few of the machine's vector instructions."""
+"""Operations on 64 rows at once. LLVM turns each into a few vector instructions."""
 
 from collections.abc import Callable
 from typing import Any

@@ -60,7 +60,8 @@ def separate(sample: Sample, state: Record, test: Record, kept: int, shed: int) 
     if high == MISSING:
         test.cut, test.missing = ANY_VALUE, False
     elif sample.columns[column].nominal:
-        test.negated = chance(state) < 0.5
+        # The rarest categories share ANY_VALUE, which has no name to list.
+        test.negated = inside == ANY_VALUE or (outside != ANY_VALUE and chance(state) < 0.5)
         test.listed, test.n_listed = outside if test.negated else inside, 1
     else:
         test.cut = low + below(state, high - low)
@@ -88,12 +89,14 @@ def nudge(sample: Sample, state: Record, test: Record, row: int) -> None:
     column, code = sample.columns[test.column], sample.codes[test.column, row]
     if code == MISSING:
         test.missing = not test.missing
+    elif code == ANY_VALUE and column.nominal:
+        return
     elif test.n_listed:
         toggle(test, code)
     elif column.nominal:
         test.listed, test.n_listed = code, 1
     elif test.cut == ANY_VALUE:
-        test.cut = code
+        test.cut = max(0, min(code, column.n_codes - 2))
     else:
         # Cubing makes short steps the most common.
         distance = abs(code - np.int64(test.cut))

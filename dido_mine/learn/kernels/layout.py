@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dido_mine.network.conditions import MOST_LISTED
+
 Record: TypeAlias = Any
 Records: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.float64]
@@ -12,7 +14,7 @@ Floats: TypeAlias = NDArray[np.float64]
 MISSING = 255
 """A cell is one byte: its bin or its category, or this."""
 ANY_VALUE = 254
-"""No other code is higher, so a cut here asks whether a value is present."""
+"""No value has a higher code, so a cut here asks whether a value is present."""
 
 MOST_TESTS = 8
 MOST_NESTED = 24
@@ -20,10 +22,13 @@ LEAF = -1
 ANCHOR = 0
 """This node's `match` is the tree's top, so that the top can be replaced like any other node."""
 
+TOP = 1
+"""Where the top is once the tree is compact."""
+
 COLUMN = np.dtype(
     [
         ("n_codes", "i8"),
-        ("cost", "f8"),  # of naming one of its cuts or categories
+        ("costs", "f8", (MOST_LISTED + 1,)),  # of a threshold, then of a list of each length
         ("nominal", "?"),
         ("has_missing", "?"),
     ],
@@ -60,8 +65,9 @@ NODE = np.dtype(
         ("size", "i8"),  # tests in the subtree
         ("nesting", "i8"),  # the most `match` steps down to a leaf
         ("touched", "i8"),  # a leaf whose `trial` counts are in use
-        ("cost", "f8"),  # of describing the subtree
+        ("cost", "f8"),  # of describing the subtree, in nats
         ("loss", "f8"),  # of a leaf
+        ("trial_loss", "f8"),
     ]
 )
 
@@ -84,9 +90,9 @@ STATE = np.dtype(
         ("work", "i8"),  # words tested so far, and a fixed charge for each move
         ("price", "f8"),  # loss that one unit of cost must repay
         ("temperature", "f8"),
-        ("cap", "i8"),
-        ("fine", "f8"),  # for each test over the cap
-        ("knobs", "f8", (24,)),
+        ("allowed", "i8"),  # tests that pay no fine
+        ("fine", "f8"),  # for each further test
+        ("ceiling", "i8"),  # no move may raise the size past this
     ]
 )
 
@@ -95,6 +101,8 @@ class Sample(NamedTuple):
     codes: NDArray[np.uint8]
     """(columns, 64 * words)"""
     words: Records
+    scattered: NDArray[np.int64]
+    """Every word once, in an order of which any stretch is spread evenly over them all."""
     weights: Floats
     """(64 * words,)"""
     columns: Records

@@ -1,28 +1,49 @@
-"""What a leaf loses by giving all its rows the same rates."""
+"""What the search minimises besides size: log loss plus errors."""
 
 import math
 
-from dido_mine.learn.kernels.compiling import inlined
-from dido_mine.learn.kernels.layout import Floats, Record
+from dido_mine.learn.kernels.compiling import inlined, kernel
+from dido_mine.learn.kernels.layout import Floats, Record, Scratch, Tree
 
 NOTHING = 1e-7
 """Counts are kept by adding and subtracting, so an empty one may hold rounding error."""
 
 
 @inlined
-def leaf_loss(counts: Floats, leaf: int, stakes: Floats, state: Record) -> float:
-    total = squares = logs = at_stake = saved = 0.0
+def leaf_loss(counts: Floats, leaf: int, stakes: Floats) -> float:
+    """Log loss alone finds rare outcomes and true rates; errors keep the borders accurate."""
+    total = logs = at_stake = saved = 0.0
     for outcome in range(counts.shape[1]):
         count = counts[leaf, outcome]
         if count > NOTHING:
             total += count
-            squares += count * count
             logs += count * math.log(count)
             at_stake += count * stakes[outcome]
             saved = max(saved, count * stakes[outcome])
-    if total == 0.0:
-        return 0.0
-    brier = total - squares / total
-    log_loss = total * math.log(total) - logs
-    k = state.knobs
-    return (k[0] * brier + k[1] * (at_stake - saved) + k[2] * log_loss) * (1 + k[3] / (total + 1))
+    return total * math.log(total) - logs + at_stake - saved if total else 0.0
+
+
+@kernel
+def added_loss(tree: Tree, scratch: Scratch, stakes: Floats, state: Record) -> float:
+    """How much more the touched leaves lose with their trial counts."""
+    added = 0.0
+    for index in range(state.n_touched):
+        leaf = scratch.touched[index]
+        node = tree.nodes[leaf]
+        node.trial_loss = leaf_loss(scratch.trial, leaf, stakes)
+        added += node.trial_loss - node.loss
+    state.work += (8 + len(stakes)) * state.n_touched
+    return added
+
+
+@inlined
+def settle(tree: Tree, scratch: Scratch, state: Record, accepted: bool) -> None:
+    """End a move: keep the trial counts, or forget them."""
+    for index in range(state.n_touched):
+        leaf = scratch.touched[index]
+        tree.nodes[leaf].touched = 0
+        if accepted:
+            tree.nodes[leaf].loss = tree.nodes[leaf].trial_loss
+            for outcome in range(tree.counts.shape[1]):
+                tree.counts[leaf, outcome] = scratch.trial[leaf, outcome]
+    state.n_touched = 0

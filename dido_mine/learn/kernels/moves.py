@@ -7,7 +7,7 @@ of one other node, the *sieve*. Only those rows are routed again.
 
 from dido_mine.learn.kernels.compiling import inlined
 from dido_mine.learn.kernels.guesses import any_row, below, chance, nudge, rival_row, separate
-from dido_mine.learn.kernels.layout import LEAF, MOST_TESTS, Record, Sample, Scratch, Tree
+from dido_mine.learn.kernels.layout import LEAF, MOST_TESTS, TOP, Record, Sample, Scratch, Tree
 from dido_mine.learn.kernels.nodes import append_tests, branch, new_leaf, remove_test
 from dido_mine.learn.kernels.sets import Span, divide
 
@@ -17,6 +17,12 @@ Move = tuple[int, int, int, int]
 """The replacement, the sieve, and which of the matching and of the failing rows move."""
 
 NO_MOVE = (LEAF, LEAF, NONE, NONE)
+
+INSERT, ADD, REPLACE, NUDGE = 0.22, 0.32, 0.45, 0.7
+"""Cumulative shares of the moves that guess a test. The other moves rearrange."""
+BORROWING = 0.2
+
+RETRACT, GENERALIZE, DROP, SPLIT, LIFT, MERGE, SPREAD, UNFOLD, SWAP, SINK = range(10)
 
 
 @inlined
@@ -60,45 +66,45 @@ def rearrange(tree: Tree, state: Record, old: int) -> Move:
     """A move that guesses no new test. In the comments the node is IF a THEN x ELSE z."""
     match, fail, n_tests = tree.nodes[old].match, tree.nodes[old].fail, tree.nodes[old].n_tests
     inner, after = tree.nodes[match], tree.nodes[fail]
-    kind = below(state, 10)
-    if kind == 0:  # z
+    kind = below(state, SINK + 1)
+    if kind == RETRACT:  # z
         return fail, old, ALL, NONE
-    if kind == 1:  # x
+    if kind == GENERALIZE:  # x
         return match, old, NONE, ALL
-    if kind <= 3:
+    if kind <= SPLIT:
         new = branch(tree, state, old, match, fail)
         slot = below(state, n_tests)
         if n_tests == 1:  # IF NOT a THEN z ELSE x
             tree.tests[new, 0].negated = not tree.tests[new, 0].negated
             tree.nodes[new].match, tree.nodes[new].fail = fail, match
             return new, old, NONE, NONE
-        if kind == 2:  # a loses a test
+        if kind == DROP:  # a loses a test
             remove_test(tree, new, slot)
             return new, new, NONE, INSIDE
-        # A test becomes an exception of its own, so that the rows it sheds get their own leaf.
+        # SPLIT: a test becomes an exception, so that the rows it sheds get their own leaf.
         tree.tests[new, 0], tree.nodes[new].n_tests = tree.tests[old, slot], 1
         tree.nodes[new].fail = new_leaf(tree, state)
         outer = branch(tree, state, old, new, fail)
         remove_test(tree, outer, slot)
         return outer, outer, NONE, INSIDE
-    if kind <= 7 and inner.match != LEAF:  # x is IF b THEN v ELSE w
-        if kind == 4:  # IF b THEN v ELSE IF a THEN w ELSE z
+    if kind <= UNFOLD and inner.match != LEAF:  # x is IF b THEN v ELSE w
+        if kind == LIFT:  # IF b THEN v ELSE IF a THEN w ELSE z
             rest = branch(tree, state, old, inner.fail, fail)
             return branch(tree, state, match, inner.match, rest), match, NONE, INSIDE
         if n_tests + inner.n_tests > MOST_TESTS:
             return NO_MOVE
-        # IF a AND b THEN v, and else z, or w, or IF a THEN w ELSE z
-        rest = fail if kind == 5 else inner.fail
-        if kind == 7:
+        # IF a AND b THEN v, and else z (MERGE), w (SPREAD) or IF a THEN w ELSE z (UNFOLD)
+        rest = fail if kind == MERGE else inner.fail
+        if kind == UNFOLD:
             rest = branch(tree, state, old, inner.fail, fail)
         new = branch(tree, state, old, inner.match, rest)
         append_tests(tree, new, match)
-        return new, match, OUTSIDE if kind == 5 else NONE, ALL if kind == 6 else NONE
-    if kind >= 8 and after.match != LEAF:  # z is IF b THEN v ELSE w
-        if kind == 8:  # IF b THEN v ELSE IF a THEN x ELSE w
+        return new, match, OUTSIDE if kind == MERGE else NONE, ALL if kind == SPREAD else NONE
+    if kind >= SWAP and after.match != LEAF:  # z is IF b THEN v ELSE w
+        if kind == SWAP:  # IF b THEN v ELSE IF a THEN x ELSE w
             rest = branch(tree, state, old, match, after.fail)
             return branch(tree, state, fail, after.match, rest), fail, INSIDE, NONE
-        # IF b THEN (IF a THEN x ELSE v) ELSE w, where a no longer repeats a test of b
+        # SINK: IF b THEN (IF a THEN x ELSE v) ELSE w, where a no longer repeats a test of b
         nested = branch(tree, state, old, match, after.match)
         slot = below(state, n_tests)
         for other in range(after.n_tests):
@@ -120,18 +126,18 @@ def propose(
     matched: Span,
     free: int,
 ) -> Move:
+    """A random move at the node `old`, which `reach` comes to and `matched` satisfies."""
     node = tree.nodes[old]
-    k = state.knobs
     kind = 0.0 if node.match == LEAF else chance(state)
-    if kind > k[8]:
+    if kind > NUDGE:
         return rearrange(tree, state, old)
 
     new = branch(tree, state, old, node.match, node.fail)
     rows, n_added = reach, 1
     move = (new, new, OUTSIDE, INSIDE)
-    if kind < k[5]:  # A new rule takes some of the node's rows, or all but some.
+    if kind < INSERT:  # A new rule takes some of the node's rows, or all but some.
         tree.nodes[new].n_tests = 0
-        n_added = 1 + int(k[9] * chance(state) ** 2)
+        n_added = 1 + int(2.5 * chance(state) ** 2)
         leaf = new_leaf(tree, state)
         if node.match == LEAF or chance(state) < 0.8:
             tree.nodes[new].match, tree.nodes[new].fail = leaf, old
@@ -139,9 +145,9 @@ def propose(
         else:
             tree.nodes[new].match, tree.nodes[new].fail = old, leaf
             move = (new, new, OUTSIDE, OUTSIDE)
-    elif kind < k[6]:  # One more test.
+    elif kind < ADD:  # One more test.
         rows, move = matched, (new, new, OUTSIDE, NONE)
-    elif kind < k[7]:  # Another test in the place of one.
+    elif kind < REPLACE:  # Another test in the place of one.
         remove_test(tree, new, below(state, node.n_tests))
     else:
         test = tree.tests[new, below(state, node.n_tests)]
@@ -149,8 +155,8 @@ def propose(
         return move
     if rows[0] == rows[1]:
         return NO_MOVE
-    if n_added == 1 and chance(state) < k[10]:  # A test that serves elsewhere may serve here.
-        lender = 1 + below(state, new - 1)
+    if n_added == 1 and chance(state) < BORROWING:  # A test that serves elsewhere may serve here.
+        lender = TOP + below(state, new - TOP)
         slot = tree.nodes[new].n_tests
         if tree.nodes[lender].n_tests and slot < MOST_TESTS:
             tree.tests[new, slot] = tree.tests[lender, below(state, tree.nodes[lender].n_tests)]

@@ -1,7 +1,9 @@
 """Making nodes. A move never changes one: it builds new nodes over the old subtrees."""
 
 from dido_mine.learn.kernels.compiling import inlined, kernel
-from dido_mine.learn.kernels.layout import ANCHOR, ANY_VALUE, LEAF, Record, Records, Tree
+from dido_mine.learn.kernels.layout import ANCHOR, LEAF, TOP, Record, Records, Tree
+
+COST_OF_A_RULE = 0.5
 
 
 @inlined
@@ -43,7 +45,7 @@ def branch(tree: Tree, state: Record, like: int, match: int, fail: int) -> int:
 
 
 @kernel
-def measure(nodes: Records, tests: Records, columns: Records, state: Record, index: int) -> None:
+def measure(nodes: Records, tests: Records, columns: Records, index: int) -> None:
     """Work out a node's size, nesting and cost from its tests and its two children."""
     node = nodes[index]
     if node.match == LEAF:
@@ -51,12 +53,10 @@ def measure(nodes: Records, tests: Records, columns: Records, state: Record, ind
     match, fail = nodes[node.match], nodes[node.fail]
     node.size = node.n_tests + match.size + fail.size
     node.nesting = max(match.nesting + 1, fail.nesting)
-    node.cost = state.knobs[4] + match.cost + fail.cost
+    node.cost = COST_OF_A_RULE + match.cost + fail.cost
     for slot in range(node.n_tests):
         test = tests[index, slot]
-        column = columns[test.column]
-        n_named = test.n_listed if test.n_listed else test.cut != ANY_VALUE
-        node.cost += 1.0 + n_named * column.cost
+        node.cost += columns[test.column].costs[test.n_listed]
 
 
 @inlined
@@ -75,8 +75,8 @@ def compact(tree: Tree, columns: Records, state: Record) -> None:
     This is Cheney's copying collector; the upper half of the arrays is its spare room.
     """
     spare = len(tree.nodes) // 2
-    move_node(tree, spare + 1, tree.nodes[ANCHOR].match)
-    index, n_nodes = 1, 2
+    move_node(tree, spare + TOP, tree.nodes[ANCHOR].match)
+    index, n_nodes = TOP, TOP + 1
     while index < n_nodes:
         node = tree.nodes[spare + index]
         if node.match != LEAF:
@@ -85,9 +85,9 @@ def compact(tree: Tree, columns: Records, state: Record) -> None:
             node.match, node.fail = n_nodes, n_nodes + 1
             n_nodes += 2
         index += 1
-    while index > 1:
+    while index > TOP:
         index -= 1
         move_node(tree, index, spare + index)
-        measure(tree.nodes, tree.tests, columns, state, index)
-    tree.nodes[ANCHOR].match = 1
-    state.n_nodes, state.size = n_nodes, tree.nodes[1].size
+        measure(tree.nodes, tree.tests, columns, index)
+    tree.nodes[ANCHOR].match = TOP
+    state.n_nodes, state.size = n_nodes, tree.nodes[TOP].size

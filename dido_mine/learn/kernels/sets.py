@@ -5,7 +5,16 @@ from numpy.typing import NDArray
 
 from dido_mine.learn.kernels.bits import popcount, within
 from dido_mine.learn.kernels.compiling import entry, inlined, kernel
-from dido_mine.learn.kernels.layout import LEAF, MISSING, Record, Records, Sample, Scratch, Tree
+from dido_mine.learn.kernels.layout import (
+    LEAF,
+    MISSING,
+    TOP,
+    Record,
+    Records,
+    Sample,
+    Scratch,
+    Tree,
+)
 
 Span = tuple[int, int]
 """Where a set starts and stops in `Scratch.parts`."""
@@ -121,15 +130,13 @@ def pour(
 
 
 @entry
-def locate(sample: Sample, tree: Tree, places: NDArray[np.int64]) -> None:
-    """Give each row a number that rises with its leaf's place in the tree, left to right."""
-    for row in range(len(places)):
-        node, place = 1, 0
+def locate(sample: Sample, tree: Tree, leaves: NDArray[np.int64]) -> None:
+    """Find each row's leaf."""
+    for row in range(len(leaves)):
+        node = TOP
         while tree.nodes[node].match != LEAF:
             inside = 1 << (row & 63)
             for slot in range(tree.nodes[node].n_tests):
                 inside &= passing(sample.codes, tree.tests[node, slot], row >> 6)
-            match = tree.nodes[node].match
-            place += 0 if inside else tree.nodes[match].size + 1
-            node = match if inside else tree.nodes[node].fail
-        places[row] = place
+            node = tree.nodes[node].match if inside else tree.nodes[node].fail
+        leaves[row] = node

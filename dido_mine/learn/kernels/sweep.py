@@ -3,65 +3,68 @@
 import math
 
 from dido_mine.learn.kernels.compiling import entry, inlined
-from dido_mine.learn.kernels.guesses import chance
+from dido_mine.learn.kernels.guesses import below, chance
 from dido_mine.learn.kernels.layout import (
     ANCHOR,
     LEAF,
     MOST_NESTED,
+    TOP,
     Record,
     Records,
     Sample,
     Scratch,
     Tree,
 )
-from dido_mine.learn.kernels.loss import leaf_loss
-from dido_mine.learn.kernels.moves import ALL, INSIDE, NONE, Move, propose
+from dido_mine.learn.kernels.loss import added_loss, settle
+from dido_mine.learn.kernels.moves import INSIDE, NONE, Move, propose
 from dido_mine.learn.kernels.nodes import compact, measure
 from dido_mine.learn.kernels.sets import Span, divide, pour
 
-WORK_OF_A_MOVE = 30
+MOVES_PER_VISIT = 30
+WORK_OF_A_MOVE = 40
+MANY_WORDS = 32
+CHEAPEST_TEST = 2.0
 MOST_NEW_NODES = 3
 
 
 @inlined
-def settle(sample: Sample, tree: Tree, scratch: Scratch, state: Record, allowance: float) -> bool:
-    """Keep the trial counts if they add less loss than the allowance."""
-    for index in range(state.n_touched):
-        leaf = scratch.touched[index]
-        allowance += tree.nodes[leaf].loss - leaf_loss(scratch.trial, leaf, sample.stakes, state)
-        tree.nodes[leaf].touched = 0
-    state.work += 8 * state.n_touched
-    if allowance > 0:
-        for index in range(state.n_touched):
-            leaf = scratch.touched[index]
-            tree.nodes[leaf].loss = leaf_loss(scratch.trial, leaf, sample.stakes, state)
-            for outcome in range(tree.counts.shape[1]):
-                tree.counts[leaf, outcome] = scratch.trial[leaf, outcome]
-    state.n_touched = 0
-    return allowance > 0
-
-
-@inlined
-def reroute(
+def pays(
     sample: Sample,
     tree: Tree,
     scratch: Scratch,
     state: Record,
-    source: int,
+    old: int,
     move: Move,
-    which: int,
-    rows: Span,
+    sides: tuple[Span, Span],
     free: int,
-) -> None:
-    """Take the rows that move out of the leaves under `source`, and pour them in anew."""
+    allowance: float,
+) -> bool:
+    """Route the rows that a move affects anew. Do they add less loss than the allowance?
+
+    Most moves are plainly bad, so a large set is tried on a 64th of its rows, then on an eighth.
+    """
     new, sieve, _, _ = move
-    n_parts = rows[1] - rows[0]
-    if which != ALL:
-        outside, inside = divide(sample, tree, scratch, state, sieve, rows, free)
-        rows = inside if which == INSIDE else outside
-    if rows[1] > rows[0]:
-        pour(sample, tree, scratch, state, source, rows, free + 2 * n_parts, -1.0)
-        pour(sample, tree, scratch, state, new, rows, free + 2 * n_parts, 1.0)
+    node = tree.nodes[old]
+    n_parts = sides[0][1] - sides[0][0] + sides[1][1] - sides[1][0]
+    done, share = 0, 1 if n_parts >= 8 * MANY_WORDS else 8 if n_parts >= MANY_WORDS else 64
+    # A random patience lets any move through now and then, even if its first rows mislead.
+    patience = CHEAPEST_TEST * state.price / (1.0 - chance(state))
+    while True:
+        for side in range(2):
+            which, (start, stop) = (move[3], sides[1]) if side else (move[2], sides[0])
+            rows = (start + (stop - start) * done // 64, start + (stop - start) * share // 64)
+            above = free + 2 * (rows[1] - rows[0])
+            if which >= INSIDE:
+                outside, inside = divide(sample, tree, scratch, state, sieve, rows, free)
+                rows = inside if which == INSIDE else outside
+            if which != NONE and rows[1] > rows[0]:
+                source = old if node.match == LEAF else node.fail if side else node.match
+                pour(sample, tree, scratch, state, source, rows, above, -1.0)
+                pour(sample, tree, scratch, state, new, rows, above, 1.0)
+        added = added_loss(tree, scratch, sample.stakes, state)
+        if share == 64 or added > max(allowance, 0.0) + patience:
+            return added < allowance and share == 64
+        done, share = share, 8 * share
 
 
 @inlined
@@ -73,12 +76,12 @@ def improve(
     failed = matched = reach
     free = reach[1] + 2 * n_parts
     divided = LEAF
-    for _ in range(int(state.knobs[11])):
+    for _ in range(MOVES_PER_VISIT):
         node, first_new = tree.nodes[old], state.n_nodes
         if first_new + MOST_NEW_NODES > len(tree.nodes) // 2:
             break
         allowance = -state.temperature * math.log(1.0 - chance(state))
-        if node.match == LEAF and node.loss + allowance <= state.price:
+        if node.match == LEAF and node.loss + allowance <= CHEAPEST_TEST * state.price:
             continue
         if divided != old:
             divided = old
@@ -88,20 +91,19 @@ def improve(
         new = move[0]
         if new != LEAF:
             for index in range(first_new, state.n_nodes):
-                measure(tree.nodes, tree.tests, sample.columns, state, index)
-        if new == LEAF or depth + tree.nodes[new].nesting > MOST_NESTED:
+                measure(tree.nodes, tree.tests, sample.columns, index)
+        size = state.size + tree.nodes[new].size - node.size
+        too_large = size > max(state.size, state.ceiling)
+        if new == LEAF or too_large or depth + tree.nodes[new].nesting > MOST_NESTED:
             state.n_nodes = first_new
             continue
 
-        size = state.size + tree.nodes[new].size - node.size
         allowance -= state.price * (tree.nodes[new].cost - node.cost)
-        allowance -= state.fine * (max(size, state.cap) - max(state.size, state.cap))
-        for side in range(2):
-            which, rows = (move[3], failed) if side else (move[2], matched)
-            source = old if node.match == LEAF else node.fail if side else node.match
-            if which != NONE:
-                reroute(sample, tree, scratch, state, source, move, which, rows, free)
-        if settle(sample, tree, scratch, state, allowance):
+        allowance -= state.fine * (max(size, state.allowed) - max(state.size, state.allowed))
+        sides = (matched, failed)
+        accepted = pays(sample, tree, scratch, state, old, move, sides, free, allowance)
+        settle(tree, scratch, state, accepted)
+        if accepted:
             old, state.size = new, size
         else:
             state.n_nodes = first_new
@@ -116,7 +118,7 @@ def plan_visit(place: Record, parent: int, node: int, rows: Span, depth: int) ->
 
 @inlined
 def sweep(sample: Sample, tree: Tree, scratch: Scratch, state: Record, everyone: Span) -> None:
-    """Going from the top down, a move changes only what lies ahead, and no rows are routed twice."""
+    """From the top down, a move changes only what lies ahead, and no rows are routed twice."""
     plan_visit(scratch.visiting[0], ANCHOR, tree.nodes[ANCHOR].match, everyone, 0)
     n_waiting = 1
     while n_waiting:
@@ -149,11 +151,16 @@ def anneal(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: 
         compact(tree, sample.columns, state)
         if counted and (state.work >= work or 8 * state.n_nodes > len(tree.nodes)):
             return
+        # Start anywhere in a scattered order, so that the first part of any set is a fair sample.
+        first = below(state, len(sample.words))
         for index in range(len(sample.words)):
-            scratch.parts[index].word, scratch.parts[index].rows = index, sample.words[index].rows
+            word = sample.scattered[index - first]
+            scratch.parts[index].word, scratch.parts[index].rows = word, sample.words[word].rows
         state.work += len(sample.words) + 8 * state.n_nodes
         if counted:
             sweep(sample, tree, scratch, state, everyone)
         else:
-            pour(sample, tree, scratch, state, 1, everyone, everyone[1], 1.0)
-            counted = settle(sample, tree, scratch, state, math.inf)
+            pour(sample, tree, scratch, state, TOP, everyone, everyone[1], 1.0)
+            added_loss(tree, scratch, sample.stakes, state)
+            settle(tree, scratch, state, accepted=True)
+            counted = True

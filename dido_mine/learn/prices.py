@@ -1,0 +1,52 @@
+"""What a condition must earn."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dido_mine.learn.chain import Chain
+
+PER_NAT = 1.4
+"""Loss to be saved for each nat that it takes to name a condition: more than luck would save."""
+TYPICAL_NATS = 5
+
+UNFINED = 16
+"""So many conditions are easily read, and need only be real."""
+ELASTICITY = 0.12
+"""Beyond that, 1% more conditions must lower the loss by about this many percent..."""
+HIGHEST_FINE = 70
+"""...but a saving this large is worth a condition on any table, so that rare pockets are kept."""
+
+
+@dataclass(frozen=True)
+class Prices:
+    blank_loss: float
+    """The loss with no rules."""
+    dispersion: float
+    """How many times noisier the loss is for being estimated from drawn rows."""
+    discount: float = 1.0
+
+    @property
+    def per_nat(self) -> float:
+        return PER_NAT * self.dispersion * self.discount
+
+    def fine(self, loss: float, size: float) -> float:
+        """The extra price of each condition past UNFINED. Without it, size grows with the rows."""
+        # Where little can be explained, a small share of the loss is already a finding.
+        explained = max(0.0, 1 - loss / self.blank_loss) if loss else 0.0
+        fine = min(ELASTICITY * loss * math.sqrt(explained) / max(size, UNFINED), HIGHEST_FINE)
+        already_paid = TYPICAL_NATS * PER_NAT * (self.dispersion - 1)
+        return max(0.0, fine - already_paid)
+
+    def totals(self, chains: Sequence[Chain]) -> list[float]:
+        """Loss plus prices. The fine depends on the tree, so all are judged at one between them."""
+        loss = sum(chain.loss for chain in chains) / len(chains)
+        fine = self.fine(loss, math.prod(chain.size for chain in chains) ** (1 / len(chains)))
+        return [
+            chain.loss + self.per_nat * chain.cost + fine * max(0, chain.size - UNFINED)
+            for chain in chains
+        ]
+
+    def cheapest(self, *chains: Chain) -> Chain:
+        totals = self.totals(chains)
+        return chains[totals.index(min(totals))]
