@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from sqlglot import Dialect, exp
-from sqlglot.dialects import DIALECT_MODULE_NAMES
+from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dido_connectors.errors import DidoError
+from dido_mine.export.dialects import dialect_name, written_in
 from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
@@ -17,7 +17,7 @@ RULE = "dido_rule"
 
 
 def render(schema: Schema, network: Network, dialect: str, table: str) -> str:
-    engine = _dialect(dialect)
+    dialect = dialect_name(dialect)
     columns = {
         column.name: column.sql()
         for column in schema.features
@@ -29,12 +29,12 @@ def render(schema: Schema, network: Network, dialect: str, table: str) -> str:
         exp.Star(),
         exp.alias_(by_rule(network.root, columns, predictions), PREDICTION, copy=False),
         exp.alias_(rule_number(network.root, columns), RULE, copy=False),
-    ).from_(_table(table, engine), copy=False)
+    ).from_(_table(table, dialect), copy=False)
     rates = (
         exp.alias_(rate, name, quoted=True, copy=False) for name, rate in _rates(network).items()
     )
     query = exp.select(exp.Star(), *rates).from_(decided.subquery("decided", copy=False))
-    return query.sql(engine, pretty=True)
+    return written_in(dialect, query)
 
 
 def added_columns(network: Network, columns: Mapping[str, exp.Expr]) -> dict[str, exp.Expr]:
@@ -68,14 +68,7 @@ def _by_number(values: Sequence[Label]) -> exp.Expr:
     return exp.Case(this=exp.column(RULE), ifs=branches)
 
 
-def _dialect(name: str) -> Dialect:
-    if name.lower() not in DIALECT_MODULE_NAMES:
-        known = ", ".join(sorted(DIALECT_MODULE_NAMES))
-        raise DidoError(f"There is no SQL dialect {name!r}. Choose one of {known}.")
-    return Dialect.get_or_raise(name.lower())
-
-
-def _table(name: str, dialect: Dialect) -> exp.Table:
+def _table(name: str, dialect: str) -> exp.Table:
     try:
         return exp.to_table(name, dialect=dialect)
     except SqlglotError as error:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import datetime
 
 import duckdb
 import numpy as np
@@ -10,8 +11,10 @@ import pytest
 import sqlglot
 
 import by_hand
-from dido_mine.network.conditions import Threshold
+from dido_connectors.spelling import WRITTEN, ZONED
+from dido_mine.network.conditions import IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
+from dido_mine.network.schema import Column
 from handmade import model_of, number
 from random_models import random_model, random_rows
 
@@ -23,6 +26,18 @@ def assert_scored_like(model, rows, scored):
     assert added["dido_prediction"].tolist() == model.predict(rows).tolist()
     assert added["dido_rule"].tolist() == model.apply(rows).tolist()
     np.testing.assert_array_equal(added.iloc[:, 2:], model.predict_proba(rows))
+
+
+def scored_in_sqlite(model, rows):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        rows.to_sql("cases", connection, index=False)
+        return pd.read_sql(model.export("sql", dialect="sqlite"), connection)
+
+
+def three_ways(condition, kind="number", spelling=""):
+    """Rule 1 is a missing value, rule 2 satisfies the condition, and rule 3 does not."""
+    root = Rule((), (Rule((IsMissing("x"),)), Rule((condition,))))
+    return model_of(root, [Column("x", kind, kind == "boolean", spelling)], [[1, 2]] * 3)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -50,11 +65,36 @@ def test_rules_nested_deeper_than_sql_parsers_go():
         rule = Rule((Threshold("x", ">", float(limit)),), (rule,))
     model = model_of(Rule((), (rule,)), [number("x")], [[n + 1, 20] for n in range(41)])
     rows = pd.DataFrame({"x": np.arange(41.0)})
-    with closing(sqlite3.connect(":memory:")) as connection:
-        rows.to_sql("deep", connection, index=False)
-        scored = pd.read_sql(model.export("sql", dialect="sqlite", table="deep"), connection)
+    scored = scored_in_sqlite(model, rows)
     assert scored["dido_rule"].tolist() == list(range(41, 0, -1))
     assert scored["dido_prediction"].tolist() == model.predict(rows).tolist()
+
+
+BEFORE_JUNE = Threshold("x", "<", datetime(2020, 6, 1))
+
+
+@pytest.mark.parametrize(
+    ("condition", "kind", "spelling", "cells"),
+    [
+        (Threshold("x", "<=", 0.5), "number", "", [np.nan, 0.0, 1.5]),
+        (Threshold("x", "<=", 0.5), "number", WRITTEN, ["NA", " 0", "1.5"]),
+        (Threshold("x", ">", -np.inf), "number", "", [np.nan, -5.0, -np.inf]),
+        (OneOf("x", (True,)), "boolean", WRITTEN, ["?", "True", "false"]),
+        (BEFORE_JUNE, "time", "", [None, "2020-05-31 23:59:59", "2020-06-01"]),
+        (BEFORE_JUNE, "time", WRITTEN, ["NA", "2020-05-31", "2020-06-01T00:00:00"]),
+        (BEFORE_JUNE, "time", ZONED, [None, "2020-06-01 01:00:00+02:00", "2020-06-01 00:00:00Z"]),
+    ],
+)
+def test_sqlite_reads_values_as_predict_does(condition, kind, spelling, cells):
+    model, rows = three_ways(condition, kind, spelling), pd.DataFrame({"x": cells})
+    assert scored_in_sqlite(model, rows)["dido_rule"].tolist() == [1, 2, 3]
+    assert model.apply(rows).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("dialect", ["mysql", "tsql", "bigquery", "trino", "postgres", "spark"])
+def test_nan_is_named_only_where_it_equals_itself(dialect):
+    sql = three_ways(Threshold("x", "<=", 0.5)).export("sql", dialect=dialect)
+    assert ("'NaN'" in sql) == (dialect in ("postgres", "spark"))
 
 
 @pytest.mark.parametrize("dialect", ["postgres", "mysql", "spark", "bigquery", "snowflake"])
