@@ -16,31 +16,46 @@ PathLike: TypeAlias = str | os.PathLike[str]
 @contextmanager
 def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
     """A temporary path to write to, which takes the place of `path` if all goes well."""
-    final = Path(os.path.realpath(Path(path).expanduser()))
+    final = check_output(path, inputs)
     # Beside the output, since a move is atomic only within one file system.
     partial = final.parent / f".dido-{secrets.token_hex(6)}.partial"
     try:
-        _refuse_unfit(path, final, inputs)
-        partial.touch(exist_ok=False)
-        if final.exists():
-            shutil.copymode(final, partial)
-        yield partial
-        with partial.open("r+b") as written:
-            os.fsync(written.fileno())
-        partial.replace(final)
-    except OSError as error:
-        raise DidoError(f"Cannot write {path}: {error.strerror or error}.") from error
+        with _writing(path):
+            partial.touch(exist_ok=False)
+            if final.exists():
+                shutil.copymode(final, partial)
+            yield partial
+            with partial.open("r+b") as written:
+                os.fsync(written.fileno())
+            partial.replace(final)
     finally:
         with suppress(OSError):
             partial.unlink()
 
 
-def _refuse_unfit(path: PathLike, final: Path, inputs: Iterable[PathLike]) -> None:
-    if not final.parent.is_dir():
-        raise DidoError(f"Cannot write {path}: there is no folder {final.parent}.")
-    if not final.exists():
-        return
-    if not final.is_file():
-        raise DidoError(f"Cannot write {path}: it is not an ordinary file. Name a file.")
-    if any(Path(source).exists() and final.samefile(source) for source in inputs):
-        raise DidoError(f"Cannot write {path}: it is an input. Choose another name.")
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """The file that writing to `path` would make. Ask before long work, since it touches none."""
+    final = _resolved(path)
+    with _writing(path):
+        if not final.parent.is_dir():
+            raise DidoError(f"Cannot write {path}: there is no folder {final.parent}.")
+        if final.exists():
+            if not final.is_file():
+                raise DidoError(f"Cannot write {path}: it is not an ordinary file. Name a file.")
+            if any(file.exists() and final.samefile(file) for file in map(_resolved, inputs)):
+                raise DidoError(f"Cannot write {path}: it is an input. Choose another name.")
+        if not os.access(final.parent, os.W_OK | os.X_OK):
+            raise DidoError(f"Cannot write {path}: the folder {final.parent} is read-only.")
+    return final
+
+
+def _resolved(path: PathLike) -> Path:
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DidoError(f"Cannot write {path}: {error.strerror or error}.") from error

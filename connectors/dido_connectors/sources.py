@@ -15,6 +15,7 @@ from dido_connectors.database import scan_database, scan_query
 from dido_connectors.duck import DuckTable
 from dido_connectors.engine import Engine, explained, quoted, start_engine
 from dido_connectors.errors import DidoError
+from dido_connectors.ordering import natural_order
 from dido_connectors.parquet import scan_parquet
 from dido_connectors.scan import POSITION
 from dido_connectors.table import Table
@@ -61,7 +62,7 @@ def _open(
     engine: Engine, source: Any, table: str | None, query: str | None, header: bool
 ) -> DuckTable:
     try:
-        paths = _find_files(source) if isinstance(source, str | os.PathLike) else ()
+        paths = find_files(source) if isinstance(source, str | os.PathLike) else ()
         form = _format(paths) if paths else "data in memory"
         if form == "DuckDB":
             return DuckTable(engine, scan_database(engine, paths[0], table, query), paths)
@@ -88,7 +89,8 @@ def _open(
     return DuckTable(engine, scan_query(engine, query), paths, opened.notes)
 
 
-def _find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
+def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
+    """The files that a path, a folder or a pattern stands for, found without reading any."""
     if "://" in os.fspath(source):
         raise DidoError("Only local files can be read. Download the data, and give its path.")
     path = Path(source).expanduser()
@@ -108,15 +110,11 @@ def _find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
         missing = f"There is no file {path}."
-    if not (files := sorted(filter(Path.is_file, found), key=_natural_order)):
+    if not (
+        files := sorted(filter(Path.is_file, found), key=lambda file: natural_order(str(file)))
+    ):
         raise DidoError(missing)
     return tuple(files)
-
-
-def _natural_order(path: Path) -> list[str | int]:
-    """Puts part-2 before part-10."""
-    pieces = re.split("([0-9]+)", str(path))
-    return [*(int(piece) if place % 2 else piece for place, piece in enumerate(pieces)), str(path)]
 
 
 def _format(paths: tuple[Path, ...]) -> str:

@@ -2,9 +2,6 @@
 
 import json
 import shlex
-from collections.abc import Iterator
-from contextlib import nullcontext
-from glob import iglob
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -61,13 +58,15 @@ def fit(
     """
     cap = _cap(max_conditions)
 
-    from dido_connectors.files import replacing
+    from dido_connectors.files import check_output
+    from dido_connectors.sources import find_files
     from dido_mine import fitting
     from dido_mine.export.records import summary
 
-    # The output is claimed first, so that a bad path does not cost a whole fit.
-    saving = replacing(output, inputs=_files(source)) if output else nullcontext()
-    with saving as draft, progress("Reading the table") as report:
+    if output:
+        # Checked first, so that a bad path does not cost a whole fit.
+        check_output(output, inputs=find_files(source))
+    with progress("Reading the table") as report:
         model = fitting.fit(
             source,
             target,
@@ -86,8 +85,8 @@ def fit(
             seed=seed,
             progress=report,
         )
-        if draft:
-            draft.write_text(model.to_json(), encoding="utf-8")
+    if output:
+        model.save(output)
 
     if as_json:
         emit(json.dumps(summary(model.schema, model.network, model.history), indent=2))
@@ -96,14 +95,6 @@ def fit(
     if output:
         path = printable(shlex.quote(str(output)))
         show(f"Saved {path}. Next: dido-mine export {path} --format sql")
-
-
-def _files(source: str) -> Iterator[Path]:
-    """Every file that `source` may stand for, found without reading any."""
-    path = Path(source).expanduser()
-    yield path
-    yield from path.rglob("*.parquet")
-    yield from map(Path, iglob(str(path), recursive=True))  # noqa: PTH207
 
 
 def _cap(text: str) -> int | Literal["auto"] | None:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from dido_connectors.errors import DidoError
 from dido_mine.cli.options import ModelFile, NoHeader, Query, Source, TableName, Where
 from dido_mine.cli.terminal import progress, show
 from dido_mine.export.quoting import printable
@@ -26,14 +25,14 @@ def predict(
 
     Example: dido-mine predict model.json cases.parquet -o scored.csv
     """
+    from dido_connectors.files import check_output
     from dido_connectors.sources import open_table
     from dido_mine.domains.replay import expressions
     from dido_mine.export.sql import added_columns
     from dido_mine.model import load
 
     model = load(model_file)
-    if output.exists() and output.samefile(model_file):
-        raise DidoError(f"Cannot write {output}: it is an input. Choose another name.")
+    check_output(output, inputs=[model_file])
     with (
         progress("Predicting"),
         open_table(source, table=table, query=query, where=where, header=not no_header) as rows,

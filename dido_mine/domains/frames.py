@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from dido_connectors.errors import DidoError
 from dido_connectors.memory import arrow_column, is_pandas
 from dido_connectors.spelling import PADDING, Kind, reader
-from dido_mine.domains.replay import HOLDS, needed_name, retyped
+from dido_mine.domains.replay import HOLDS, needed_names, retyped
 from dido_mine.network.cases import EPOCH, MICROSECOND, Cases, Categories, Label, Numbers, Values
 from dido_mine.network.schema import Column
 
@@ -43,8 +43,8 @@ def frame_cases(frame: Any, columns: Iterable[Column]) -> Cases:
         raise DidoError(f"Cannot read a {type(frame).__name__}. The cases must be {kinds}.")
     keys = {str(name): name for name in names}
     cases = {}
-    for column in columns:
-        key = keys[column.name if column.name in keys else needed_name(column, keys)]
+    for name, column in needed_names(columns, keys).items():
+        key = keys[name]
         if len(keys) < len(names) and names.count(key) > 1:
             raise DidoError(f"Two columns are named {key!r}. Rename one of them.")
         cases[column.name] = convert(frame[key], column)

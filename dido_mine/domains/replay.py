@@ -1,6 +1,6 @@
 """Replays a stored schema on an opened table, which may be in another format than the first."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from sqlglot import exp
@@ -16,7 +16,7 @@ SQL_TYPES = {"number": "DOUBLE", "time": "TIMESTAMP", "text": "TEXT", "boolean":
 
 def expressions(table: Table, columns: Iterable[Column]) -> dict[str, exp.Expr]:
     """The typed value of each column in a query of `table`, under the column's name."""
-    found = {needed_name(column, table.fields): column for column in columns}
+    found = needed_names(columns, table.fields)
     # The codes 250.10 and 250.1 differ, though this file may have none with a letter to show it.
     table.read_as_text([name for name, column in found.items() if column.kind == "text"])
     return {
@@ -25,12 +25,20 @@ def expressions(table: Table, columns: Iterable[Column]) -> dict[str, exp.Expr]:
     }
 
 
-def needed_name(column: Column, names: Iterable[str]) -> str:
-    """What a table calls a column that the rules need."""
-    try:
-        return find_name(column.name, names)
-    except DidoError as error:
-        raise DidoError(f"The rules need a column that the data lacks. {error}") from None
+def needed_names(columns: Iterable[Column], names: Collection[str]) -> dict[str, Column]:
+    """The columns that the rules need, each under the name that a table gives it."""
+    lacking = "The rules need a column that the data lacks."
+    found: dict[str, Column] = {}
+    for column in columns:
+        try:
+            name = column.name if column.name in names else find_name(column.name, names)
+        except DidoError as error:
+            raise DidoError(f"{lacking} {error}") from None
+        if name in found:
+            both = f"{found[name].name!r} and {column.name!r}"
+            raise DidoError(f"{lacking} They test both {both}, and it has only {name!r}.")
+        found[name] = column
+    return found
 
 
 def retyped(column: Column, found: str) -> DidoError:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import datetime, time
+from typing import Any
 
+from dido_connectors.ordering import natural_order
 from dido_mine.export.quoting import quoted
 from dido_mine.network.cases import Label
 from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
@@ -30,7 +32,9 @@ def condition_words(condition: Condition) -> list[str]:
         case OneOf(labels=(label,), negated=negated):
             pieces = [name, f"{'!=' if negated else '='} {value_words(label)}"]
         case OneOf(labels=labels, negated=negated):
-            listed = [f"{value_words(label)}," for label in labels] or [""]
+            listed = [f"{value_words(label)}," for label in sorted(labels, key=_reading_order)] or [
+                ""
+            ]
             listed[-1] = listed[-1].removesuffix(",")
             pieces = [name, *_enclosed("not in {" if negated else "in {", listed, "}")]
     return _enclosed("(", [*pieces, "or missing"], ")") if condition.or_missing else pieces
@@ -38,6 +42,10 @@ def condition_words(condition: Condition) -> list[str]:
 
 def conjunction_words(conditions: Sequence[Condition]) -> str:
     return " AND ".join(" ".join(condition_words(condition)) for condition in conditions)
+
+
+def _reading_order(label: Label) -> Any:
+    return natural_order(label) if isinstance(label, str) else label
 
 
 def _enclosed(opening: str, pieces: list[str], closing: str) -> list[str]:

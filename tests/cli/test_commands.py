@@ -5,8 +5,10 @@ import duckdb
 import pandas as pd
 import pytest
 
-from dido_mine import load
-from handmade import churn_model, customers, loans
+from dido_mine import DidoError, load
+from dido_mine.network.conditions import Threshold
+from dido_mine.network.rules import Rule
+from handmade import churn_model, customers, loans, model_of, number
 
 FIT = ("fit", "loans.csv", "--target", "outcome", "--effort", "0.1")
 
@@ -113,6 +115,29 @@ def test_bad_input_gets_one_line_and_changes_nothing(arguments, message, command
 def test_bad_usage_gets_one_line(arguments, message, command):
     (line,) = command(*arguments.split(), status=2).err.splitlines()
     assert message in line
+
+
+def test_a_path_from_the_home_folder_is_an_input_too(command, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    assert "is an input" in command("export", "~/churn.json", "-o", "churn.json", status=1).err
+
+
+def test_fit_replaces_no_file_of_a_folder(command):
+    Path("parts").mkdir()
+    loans().to_parquet("parts/a.pq")
+    result = command("fit", "parts", "--target", "outcome", "-o", "parts/a.pq", status=1)
+    assert "is an input" in result.err
+
+
+def test_one_column_does_not_stand_for_two(command):
+    root = Rule((), (Rule((Threshold("x", ">", 1.0), Threshold("X", ">", 1.0))),))
+    model = model_of(root, [number("x"), number("X")], [[1, 9], [9, 1]])
+    model.save("twins.json")
+    rows = pd.DataFrame({"x": [1, 2]})
+    rows.to_parquet("x.parquet")
+    assert "only 'x'" in command("predict", "twins.json", "x.parquet", "-o", "o.csv", status=1).err
+    with pytest.raises(DidoError, match="only 'x'"):
+        model.predict(rows)
 
 
 def test_help_and_version(command):

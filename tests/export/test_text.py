@@ -55,6 +55,14 @@ def test_more_than_two_outcomes_show_each_prediction():
     assert "ELSE c [2] 20 18 90% 70-97" in lines
 
 
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [(("k3_0", "k3_11", "k3_2"), "{k3_0, k3_2, k3_11}"), ((10, -1, 2.5), "{-1, 2.5, 10}")],
+)
+def test_lists_are_in_natural_order(labels, words):
+    assert conjunction_words([OneOf("k", labels)]) == f"k in {words}"
+
+
 def test_learning_figures_are_said_to_be_so():
     printed = str(model_of(ONE_CUT, [number("x")], [[8, 2], [1, 9]]))
     assert "20 learning rows" in printed
