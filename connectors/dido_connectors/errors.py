@@ -10,7 +10,8 @@ class DidoError(ValueError):
 
 def find_name(wanted: str, names: Iterable[str], what: str = "column") -> str:
     """The name that the user means, whatever its letter case and padding."""
-    names = list(names)
+    # pandas lets a number name a column, and a table knows that column by the number's text.
+    wanted, names = str(wanted), list(names)
     if wanted in names:
         return wanted
     alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]

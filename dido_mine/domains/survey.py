@@ -72,7 +72,7 @@ def survey(
 
 def _matching(patterns: Iterable[str], fields: Mapping[str, Field]) -> set[str]:
     found = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+    for pattern in [patterns] if isinstance(patterns, str) else map(str, patterns):
         matches = [name for name in fields if fnmatchcase(name.lower(), pattern.lower())]
         is_pattern = pattern not in fields and any(wildcard in pattern for wildcard in "*?[")
         found.update(matches if is_pattern and matches else [find_name(pattern, fields)])

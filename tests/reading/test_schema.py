@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
-from dido_mine.domains.survey import HEAD_ROWS
+from dido_mine.domains.survey import HEAD_ROWS, survey
 from dido_mine.network.schema import Column
 from reading.routes import columns_of, from_frame, read, replayed
 
@@ -185,3 +185,9 @@ def test_reading_a_file_does_not_import_pandas(tmp_path):
     script = "import sys, routes; routes.read(sys.argv[1]); assert 'pandas' not in sys.modules"
     folder = __file__.removesuffix("test_schema.py")
     subprocess.run([sys.executable, "-c", script, tmp_path / "t.csv"], cwd=folder, check=True)
+
+
+def test_columns_of_a_frame_may_be_named_by_numbers():
+    with open_table(pd.DataFrame([[1, 2, "a"], [3, 4, "b"]])) as table:
+        schema = survey(table, 2, ignore=[0])
+    assert ([column.name for column in schema.features], schema.target.name) == (["1"], "2")
