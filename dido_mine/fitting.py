@@ -66,10 +66,9 @@ def fit(
         stakes = np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes))
         goal = Goal(stakes, max_conditions, effort, np.random.default_rng(seed))
         max_rows = max_rows or min(MOST_ROWS, MOST_CELLS // max(1, len(schema.features)))
-        root, history = learn(domain, goal, max_rows, sampling, report)
-        report("Counting")
-        learned, held_out = domain.tally(root)
-    return Model(schema, Network(root, domain.outcomes, learned, held_out, costs), history)
+        tally, history = learn(domain, goal, max_rows, sampling, report)
+    network = Network(tally.root, domain.outcomes, tally.learned, tally.held_out, costs)
+    return Model(schema, network, history)
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:
@@ -81,7 +80,7 @@ def _check(
 ) -> None:
     def require(holds: Any, name: str, value: Any, wanted: str) -> None:
         if not holds:
-            raise DidoError(f"{name} must be {wanted}, not {value!r}.")
+            raise DidoError(f"The {name} cannot be {value!r}. Give {wanted}.")
 
     def whole(value: Any, least: int) -> bool:
         return isinstance(value, Integral) and int(value) >= least
@@ -90,11 +89,11 @@ def _check(
         return isinstance(value, Real) and low <= float(value) < high
 
     uncounted = max_conditions in ("auto", None)
-    require(uncounted or whole(max_conditions, 0), "max_conditions", max_conditions, "0 or more")
-    require(max_rows is None or whole(max_rows, 100), "max_rows", max_rows, "100 or more")
+    require(uncounted or whole(max_conditions, 0), "cap on conditions", max_conditions, "0 or more")
+    require(max_rows is None or whole(max_rows, 100), "most rows to draw", max_rows, "100 or more")
     require(sampling in get_args(Sampling), "sampling", sampling, "'curiosity' or 'uniform'")
-    require(between(effort, 0.01, 1001), "effort", effort, "from 0.01 to 1000")
-    require(between(holdout, 0, 1), "holdout", holdout, "a share from 0 up to, but not, 1")
+    require(between(effort, 0.01, 1001), "effort", effort, "a number from 0.01 to 1000")
+    require(between(holdout, 0, 1), "holdout", holdout, "a share of at least 0 and below 1")
     require(whole(seed, 0), "seed", seed, "a whole number, 0 or more")
 
 

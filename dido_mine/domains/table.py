@@ -3,7 +3,6 @@
 Every question is one pass of the table's own engine, so only drawn rows come into memory.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,13 +13,16 @@ from dido_connectors.errors import DidoError
 from dido_connectors.table import Table
 from dido_mine.domains.experience import Experiences
 from dido_mine.domains.frames import drawn_cases
+from dido_mine.domains.passes import quick_rule_number, wins_lot
 from dido_mine.domains.replay import expressions
 from dido_mine.network.cases import Label, Numbers, Rows
 from dido_mine.network.rules import Rule
 from dido_mine.network.schema import Column, Schema
-from dido_mine.network.sql import literal, rule_number
+from dido_mine.network.sql import literal
 
 MOST_OUTCOMES = 1_000
+MOST_WEIGHT = 1e15
+"""Beyond this a single row is lost in the rounding of a sum."""
 HOLDOUT_LOTTERY = 0
 
 
@@ -56,8 +58,10 @@ class TableDomain:
         self.outcomes = _outcomes({group["outcome"] for group in groups}, name)
         self._places = {outcome: place for place, outcome in enumerate(self.outcomes)}
 
-        if weight and any(g["sign"] not in (0, 1) or math.isinf(g["weight"]) for g in groups):
-            raise DidoError(f"Every weight in {weight!r} must be a finite number, zero or more.")
+        if weight and any(g["sign"] not in (0, 1) or g["weight"] > MOST_WEIGHT for g in groups):
+            raise DidoError(
+                f"Every weight in {weight!r} must be zero or more, and their sum below 1e15."
+            )
         self.sizes, self.totals = np.zeros((2, len(self.outcomes)))
         """The number and the weight of each outcome's learning rows."""
         for group in groups:
@@ -79,16 +83,14 @@ class TableDomain:
         if self._weight:
             wanted.append(self._weight > 0)
         if rates.min() < 1:
-            cell = (rule_number(root, self._columns) - 1) * len(self.outcomes) + place
-            table = exp.Array(expressions=[literal(float(rate)) for rate in rates.flat])
-            wanted.append(lot < exp.Bracket(this=table, expressions=[cell]))
+            wanted.append(wins_lot(root, self._columns, place, lot, rates))
 
         own = {"outcome": place, "position": self._table.position, "lot": lot}
         own["weight"] = self._weight or literal(1.0)
         # Numbered names keep the source's columns apart from ours, whatever they are called.
         numbered = {f"c{i}": column for i, column in enumerate(self._columns.values())}
         rows = self._table.draw(numbered | own, exp.and_(*wanted))
-        rows = rows.rename_columns(["", *self._columns][1:] + list(own))
+        rows = rows.rename_columns([*self._columns, *own])
         features = self._schema.features
         cases = drawn_cases(rows.select(range(len(features))), features)
         ours = rows.select(range(len(features), rows.num_columns))
@@ -105,7 +107,7 @@ class TableDomain:
     def tally(self, root: Rule) -> tuple[Numbers, Numbers]:
         """The exact (rules, outcomes) counts of the learning rows and of the held-out rows."""
         counts = np.zeros((2, root.n_rules, len(self.outcomes)))
-        rule = rule_number(root, self._columns)
+        rule = quick_rule_number(root, self._columns)
         for group in self._count(outcome=self._target, held_out=self._held_out, rule=rule):
             if group["outcome"] is not None:
                 side, place = int(group.get("held_out", 0)), self._places[group["outcome"]]

@@ -12,8 +12,8 @@ from dido_mine.learn.kernels.sweep import anneal
 from dido_mine.learn.trees import enlarged, left_to_right
 from dido_mine.network.cases import Rows
 
-DEEPEST = layout.MOST_NESTED + 8
-"""Room for the deepest tree, and for the sets that one move needs."""
+DEEPEST = 2 * layout.MOST_NESTED + 8
+"""Room for the deepest tree, however its lone tests are turned, and for the sets of one move."""
 LONGEST_CALL = 30_000_000
 """Work that takes well under a second. Between calls a chain can be interrupted."""
 
@@ -27,6 +27,7 @@ class Terms:
     allowed: int = 0
     fine: float = 0.0
     ceiling: int = 0
+    retracting: bool = False
 
 
 class Chain:

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from dido_mine.domains.table import TableDomain
 from dido_mine.learn.curiosity import Sampler, Sampling
+from dido_mine.learn.margins import with_margins
 from dido_mine.learn.search import Goal, revise, sharpen
+from dido_mine.learn.verdict import Tally, borne_out
 from dido_mine.network.history import History, Stop
 from dido_mine.network.rules import Rule
 
-ROUNDS = (0.25, 0.65, 1.0)
+ROUNDS = (0.2, 0.75, 1.0)
 """The share of the row budget that is spent by the end of each round. Each reads the source."""
-EFFORT_PER_ROUND = 0.5
+EFFORT_PER_ROUND = 0.4
 
 
 def learn(
@@ -20,7 +22,7 @@ def learn(
     max_rows: int,
     sampling: Sampling,
     progress: Callable[[str], None],
-) -> tuple[Rule, History]:
+) -> tuple[Tally, History]:
     sampler, theory = Sampler(domain, sampling), Rule()
     draws: list[int] = []
     whole = domain.sizes.sum() <= max_rows
@@ -31,12 +33,16 @@ def learn(
     for share in (1.0,) if whole else ROUNDS:
         progress("Drawing rows")
         n_rows = int(share * max_rows) - sum(draws)
-        draws.append(sampler.draw(theory, sampler.choose(theory, n_rows), n_rows))
+        places = with_margins(theory, sampler.seen) if draws else theory
+        draws.append(sampler.draw(places, sampler.choose(places, n_rows), n_rows))
         progress(f"Conjecturing and retracting on {sum(draws):,} rows")
         theory, gain = revise(theory, sampler.seen, goal)
         # The theory had not seen this round's rows. If they teach it nothing, more will not.
         if len(draws) > 1 and share < 1 and gain < 1:
             stop = "no more gain"
             break
+    theory = sharpen(theory, sampler.seen, goal)
+    progress("Counting")
+    tally = Tally(theory, *domain.tally(theory))
     history = History(domain.n_rows, domain.n_skipped, tuple(draws), stop)
-    return sharpen(theory, sampler.seen, goal), history
+    return tally if whole else borne_out(tally), history

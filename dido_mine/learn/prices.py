@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 from dido_mine.learn.chain import Chain
 
-PER_NAT = 1.4
-"""Loss to be saved for each nat that it takes to name a condition: more than luck would save."""
+PER_ERROR = 2.0
+"""The loss for a wrong prediction, in nats."""
+PER_NAT = 2.0
+"""Loss to be saved for each nat that it takes to name a condition."""
 TYPICAL_NATS = 5
 
 UNFINED = 16
 """So many conditions are easily read, and need only be real."""
-ELASTICITY = 0.12
-"""Beyond that, 1% more conditions must lower the loss by about this many percent..."""
+ELASTICITY = 0.27
+"""Beyond that, 10% more conditions must lower the loss by up to about 1%..."""
 HIGHEST_FINE = 70
 """...but a saving this large is worth a condition on any table, so that rare pockets are kept."""
 
@@ -28,14 +30,16 @@ class Prices:
 
     @property
     def per_nat(self) -> float:
-        return PER_NAT * self.dispersion * self.discount
+        return PER_NAT * self.discount + PER_NAT * (self.dispersion - 1) * 0.75
 
     def fine(self, loss: float, size: float) -> float:
         """The extra price of each condition past UNFINED. Without it, size grows with the rows."""
-        # Where little can be explained, a small share of the loss is already a finding.
-        explained = max(0.0, 1 - loss / self.blank_loss) if loss else 0.0
-        fine = min(ELASTICITY * loss * math.sqrt(explained) / max(size, UNFINED), HIGHEST_FINE)
-        already_paid = TYPICAL_NATS * PER_NAT * (self.dispersion - 1)
+        left = min(1.0, loss / self.blank_loss) if loss else 0.0
+        # Where little can be explained, a small share of the loss is already a finding. Where
+        # nearly all can be, the table is one of many true rules.
+        elasticity = ELASTICITY * math.sqrt(1 - left) * left
+        fine = min(elasticity * loss / max(size, UNFINED), HIGHEST_FINE)
+        already_paid = TYPICAL_NATS * max(0.0, self.per_nat - PER_NAT)
         return max(0.0, fine - already_paid)
 
     def totals(self, chains: Sequence[Chain]) -> list[float]:

@@ -8,28 +8,36 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences, tabulate
+from dido_mine.domains.experience import Experiences
 from dido_mine.learn.chain import Chain, Terms
 from dido_mine.learn.cooling import Cooling, cool
 from dido_mine.learn.encoding import encode
+from dido_mine.learn.evidence import as_evidence
 from dido_mine.learn.kernels.layout import Sample, Tree
 from dido_mine.learn.pockets import with_pockets
-from dido_mine.learn.prices import TYPICAL_NATS, Prices
+from dido_mine.learn.prices import PER_ERROR, TYPICAL_NATS, Prices
 from dido_mine.learn.scales import Bins
 from dido_mine.learn.trees import blank_tree, to_rule, to_tree
 from dido_mine.learn.wording import reword
 from dido_mine.network.cases import Numbers
-from dido_mine.network.rules import Rule, estimate_rates
+from dido_mine.network.rules import Rule
 
-WORK = 1.5e7
+WORK = 1.2e7
 """For a table of 10,000 cells. Work is counted in words tested, never in seconds."""
 NO_CAP = 10**9
 
 EXPLORE = Cooling(markup=3.0, heat=0.4, share=0.5), Cooling(markup=0.35, heat=0.4, share=0.5)
-REFINE = Cooling(markup=1.5, heat=0.25, share=0.5), Cooling(markup=0.7, heat=0.25, share=0.5)
+REFINE = Cooling(markup=1.5, heat=0.25, share=0.35), Cooling(markup=0.7, heat=0.25, share=0.35)
+PROBE = Cooling(markup=1.0, heat=0.1, share=0.15), Cooling(markup=0.6, heat=0.1, share=0.15)
 PERFECT = Cooling(markup=1.0, heat=0.5, share=0.3), Cooling(markup=2.0, heat=0.3, share=0.3)
 
-MOST_ATTEMPTS = 4
+AUDIT = 0.95
+BEYOND_DOUBT = 2.0
+"""Nats by which a whole theory must beat having none, after paying its cost."""
+
+MOST_ATTEMPTS = 8
+CELLS_FOR_ATTEMPTS = 70_000
+"""A table that fits into this several times can afford as many attempts."""
 NEARLY_EXACT = 0.7
 """A tree is nearly exact when its loss is below this share of its cost."""
 
@@ -45,13 +53,14 @@ class Goal:
 
 def revise(theory: Rule, seen: Experiences, goal: Goal) -> tuple[Rule, float]:
     """A better theory of `seen`, and how much better, in prices of one condition."""
-    encoding, sample = encode(seen, goal.stakes, theory)
+    seen, dispersion = as_evidence(seen, theory, len(goal.stakes))
+    encoding, sample = encode(seen, PER_ERROR * goal.stakes, theory)
     if not encoding.names or goal.cap == 0:
         return Rule(), 0.0
-    search = Search(sample, goal, _dispersion(theory, seen, len(goal.stakes)))
+    search = Search(sample, goal, dispersion)
     start = search.chain(sample, to_tree(theory, encoding, len(goal.stakes)))
     best = search.refine(start) if theory.exceptions else search.from_scratch(start)
-    best = search.perfect(best)
+    best = search.perfect(search.audit(search.probe(best)))
     before, after = search.prices.totals([start, best])
     gain = (before - after) / (TYPICAL_NATS * search.prices.per_nat)
     return reword(to_rule(best.tree, encoding), seen), gain
@@ -59,11 +68,11 @@ def revise(theory: Rule, seen: Experiences, goal: Goal) -> tuple[Rule, float]:
 
 def sharpen(theory: Rule, seen: Experiences, goal: Goal) -> Rule:
     """Move thresholds off the bins' edges, by cutting ever more finely round them."""
-    dispersion = _dispersion(theory, seen, len(goal.stakes))
+    seen, dispersion = as_evidence(seen, theory, len(goal.stakes))
     tested = {name: values for name, values in seen.cases.items() if name in theory.columns}
     seen = replace(seen, cases=tested)
     for _ in range(2):
-        encoding, sample = encode(seen, goal.stakes, theory)
+        encoding, sample = encode(seen, PER_ERROR * goal.stakes, theory)
         if all(scale.complete for scale in encoding.scales if isinstance(scale, Bins)):
             break
         search = Search(sample, goal, dispersion)
@@ -80,6 +89,7 @@ class Search:
         self._cap = NO_CAP if goal.cap is None else goal.cap
         n_cells = np.count_nonzero(sample.weights) * len(sample.columns)
         self.work = goal.effort * WORK * (n_cells / 10_000) ** 0.35
+        self._n_attempts = min(MOST_ATTEMPTS, CELLS_FOR_ATTEMPTS // n_cells)
         blank = self.chain(sample, blank_tree(2, len(goal.stakes)))
         self.prices = Prices(blank.loss, dispersion)
 
@@ -89,8 +99,8 @@ class Search:
     def from_scratch(self, start: Chain) -> Chain:
         """Explore and refine. A small, clean theory may be one of many: then try again."""
         best = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
-        for _ in range(MOST_ATTEMPTS - 1):
-            if best.loss >= 2 * best.cost or best.size > 64:
+        for _ in range(self._n_attempts - 1):
+            if best.loss >= 1.5 * best.cost:
                 break
             other = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
             if abs(other.loss - best.loss) < 1 and abs(other.cost - best.cost) < 1:
@@ -99,8 +109,25 @@ class Search:
         return best
 
     def refine(self, chain: Chain) -> Chain:
+        return self.prices.cheapest(chain, self._race(chain, REFINE, self.prices, self._cap))
+
+    def probe(self, chain: Chain) -> Chain:
+        """Conjecture pockets, and give the search a moment to shape or retract them."""
         seeded = self.chain(chain.sample, with_pockets(chain, self._random), chain.boost)
-        return self.prices.cheapest(chain, self._race(seeded, REFINE, self.prices, self._cap))
+        if seeded.size == chain.size:
+            return chain
+        return self.prices.cheapest(chain, self._race(seeded, PROBE, self.prices, self._cap))
+
+    def audit(self, chain: Chain) -> Chain:
+        """Retract what luck could have made: whatever does not repay its cost in log loss alone."""
+        sample, price = chain.sample, AUDIT * self.prices.dispersion
+        plain = sample._replace(stakes=0 * sample.stakes)
+        audited = self.chain(plain, chain.tree)
+        audited.run(Terms(price, 1e-5, ceiling=chain.size, retracting=True), self.work / 16)
+        blank = self.chain(plain, blank_tree(2, len(sample.stakes)))
+        if blank.loss - audited.loss < self.prices.dispersion * (audited.cost + BEYOND_DOUBT):
+            audited = blank
+        return self.chain(sample, audited.tree, chain.boost)
 
     def perfect(self, chain: Chain) -> Chain:
         """Where rules explain nearly all, a surprise is more likely an exception than noise."""
@@ -125,13 +152,3 @@ class Search:
                     chain.interrupted = True
                 raise
         return prices.cheapest(*chains)
-
-
-def _dispersion(theory: Rule, seen: Experiences, n_outcomes: int) -> float:
-    """How much drawing inflates the variance of a sum of residuals: 1 if every row was drawn."""
-    if seen.chances.min() == 1:
-        return 1.0
-    cells = seen.cells(theory, n_outcomes)
-    rates = estimate_rates(theory, tabulate(cells, seen.weights, theory.n_rules, n_outcomes))
-    squares = seen.weights * (1 - rates.flat[cells]) ** 2
-    return float((squares / seen.chances).sum() / squares.sum()) if squares.any() else 1.0

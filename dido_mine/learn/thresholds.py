@@ -11,19 +11,27 @@ from dido_mine.network.cases import Numbers
 from dido_mine.network.conditions import Threshold
 
 TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms")
-FIRST_TIME, LAST_TIME = (int(np.datetime64(year, "us").astype(int)) for year in ("0001", "9999"))
+FIRST_TIME, LAST_TIME = (
+    int(np.datetime64(end, "us").astype(int))
+    for end in ("0001-01-01T00", "9999-12-31T23:59:59.999999")
+)
 
 
-def place(threshold: Threshold, values: Numbers, distinct: Numbers, is_time: bool) -> Threshold:
+def place(
+    threshold: Threshold, values: Numbers, chances: Numbers, distinct: Numbers, is_time: bool
+) -> Threshold:
     """A threshold that divides `values` as this one does. `distinct` is the whole column's."""
     below = values <= threshold.cut
     low, high = float(values[below].max()), float(values[~below].min())
     if math.isfinite(high - low):
         # The middle half of the gap is the safest for unseen rows. Widen it to values that the
         # column has, so that whole numbers stay whole.
-        quarter = (high - low) / 4
-        first = int(np.searchsorted(distinct, low + quarter, side="right")) - 1
-        last = int(np.searchsorted(distinct, high - quarter))
+        # If one side was drawn more thinly, most of the gap is rows of its kind that went unseen.
+        thinness = [1 / chances[values == end].max() for end in (low, high)]
+        share = thinness[0] / sum(thinness)
+        middle, margin = low + share * (high - low), min(share, 1 - share) * (high - low) / 2
+        first = int(np.searchsorted(distinct, middle - margin, side="right")) - 1
+        last = int(np.searchsorted(distinct, middle + margin))
         first = min(first, int(np.searchsorted(distinct, high)) - 1)
         low, high = float(distinct[first]), float(distinct[max(last, first + 1)])
     if is_time:
@@ -34,9 +42,17 @@ def place(threshold: Threshold, values: Numbers, distinct: Numbers, is_time: boo
     return replace(threshold, value=shortest_decimal(low, high))
 
 
+def at(threshold: Threshold, cut: float) -> Threshold:
+    """The threshold, moved so that `cut` is the highest number on its low side."""
+    is_time = isinstance(threshold.value, datetime)
+    return replace(threshold, value=roundest_time(cut, cut + 1) if is_time else cut)
+
+
 def shortest_decimal(low: float, high: float) -> float:
     """The number with the fewest digits in [low, high), and of those the nearest to the middle."""
     if math.isinf(low):
+        if high == -sys.float_info.max:
+            return low
         low = max(-sys.float_info.max, -2 * abs(high) - 1)
     if math.isinf(high):
         high = min(sys.float_info.max, 2 * abs(low) + 1)
@@ -65,4 +81,4 @@ def roundest_time(low: float, high: float) -> datetime:
         for candidate in np.array([start, start + 1]).astype("datetime64[us]"):
             if low < math.nextafter(float(candidate.astype(int)), -math.inf) < high:
                 return candidate.item()
-    return np.datetime64(int(high), "us").item()
+    return np.datetime64(min(int(high), LAST_TIME), "us").item()

@@ -6,8 +6,8 @@ import numpy as np
 
 from dido_mine.domains.experience import Experiences
 from dido_mine.learn.thresholds import place
-from dido_mine.network.cases import Categories, Rows, Values, is_missing
-from dido_mine.network.conditions import Condition, IsMissing, OneOf
+from dido_mine.network.cases import Categories, Rows, is_missing
+from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
 
 
@@ -20,8 +20,10 @@ def reword(root: Rule, seen: Experiences) -> Rule:
         if not isinstance(values := cases[name], Categories)
     }
 
-    def simplest(condition: Condition, values: Values) -> Condition:
-        """`values` are those of the rows that this condition alone decides."""
+    def simplest(condition: Condition, rows: Rows) -> Condition:
+        """`rows` are those that this condition alone decides."""
+        name = condition.column
+        values = cases[name][rows]
         if isinstance(condition, IsMissing):
             return condition
         missing = is_missing(values)
@@ -29,11 +31,13 @@ def reword(root: Rule, seen: Experiences) -> Rule:
         if verdicts.all() or not verdicts.any():
             return IsMissing(condition.column, negated=bool(verdicts.any()))
         condition = replace(condition, or_missing=condition.or_missing and bool(missing.any()))
-        if isinstance(condition, OneOf):
-            return condition
-        assert not isinstance(values, Categories)
-        name = condition.column
-        return place(condition, values[~missing], distinct[name], name in seen.times)
+        if isinstance(values, Categories):
+            assert isinstance(condition, OneOf)
+            met = {values.labels[code] for code in np.unique(values.codes[~missing])}
+            return replace(condition, labels=tuple(x for x in condition.labels if x in met))
+        assert isinstance(condition, Threshold)
+        chances = seen.chances[rows][~missing]
+        return place(condition, values[~missing], chances, distinct[name], name in seen.times)
 
     def exceptions(rule: Rule, rows: Rows) -> tuple[Rule, ...]:
         kept: list[Rule] = []
@@ -51,7 +55,7 @@ def reword(root: Rule, seen: Experiences) -> Rule:
                 if verdicts[slot][others].all():
                     del conditions[slot], verdicts[slot]
                 else:
-                    conditions[slot] = simplest(conditions[slot], values[others])
+                    conditions[slot] = simplest(conditions[slot], rows[others])
                     verdicts[slot] = conditions[slot].matches(values)
             kept.append(Rule(tuple(conditions), exceptions(exception, rows[taken])))
             rows = rows[~taken]

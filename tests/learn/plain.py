@@ -85,7 +85,8 @@ def counts_of(sample, tree):
 
 def loss_of(counts, stakes):
     log_loss = -sum(count * math.log(count / counts.sum()) for count in counts if count)
-    return log_loss + (counts * stakes).sum() - (counts * stakes).max()
+    errors = (counts * stakes).sum() - np.linalg.norm(counts * stakes, 4)
+    return log_loss + max(0, np.count_nonzero(counts) - 1) + errors
 
 
 def measures_of(columns, tree, node=TOP):

@@ -111,5 +111,5 @@ def test_noise_gives_no_rules_and_stops_early(frame, sampling):
     ],
 )
 def test_a_bad_setting_is_named(frame, name, value):
-    with pytest.raises(DidoError, match=f"{name} must be .*, not {value!r}"):
+    with pytest.raises(DidoError, match=f"{name.split('_')[-1]}.* cannot be {value!r}. Give"):
         fit(frame, "y", **{name: value})

@@ -87,16 +87,13 @@ def toggle(test: Record, code: int) -> None:
 def nudge(sample: Sample, state: Record, test: Record, row: int) -> None:
     """Change a test a little, mostly so that `row` changes sides."""
     column, code = sample.columns[test.column], sample.codes[test.column, row]
+    if test.n_listed == 0 and test.cut == ANY_VALUE:
+        return
     if code == MISSING:
         test.missing = not test.missing
-    elif code == ANY_VALUE and column.nominal:
-        return
     elif test.n_listed:
-        toggle(test, code)
-    elif column.nominal:
-        test.listed, test.n_listed = code, 1
-    elif test.cut == ANY_VALUE:
-        test.cut = max(0, min(code, column.n_codes - 2))
+        if code != ANY_VALUE:
+            toggle(test, code)
     else:
         # Cubing makes short steps the most common.
         distance = abs(code - np.int64(test.cut))

@@ -93,6 +93,7 @@ STATE = np.dtype(
         ("allowed", "i8"),  # tests that pay no fine
         ("fine", "f8"),  # for each further test
         ("ceiling", "i8"),  # no move may raise the size past this
+        ("retracting", "i8"),  # every move must lower the cost
     ]
 )
 
@@ -107,7 +108,7 @@ class Sample(NamedTuple):
     """(64 * words,)"""
     columns: Records
     stakes: Floats
-    """(outcomes,): what missing each outcome costs, at most 1."""
+    """(outcomes,): the loss for a row of each outcome that is predicted wrongly."""
 
 
 class Tree(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the search minimises besides size: log loss plus errors."""
+"""What the search minimises besides size: log loss plus smoothed errors."""
 
 import math
 
@@ -11,16 +11,25 @@ NOTHING = 1e-7
 
 @inlined
 def leaf_loss(counts: Floats, leaf: int, stakes: Floats) -> float:
-    """Log loss alone finds rare outcomes and true rates; errors keep the borders accurate."""
-    total = logs = at_stake = saved = 0.0
+    """Log loss finds rare outcomes and true rates; errors keep the borders accurate.
+
+    Plain errors would reward any lucky split of an even leaf, the more so the larger it is. So the
+    4-norm of the counts stands in for the largest count. Each rate to be estimated costs one nat,
+    which is what Akaike's criterion says that luck gains.
+    """
+    total = logs = at_stake = powers = n_rates = 0.0
     for outcome in range(counts.shape[1]):
         count = counts[leaf, outcome]
         if count > NOTHING:
             total += count
+            n_rates += 1
             logs += count * math.log(count)
             at_stake += count * stakes[outcome]
-            saved = max(saved, count * stakes[outcome])
-    return total * math.log(total) - logs + at_stake - saved if total else 0.0
+            powers += (count * stakes[outcome]) ** 4
+    if total == 0.0:
+        return 0.0
+    errors = at_stake - math.sqrt(math.sqrt(powers))
+    return total * math.log(total) - logs + (n_rates - 1) + errors
 
 
 @kernel

@@ -93,8 +93,10 @@ def improve(
             for index in range(first_new, state.n_nodes):
                 measure(tree.nodes, tree.tests, sample.columns, index)
         size = state.size + tree.nodes[new].size - node.size
+        too_deep = tree.nodes[new].nesting > max(node.nesting, MOST_NESTED - depth)
         too_large = size > max(state.size, state.ceiling)
-        if new == LEAF or too_large or depth + tree.nodes[new].nesting > MOST_NESTED:
+        too_large |= state.retracting != 0 and tree.nodes[new].cost >= node.cost
+        if new == LEAF or too_large or too_deep:
             state.n_nodes = first_new
             continue
 

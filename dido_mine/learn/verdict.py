@@ -1,0 +1,48 @@
+"""The drawn rows propose, and the whole table decides."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dido_mine.network.cases import Numbers
+from dido_mine.network.rules import Rule
+
+NATS_PER_CONDITION = 4
+
+
+class Tally(NamedTuple):
+    """Rules with their exact (rules, outcomes) counts."""
+
+    root: Rule
+    learned: Numbers
+    held_out: Numbers
+
+
+def borne_out(tally: Tally) -> Tally:
+    """Retract each last exception whose exact counts do not differ from its rule's residual.
+
+    Its rows can only join that residual, so the counts stay exact with no further pass.
+    """
+    remaining = iter(np.stack([tally.learned, tally.held_out], axis=1))
+
+    def visit(rule: Rule) -> tuple[Rule, list[Numbers]]:
+        exceptions = [visit(exception) for exception in rule.exceptions]
+        residual = next(remaining)
+        while exceptions and not exceptions[-1][0].exceptions:
+            last, (its,) = exceptions[-1]
+            gain = _log_loss(its[0] + residual[0]) - _log_loss(its[0]) - _log_loss(residual[0])
+            if gain > NATS_PER_CONDITION * len(last.conditions):
+                break
+            residual = residual + its
+            exceptions.pop()
+        kept = Rule(rule.conditions, tuple(exception for exception, _ in exceptions))
+        return kept, [*(row for _, rows in exceptions for row in rows), residual]
+
+    root, rows = visit(tally.root)
+    learned, held_out = np.stack(rows, axis=1)
+    return Tally(root, learned, held_out)
+
+
+def _log_loss(counts: Numbers) -> float:
+    counts = counts[counts > 0]
+    return float(-(counts * np.log(counts / counts.sum())).sum())
