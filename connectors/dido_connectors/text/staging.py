@@ -7,6 +7,7 @@ So a clean file is read once. A cell that does not fit brings a second look at i
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from duckdb import ConversionException
 from sqlglot import exp
 
 from dido_connectors.engine import Engine, EngineError, sql
@@ -31,20 +32,17 @@ MISFIT = "a cell does not fit its column"
 
 PLAIN_CELLS = {
     ("number", WHOLE): (
-        "{0} NOT BETWEEN '00' AND '0~' AND NOT contains({0}, '.')"
-        " AND NOT contains({0}, 'e') AND NOT contains({0}, 'E')",
-        "TRY_CAST({0} AS BIGINT)",
+        "{0} BETWEEN '00' AND '0~' OR contains({0}, '.')"
+        " OR contains({0}, 'e') OR contains({0}, 'E')",
+        "BIGINT",
     ),
-    ("number", ""): ("{0} < '00' OR {0} BETWEEN '0:' AND ':'", "TRY_CAST({0} AS DOUBLE)"),
-    ("time", ""): (
-        r"regexp_full_match({0}, '\d\d\d\d-\d\d-\d\d([ T][\d:.]+)?')",
-        "TRY_CAST({0} AS TIMESTAMP)",
-    ),
-    ("boolean", ""): ("lower({0}) IN ('true', 'false')", "TRY_CAST({0} AS BOOLEAN)"),
-    ("text", ""): ("{0} >= '!' AND NOT suffix({0}, ' ')", "{0}"),
+    ("number", ""): ("{0} BETWEEN '00' AND '0:' OR {0} > ':'", "DOUBLE"),
+    ("time", ""): (r"NOT regexp_full_match({0}, '\d\d\d\d-\d\d-\d\d([ T][\d:.]+)?')", "TIMESTAMP"),
+    ("boolean", ""): ("lower({0}) NOT IN ('true', 'false')", "BOOLEAN"),
+    ("text", ""): ("{0} < '!' OR suffix({0}, ' ')", "VARCHAR"),
 }
-"""For tidy columns, a quick test of a cell and its value. A cast alone would round 2.6 to 3,
-and take the code 02134 for a number."""
+"""For tidy columns, a quick test for the cells that a cast would misread, and the type to cast to.
+A cast alone would round 2.6 to 3, and take the code 02134 for a number."""
 
 
 class Stager:
@@ -71,25 +69,24 @@ class Stager:
             self.fields[name] = Field(name, "text", WRITTEN)
         while True:
             checked = ", ".join(
-                f"coalesce({self.value(name)}, CASE WHEN {self._needs_value(name)}"
-                f" THEN error('{MISFIT}') END) AS {source}"
-                for name, source in self.sources.items()
+                f"{self._checked(name)} AS {source}" for name, source in self.sources.items()
             )
             try:
                 query = f"SELECT {checked} FROM {self.cells}"
                 with self._engine.streaming(len(self.sources)):
                     return staged(self._engine, query, self._doing, list(self.sources))
             except EngineError as error:
-                if MISFIT not in str(error):
+                is_misfit = MISFIT in str(error) or isinstance(error.__cause__, ConversionException)
+                if not (is_misfit and self._revise()):
                     raise
-            self._revise()
 
     def value(self, name: str) -> str:
         """A column's value, or NULL where its cell does not fit."""
         field, source = self.fields[name], self.sources[name]
         assert field.kind is not None
         if plain := PLAIN_CELLS.get((field.kind, field.spelling)):
-            return f"CASE WHEN {plain[0]} THEN {plain[1]} END".format(source)
+            misread, type_ = plain[0].format(source), plain[1]
+            return f"CASE WHEN {misread} THEN NULL ELSE TRY_CAST({source} AS {type_}) END"
         value = sql(typed(exp.column(source), field.kind, field.spelling))
         if field.kind == "text":
             return value
@@ -98,13 +95,23 @@ class Stager:
             fits += f" AND NOT regexp_full_match({source}, '0[0-9]+')"
         return f"CASE WHEN {fits} THEN {value} END"
 
+    def _checked(self, name: str) -> str:
+        """A column's value, or an error where its cell does not fit."""
+        field, source, fail = self.fields[name], self.sources[name], f"error('{MISFIT}')"
+        if plain := PLAIN_CELLS.get((field.kind or "", field.spelling)):
+            # A cast that fails by itself saves a second look at every cell.
+            misread, type_ = plain[0].format(source), plain[1]
+            return f"CASE WHEN {misread} THEN {fail} ELSE CAST({source} AS {type_}) END"
+        return f"coalesce({self.value(name)}, CASE WHEN {self._needs_value(name)} THEN {fail} END)"
+
     def _needs_value(self, name: str) -> str:
         field, source = self.fields[name], self.sources[name]
         if (field.kind, field.spelling) in PLAIN_CELLS:
             return f"{source} IS NOT NULL"
         return "false" if field.kind == "text" else f"NOT {sql(marks_missing(exp.column(source)))}"
 
-    def _revise(self) -> None:
+    def _revise(self) -> bool:
+        """Retype the columns that have a cell that does not fit, and say if there were any."""
         misfits = {
             name: f"{self.value(name)} IS NULL AND {self._needs_value(name)}"
             for name in self.fields
@@ -119,6 +126,7 @@ class Stager:
                 doubt = f"{min(unfit[name])!r} does not fit its other values. Correct such cells"
                 new = Field(name, "text", WRITTEN, doubt=doubt)
             self.fields[name] = new
+        return bool(unfit)
 
     @staticmethod
     def _is_step_back(old: Field, new: Field) -> bool:
