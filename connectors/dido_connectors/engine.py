@@ -33,6 +33,12 @@ class Engine:
         self._n_files += 1
         return self._scratch / f"{self._n_files}{suffix}"
 
+    def no_room(self, doing: str, reason: str) -> DidoError:
+        """Not an `EngineError`, since no other way of reading would fare better."""
+        problem = f"its temporary copy in {self._scratch.parent} could not be written ({reason})"
+        advice = "Free some space there, or set TMPDIR to a folder with more."
+        return DidoError(f"Cannot {doing}: {problem}. {advice}")
+
     def rows(self, statement: str, doing: str) -> list[tuple[Any, ...]]:
         with explained(doing):
             return self.connection.execute(statement).fetchall()

@@ -10,13 +10,21 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from dido_connectors.engine import Engine, distinct_names, literal, parquet_options, quoted
+from dido_connectors.engine import (
+    Engine,
+    EngineError,
+    distinct_names,
+    literal,
+    parquet_options,
+    quoted,
+)
 from dido_connectors.errors import DidoError
 from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind
 from dido_connectors.table import Field
 
 POSITION = "dido position"
-QUICK_WRITING = "DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false"
+QUICK_WRITING = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false"
+UNWRITTEN = re.compile(r'IO Error: Could not write (to )?file ".*": (?P<reason>.*)')
 
 TYPES: dict[str, tuple[Kind, str]] = {
     r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)": ("number", WHOLE),
@@ -73,7 +81,12 @@ def staged(engine: Engine, query: str, doing: str, names: Sequence[str] | None =
     )
     path = engine.scratch_file(".parquet")
     options = f"{parquet_options(len(types))}, {QUICK_WRITING}"
-    engine.copy(f"SELECT {selected} FROM ({query}\n)", path, options, doing)
+    try:
+        engine.copy(f"SELECT {selected} FROM ({query}\n)", path, options, doing)
+    except EngineError as error:
+        if unwritten := UNWRITTEN.match(str(error.__cause__)):
+            raise engine.no_room(doing, unwritten["reason"]) from error
+        raise
     stored = {f"c{place}": type_ for place, type_ in enumerate(types.values())}
     relation = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
     return scan_of(relation, stored, "file_row_number", names or list(types))

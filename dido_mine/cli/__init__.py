@@ -3,6 +3,7 @@
 Each subcommand imports the library inside its function, so that `--help` starts at once.
 """
 
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -40,6 +41,8 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Whatever a user can mend is told in one line."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Being told to terminate unwinds as Ctrl-C does, and so removes the temporary files.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return app(arguments or ["--help"], prog_name="dido-mine", standalone_mode=False) or 0
     except typer.TyperException as error:
@@ -53,3 +56,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, usual)

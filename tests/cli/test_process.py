@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -71,3 +72,44 @@ def test_a_terminal_shows_progress_and_ctrl_c_is_quiet():
     assert process.returncode == 130
     assert b"Traceback" not in shown
     assert sorted(path.name for path in Path().iterdir()) == ["churn.json", "loans.csv"]
+
+
+@pytest.fixture
+def scratch(monkeypatch):
+    folder = Path("scratch").absolute()
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
+
+
+@posix_only
+def test_sigterm_stops_a_query_and_leaves_no_temporary_files(scratch):
+    endless = "SELECT range AS x, range % 2 AS y FROM range(1e15::BIGINT) WHERE hash(range) < 1e15"
+    command = [*DIDO, "fit", "loans.csv", "--target", "y", "--query", endless]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        while process.poll() is None and len(list(scratch.glob("*/*.parquet"))) < 2:
+            time.sleep(0.01)
+        process.terminate()
+        assert process.communicate()[1] == b""
+    assert process.returncode == 130
+    assert not list(scratch.iterdir())
+
+
+@posix_only
+@pytest.mark.parametrize("title", ["", "A title, which brings a tidy copy\n\n"])
+def test_no_room_for_the_temporary_copy_is_a_clear_error(scratch, title):
+    import resource
+
+    rows = "".join(f"{row}.5,{row % 2},a\n" for row in range(200_000))
+    Path("large.csv").write_text(f"{title}x,y,z\n{rows}")
+    done = subprocess.run(
+        [*DIDO, "predict", "churn.json", "large.csv", "-o", "out.csv"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),
+        capture_output=True,
+        text=True,
+    )
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert f"temporary copy in {scratch} could not be written" in line
+    assert "TMPDIR" in line
+    assert not list(scratch.iterdir())

@@ -96,8 +96,8 @@ def _open_tidied(engine: Engine, layouts: list[Layout]) -> TextTable:
             for layout in _agreeing(layouts):
                 csv.writer(file).writerows(layout.records())
     except OSError as error:
-        copying = f"Cannot copy {layouts[0].sheet.path} to {tidy.parent}"
-        raise DidoError(f"{copying}: {error.strerror or error}.") from error
+        doing = f"read {layouts[0].sheet.path}"
+        raise engine.no_room(doing, error.strerror or str(error)) from error
     cells = _read_csv([tidy], layouts[0].width, r"header = false, delim = ',', new_line = '\r\n'")
     return TextTable(engine, layouts, cells)
 
