@@ -19,7 +19,7 @@ from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
 
 CONDITIONS_PER_OUTCOME = 16
-MOST_ROWS, MOST_CELLS = 150_000, 20_000_000
+MOST_ROWS, MOST_CELLS = 120_000, 20_000_000
 """The default row budget is the smaller that these allow."""
 
 ClassWeight = Literal["balanced"] | Mapping[Label, float] | None

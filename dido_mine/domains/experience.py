@@ -42,7 +42,18 @@ class Experiences:
     @cached_property
     def weights(self) -> Numbers:
         """How many of the domain's cases each row stands for."""
-        return self.frequencies / self.chances
+        return np.divide(self.frequencies, self.chances)
+
+    def distinct(self, name: str) -> Numbers:
+        """An ordered column's values, each once and in order."""
+        if name not in self._distinct:
+            values = np.unique(np.asarray(self.cases[name]))
+            self._distinct[name] = values[~np.isnan(values)]
+        return self._distinct[name]
+
+    @cached_property
+    def _distinct(self) -> dict[str, Numbers]:
+        return {}
 
     def cells(self, root: Rule, n_outcomes: int) -> Rows:
         """Each row's place in a flattened (rules, outcomes) table."""

@@ -9,7 +9,7 @@ from dido_mine.network.conditions import Condition
 from dido_mine.network.rules import Rule
 from dido_mine.network.sql import by_rule, literal, rule_number
 
-LOW_RATE = 0.08
+LOW_RATE = 0.15
 MOST_PATHS = 12
 
 
@@ -28,11 +28,14 @@ def wins_lot(
     # Few cells have high rates. A row with a high lot need not be routed unless it may be in one.
     high = rates > LOW_RATE
     rare = high.mean(axis=0) > 0.75
-    wanted = high[:, ~rare].any(axis=1)
+    wanted = map(any, high[:, ~rare])
     paths = [path for path, is_wanted in zip(_paths(root), wanted, strict=True) if is_wanted]
     if not root.exceptions or len(paths) > MOST_PATHS or () in paths or rare.all():
         return wins
-    hopes = [lot < literal(LOW_RATE), *(outcome.eq(int(place)) for place in rare.nonzero()[0])]
+    hopes: list[exp.Expr] = [
+        lot < literal(LOW_RATE),
+        *(outcome.eq(int(place)) for place in rare.nonzero()[0]),
+    ]
     if paths:
         on_a_path = Rule((), tuple(map(Rule, paths)))
         hopes.append(

@@ -77,7 +77,7 @@ class TableDomain:
     def draw(self, root: Rule, rates: Numbers, lottery: int) -> Draw:
         """Draw each learning row at the rate of its (rule, outcome) cell."""
         place, lot = self._outcome_place(), self._lot(lottery)
-        wanted = [self._target.is_(exp.null()).not_()]
+        wanted: list[exp.Expr] = [self._target.is_(exp.null()).not_()]
         if self._held_out:
             wanted.append(self._held_out.not_())
         if self._weight:

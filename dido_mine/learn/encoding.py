@@ -57,7 +57,7 @@ def encode(seen: Experiences, stakes: Numbers, start: Rule) -> tuple[Encoding, S
         scale, codes = (
             Names.of(values, seen.frequencies, focus[name])
             if isinstance(values, Categories)
-            else Bins.of(values, focus[name])
+            else Bins.of(values, seen.distinct(name), focus[name])
         )
         if codes.min() < codes.max():
             names.append(name)
@@ -85,7 +85,7 @@ def _merge_twins(codes: Codes, seen: Experiences) -> tuple[Rows, Numbers]:
         hashes ^= hashes >> np.uint64(32)
         hashes += column
     _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
-    weights = np.bincount(inverse, seen.weights)
+    weights = np.bincount(inverse, seen.weights).astype(np.float64)
     order = np.lexsort((weights, seen.outcomes[first]))
     return first[order], weights[order]
 

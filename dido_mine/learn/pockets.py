@@ -1,77 +1,92 @@
 """Conjectures about small pockets, which no single column shows and random moves seldom hit."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
-from numpy.typing import NDArray
 
 from dido_mine.learn.chain import Chain
-from dido_mine.learn.kernels.layout import ANCHOR, ANY_VALUE, MISSING, Sample, Tree
-from dido_mine.learn.kernels.pairs import GROUPS, oddest_cell
+from dido_mine.learn.kernels.layout import ANCHOR, ANY_VALUE, MISSING, TOP, Sample, Tree
+from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
+from dido_mine.learn.scales import Codes
 from dido_mine.learn.trees import enlarged
 from dido_mine.network.cases import Numbers, Rows
 from dido_mine.network.conditions import MOST_LISTED
 
-MOST_OUTCOMES = 3
-MOST_CELLS_READ = 60_000_000
+MOST_OUTCOMES = 4
+MOST_CORNERS = 6
+MOST_CELLS_READ = 40_000_000
 
 Test = tuple[int, int, int, int, bool, bool]
 """The fields of `layout.TEST`."""
 
 
-def with_pockets(chain: Chain, random: np.random.Generator) -> Tree:
-    """The chain's tree, led by a rule for the corner where each of a few outcomes is oddest."""
+def suspected_pockets(chain: Chain, random: np.random.Generator) -> list[list[Test]]:
+    """Conjunctions for the corners where a few outcomes most surprise the chain's tree."""
     sample, counts = chain.sample, chain.tree.counts
-    tree, free = enlarged(chain.tree, len(counts) + 2 * MOST_OUTCOMES), len(counts)
     rates = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
     # The commonest outcome's residuals only mirror the others'.
     outcomes = np.argsort(-counts.sum(axis=0), kind="stable")[1:]
     uncertain = [k for k in random.permutation(outcomes) if (rates[:, k] % 1 > 1e-9).any()]
     if not uncertain:
-        return tree
-
+        return []
     leaves, happened = chain.locate(), sample.words["outcome"].repeat(64)
-    corners = _Corners(sample)
-    for outcome in uncertain[:MOST_OUTCOMES]:
+    corners = _Corners(sample, random)
+
+    def oddest_for(outcome: int) -> list[list[Test]]:
         residuals = sample.weights * ((happened == outcome) - rates[leaves, outcome])
         spread = np.bincount(leaves, residuals**2) / np.bincount(leaves, sample.weights).clip(1e-9)
-        sums = np.column_stack([residuals, sample.weights * spread[leaves]])
-        if tests := corners.oddest(sums, random):
-            node = tree.nodes[free]
-            node["match"], node["fail"] = free + 1, tree.nodes[ANCHOR]["match"]
-            node["n_tests"], tree.tests[free, : len(tests)] = len(tests), tests
-            tree.nodes[ANCHOR]["match"] = free
-            free += 2
+        return corners.oddest(np.column_stack([residuals, sample.weights * spread[leaves]]))
+
+    with ThreadPoolExecutor(2) as pool:
+        found = pool.map(oddest_for, uncertain[:MOST_OUTCOMES])
+        return [tests for its_own in found for tests in its_own if tests]
+
+
+def led_by(tests: list[Test], tree: Tree) -> Tree:
+    """A copy of the tree with one more rule, ahead of all the others."""
+    new = len(tree.nodes)
+    tree = enlarged(tree, new + 2)
+    node = tree.nodes[new]
+    node["match"], node["fail"], node["n_tests"] = new + 1, TOP, len(tests)
+    tree.tests[new, : len(tests)] = tests
+    tree.nodes[ANCHOR]["match"] = new
     return tree
 
 
 class _Corners:
     """A sample with each column cut into a few groups."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, random: np.random.Generator) -> None:
         self._sample = sample
         columns = list(zip(sample.codes, sample.columns["nominal"], strict=True))
         self._maps = [_grouping(codes, nominal) for codes, nominal in columns]
         self._groups = np.array(list(map(np.take, self._maps, sample.codes)))
+        pairs = random.permutation(np.column_stack(np.triu_indices(len(columns))))
+        self._pairs = pairs[: 1 + MOST_CELLS_READ // (len(sample.weights) + 10_000)]
 
-    def oddest(self, sums: Numbers, random: np.random.Generator) -> list[Test]:
-        """The oddest cell of any two columns, then its oddest part by a third."""
-        groups, cells = self._groups, np.empty((GROUPS * GROUPS, 2))
-        pairs = random.permutation(np.column_stack(np.triu_indices(len(groups))))
-        pairs = pairs[: 1 + MOST_CELLS_READ // (len(sums) + 10_000)]
-        pair, cell = oddest_cell(groups, sums, pairs, cells)
-        corner = dict(zip(pairs[pair].tolist(), divmod(cell, GROUPS), strict=True))
-
-        inside = np.all([groups[column] == group for column, group in corner.items()], axis=0)
+    def oddest(self, rows: Numbers) -> list[list[Test]]:
+        """The oddest cells of two columns, each narrowed to its oddest part by a third."""
+        groups, found = self._groups, []
         singles = np.arange(len(groups)).repeat(2).reshape(-1, 2)
-        column, cell = oddest_cell(groups.compress(inside, axis=1), sums[inside], singles, cells)
-        corner.setdefault(column, cell % GROUPS)
-        return [
-            test
-            for column, group in corner.items()
-            for test in _tests(self._sample, column, np.flatnonzero(self._maps[column] == group))
-        ]
+        for corner in _oddest(groups, rows, self._pairs, MOST_CORNERS):
+            inside = np.all([groups[column] == group for column, group in corner.items()], axis=0)
+            [third] = _oddest(groups.compress(inside, axis=1), rows[inside], singles, 1)
+            wanted = {c: np.flatnonzero(self._maps[c] == g) for c, g in (third | corner).items()}
+            found.append([t for c, codes in wanted.items() for t in _tests(self._sample, c, codes)])
+        return found
 
 
-def _grouping(codes: NDArray[np.uint8], nominal: bool) -> NDArray[np.uint8]:
+def _oddest(groups: Codes, rows: Numbers, pairs: Rows, n_cells: int) -> list[dict[int, int]]:
+    """Cells of different pairs, each as the group that it takes of each column."""
+    found = np.zeros((len(pairs), 2))
+    oddest_cells(groups, rows, pairs, np.empty((GROUPS * GROUPS, 2)), found)
+    return [
+        dict(zip(pairs[pair].tolist(), divmod(int(found[pair, 1]), GROUPS), strict=True))
+        for pair in np.argsort(-found[:, 0], kind="stable")[:n_cells]
+    ]
+
+
+def _grouping(codes: Codes, nominal: bool) -> Codes:
     """A group for each code: runs of about equal size, or categories dealt out in turn."""
     if nominal:
         return (np.arange(MISSING + 1) % GROUPS).astype(np.uint8)

@@ -14,7 +14,7 @@ TYPICAL_NATS = 5
 
 UNFINED = 16
 """So many conditions are easily read, and need only be real."""
-ELASTICITY = 0.27
+ELASTICITY = 0.2
 """Beyond that, 10% more conditions must lower the loss by up to about 1%..."""
 HIGHEST_FINE = 70
 """...but a saving this large is worth a condition on any table, so that rare pockets are kept."""
@@ -30,7 +30,7 @@ class Prices:
 
     @property
     def per_nat(self) -> float:
-        return PER_NAT * self.discount + PER_NAT * (self.dispersion - 1) * 0.75
+        return PER_NAT * self.discount + 1.3 * (self.dispersion - 1)
 
     def fine(self, loss: float, size: float) -> float:
         """The extra price of each condition past UNFINED. Without it, size grows with the rows."""
@@ -38,9 +38,8 @@ class Prices:
         # Where little can be explained, a small share of the loss is already a finding. Where
         # nearly all can be, the table is one of many true rules.
         elasticity = ELASTICITY * math.sqrt(1 - left) * left
-        fine = min(elasticity * loss / max(size, UNFINED), HIGHEST_FINE)
-        already_paid = TYPICAL_NATS * max(0.0, self.per_nat - PER_NAT)
-        return max(0.0, fine - already_paid)
+        highest = HIGHEST_FINE + 12 * (self.dispersion - 1)
+        return min(elasticity * loss / max(size, UNFINED), highest)
 
     def totals(self, chains: Sequence[Chain]) -> list[float]:
         """Loss plus prices. The fine depends on the tree, so all are judged at one between them."""

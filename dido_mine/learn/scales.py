@@ -24,10 +24,8 @@ class Bins:
     """Every two values are told apart."""
 
     @classmethod
-    def of(cls, values: Numbers, focus: Sequence[float]) -> tuple["Bins", Codes]:
+    def of(cls, values: Numbers, distinct: Numbers, focus: Sequence[float]) -> tuple["Bins", Codes]:
         """Cut between all values or, if they are too many, most finely round those in `focus`."""
-        distinct = np.unique(values)
-        distinct = distinct[~np.isnan(distinct)]
         n_gaps = len(distinct) - 1
         places = np.arange(n_gaps)
         if n_gaps > ANY_VALUE:
@@ -37,7 +35,7 @@ class Bins:
             places = np.union1d(near, (shares * (n_gaps - 1)).astype(np.intp))
         padded, codes = np.full(MISSING, np.inf), np.empty(len(values), np.uint8)
         padded[: len(places)] = distinct[places]
-        bin_values(np.require(values, requirements="CW"), padded, codes)
+        bin_values(np.require(values, requirements=["C", "W"]), padded, codes)
         return cls(distinct[places], complete=n_gaps <= ANY_VALUE), codes
 
     @property

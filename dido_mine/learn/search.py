@@ -14,7 +14,7 @@ from dido_mine.learn.cooling import Cooling, cool
 from dido_mine.learn.encoding import encode
 from dido_mine.learn.evidence import as_evidence
 from dido_mine.learn.kernels.layout import Sample, Tree
-from dido_mine.learn.pockets import with_pockets
+from dido_mine.learn.pockets import led_by, suspected_pockets
 from dido_mine.learn.prices import PER_ERROR, TYPICAL_NATS, Prices
 from dido_mine.learn.scales import Bins
 from dido_mine.learn.trees import blank_tree, to_rule, to_tree
@@ -28,9 +28,12 @@ NO_CAP = 10**9
 
 EXPLORE = Cooling(markup=3.0, heat=0.4, share=0.5), Cooling(markup=0.35, heat=0.4, share=0.5)
 REFINE = Cooling(markup=1.5, heat=0.25, share=0.35), Cooling(markup=0.7, heat=0.25, share=0.35)
-PROBE = Cooling(markup=1.0, heat=0.1, share=0.15), Cooling(markup=0.6, heat=0.1, share=0.15)
+PROBE = Cooling(markup=0.5, heat=0.1, share=0.15), Cooling(markup=0.2, heat=0.1, share=0.15)
 PERFECT = Cooling(markup=1.0, heat=0.5, share=0.3), Cooling(markup=2.0, heat=0.3, share=0.3)
 
+PROMISING = 0.3
+"""The share of its price that a pocket must pay before it has been shaped."""
+DISCOUNT = 0.3
 AUDIT = 0.95
 BEYOND_DOUBT = 2.0
 """Nats by which a whole theory must beat having none, after paying its cost."""
@@ -38,7 +41,7 @@ BEYOND_DOUBT = 2.0
 MOST_ATTEMPTS = 8
 CELLS_FOR_ATTEMPTS = 70_000
 """A table that fits into this several times can afford as many attempts."""
-NEARLY_EXACT = 0.7
+NEARLY_EXACT = 1.4
 """A tree is nearly exact when its loss is below this share of its cost."""
 
 
@@ -87,7 +90,7 @@ class Search:
     def __init__(self, sample: Sample, goal: Goal, dispersion: float) -> None:
         self._random = goal.random
         self._cap = NO_CAP if goal.cap is None else goal.cap
-        n_cells = np.count_nonzero(sample.weights) * len(sample.columns)
+        n_cells = int(np.count_nonzero(sample.weights)) * len(sample.columns)
         self.work = goal.effort * WORK * (n_cells / 10_000) ** 0.35
         self._n_attempts = min(MOST_ATTEMPTS, CELLS_FOR_ATTEMPTS // n_cells)
         blank = self.chain(sample, blank_tree(2, len(goal.stakes)))
@@ -98,9 +101,12 @@ class Search:
 
     def from_scratch(self, start: Chain) -> Chain:
         """Explore and refine. A small, clean theory may be one of many: then try again."""
+        if self.prices.dispersion > 1:
+            # Found first, a rare outcome's pocket is one rule and not a piece under every other.
+            start = self.probe(self.probe(start))
         best = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
         for _ in range(self._n_attempts - 1):
-            if best.loss >= 1.5 * best.cost:
+            if best.loss >= 2 * best.cost:
                 break
             other = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
             if abs(other.loss - best.loss) < 1 and abs(other.cost - best.cost) < 1:
@@ -113,8 +119,14 @@ class Search:
 
     def probe(self, chain: Chain) -> Chain:
         """Conjecture pockets, and give the search a moment to shape or retract them."""
-        seeded = self.chain(chain.sample, with_pockets(chain, self._random), chain.boost)
-        if seeded.size == chain.size:
+        seeded = chain
+        for tests in suspected_pockets(chain, self._random):
+            trial = self.chain(chain.sample, led_by(tests, seeded.tree), chain.boost)
+            if seeded.loss - trial.loss > PROMISING * self.prices.per_nat * (
+                trial.cost - seeded.cost
+            ):
+                seeded = trial
+        if seeded is chain:
             return chain
         return self.prices.cheapest(chain, self._race(seeded, PROBE, self.prices, self._cap))
 
@@ -133,9 +145,13 @@ class Search:
         """Where rules explain nearly all, a surprise is more likely an exception than noise."""
         if not 1 < chain.loss < NEARLY_EXACT * chain.cost or chain.boost > 1:
             return chain
-        prices = replace(self.prices, discount=0.35)
-        cap = min(self._cap, chain.size + chain.size // 4 + 2)
-        return prices.cheapest(chain, self._race(chain, PERFECT, prices, cap))
+        prices = replace(self.prices, discount=DISCOUNT)
+        cap = min(self._cap, chain.size + chain.size // 3 + 2)
+        for _ in range(max(1, self._n_attempts // 2)):
+            chain = prices.cheapest(chain, self._race(chain, PERFECT, prices, cap))
+            if chain.loss < 1:
+                break
+        return chain
 
     def _race(self, start: Chain, coolings: tuple[Cooling, ...], prices: Prices, cap: int) -> Chain:
         chains = [self.chain(start.sample, start.tree, start.boost) for _ in coolings]

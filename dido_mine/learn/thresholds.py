@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from dido_mine.network.cases import Numbers
-from dido_mine.network.conditions import Threshold
+from dido_mine.network.conditions import Comparison, Threshold
 
 TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms")
 FIRST_TIME, LAST_TIME = (
@@ -35,7 +35,7 @@ def place(
         first = min(first, int(np.searchsorted(distinct, high)) - 1)
         low, high = float(distinct[first]), float(distinct[max(last, first + 1)])
     if is_time:
-        comparison = ">=" if threshold.above else "<"
+        comparison: Comparison = ">=" if threshold.above else "<"
         return Threshold(
             threshold.column, comparison, roundest_time(low, high), threshold.or_missing
         )

@@ -14,11 +14,6 @@ from dido_mine.network.rules import Rule
 def reword(root: Rule, seen: Experiences) -> Rule:
     """The same division of these rows, with short thresholds and nothing that decides no row."""
     cases = seen.cases
-    distinct = {
-        name: np.unique(values)
-        for name in root.columns
-        if not isinstance(values := cases[name], Categories)
-    }
 
     def simplest(condition: Condition, rows: Rows) -> Condition:
         """`rows` are those that this condition alone decides."""
@@ -37,7 +32,7 @@ def reword(root: Rule, seen: Experiences) -> Rule:
             return replace(condition, labels=tuple(x for x in condition.labels if x in met))
         assert isinstance(condition, Threshold)
         chances = seen.chances[rows][~missing]
-        return place(condition, values[~missing], chances, distinct[name], name in seen.times)
+        return place(condition, values[~missing], chances, seen.distinct(name), name in seen.times)
 
     def exceptions(rule: Rule, rows: Rows) -> tuple[Rule, ...]:
         kept: list[Rule] = []

@@ -11,7 +11,7 @@ from dido_mine.learn.kernels.bits import popcount, within
 from dido_mine.learn.kernels.compiling import OPTIONS
 from dido_mine.learn.kernels.layout import LEAF, MISSING, MOST_NESTED, TOP
 from dido_mine.learn.kernels.loss import leaf_loss
-from dido_mine.learn.kernels.pairs import GROUPS, oddest_cell
+from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
 from dido_mine.learn.kernels.sets import _divide, weigh
 from learn import plain
 
@@ -138,7 +138,11 @@ def test_oddest_cell(seed):
         for cell in set(cells):
             residual, variance = rows[cells == cell].sum(axis=0)
             scores[pair, cell] = residual**2 / variance
-    assert oddest_cell(groups, rows, pairs, np.empty((GROUPS**2, 2))) == max(scores, key=scores.get)
+    found = np.zeros((len(pairs), 2))
+    oddest_cells(groups, rows, pairs, np.empty((GROUPS**2, 2)), found)
+    for pair, (score, cell) in enumerate(found):
+        assert score == pytest.approx(max(v for (its, _), v in scores.items() if its == pair))
+        assert score == pytest.approx(scores[pair, cell])
 
 
 @pytest.mark.parametrize(

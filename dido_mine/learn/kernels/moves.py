@@ -22,7 +22,7 @@ INSERT, ADD, REPLACE, NUDGE = 0.22, 0.32, 0.45, 0.7
 """Cumulative shares of the moves that guess a test. The other moves rearrange."""
 BORROWING = 0.2
 
-RETRACT, GENERALIZE, DROP, SPLIT, LIFT, MERGE, SPREAD, UNFOLD, SWAP, SINK = range(10)
+COLLAPSE, RETRACT, GENERALIZE, DROP, SPLIT, LIFT, MERGE, SPREAD, UNFOLD, SWAP, SINK = range(11)
 
 
 @inlined
@@ -67,6 +67,8 @@ def rearrange(tree: Tree, state: Record, old: int) -> Move:
     match, fail, n_tests = tree.nodes[old].match, tree.nodes[old].fail, tree.nodes[old].n_tests
     inner, after = tree.nodes[match], tree.nodes[fail]
     kind = below(state, SINK + 1)
+    if kind == COLLAPSE:  # a leaf
+        return new_leaf(tree, state), old, ALL, ALL
     if kind == RETRACT:  # z
         return fail, old, ALL, NONE
     if kind == GENERALIZE:  # x

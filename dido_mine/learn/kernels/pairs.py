@@ -11,24 +11,22 @@ GROUPS = 16
 
 
 @entry
-def oddest_cell(
-    groups: NDArray[np.uint8], rows: Floats, pairs: NDArray[np.int64], cells: Floats
-) -> tuple[int, int]:
-    """The pair, and its cell, whose summed residual is the most standard deviations from zero.
+def oddest_cells(
+    groups: NDArray[np.uint8], rows: Floats, pairs: NDArray[np.int64], sums: Floats, found: Floats
+) -> None:
+    """For each pair, find the cell whose summed residual is the most standard deviations from 0.
 
-    `groups` is (columns, rows). `rows` holds each row's residual and variance, and `cells` is room
-    for GROUPS * GROUPS sums of the same.
+    `groups` is (columns, rows). `rows` holds each row's residual and variance, and `sums` is room
+    for the same in each cell. `found` starts at zero, and gets each pair's squared score and cell.
     """
-    best, best_pair, best_cell = 0.0, 0, 0
     for pair in range(len(pairs)):
-        for cell in range(len(cells)):
-            cells[cell, 0] = cells[cell, 1] = 0.0
+        for cell in range(len(sums)):
+            sums[cell, 0] = sums[cell, 1] = 0.0
         first, second = np.uint64(pairs[pair, 0]), np.uint64(pairs[pair, 1])
         for row in range(len(rows)):
-            cell = np.uint8(groups[first, row] * GROUPS + groups[second, row])
-            cells[cell, 0] += rows[row, 0]
-            cells[cell, 1] += rows[row, 1]
-        for cell in range(len(cells)):
-            if cells[cell, 0] ** 2 > best * cells[cell, 1] and cells[cell, 1] > 0:
-                best, best_pair, best_cell = cells[cell, 0] ** 2 / cells[cell, 1], pair, cell
-    return best_pair, best_cell
+            its = np.uint8(groups[first, row] * GROUPS + groups[second, row])
+            sums[its, 0] += rows[row, 0]
+            sums[its, 1] += rows[row, 1]
+        for cell in range(len(sums)):
+            if sums[cell, 0] ** 2 > found[pair, 0] * sums[cell, 1] and sums[cell, 1] > 0:
+                found[pair, 0], found[pair, 1] = sums[cell, 0] ** 2 / sums[cell, 1], cell
