@@ -33,7 +33,7 @@ def one_fold(name: str, table: pd.DataFrame, target: str, fold: int, results) ->
 
 
 def measure(name: str, table: pd.DataFrame, target: str, n_folds: int, limit: float) -> dict:
-    """Each fit has a process of its own, to be stopped at the limit. Its time then counts as that."""
+    """Each fit has its own process, to be stopped at the limit. That then counts as its time."""
     found = []
     for fold in range(n_folds):
         ours, theirs = multiprocessing.Pipe()

@@ -3,6 +3,8 @@
 Each subcommand imports the library inside its function, so that `--help` starts at once.
 """
 
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -38,9 +40,19 @@ def _options(
     """Turn a table of cases into a few rules a person can read."""
 
 
+def _trim_start_up() -> None:
+    """Half a second that is ours to save only when the whole process is this command."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # numba would import SciPy only to see whether it offers BLAS, which no kernel uses.
+    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Whatever a user can mend is told in one line."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _trim_start_up()
     # Being told to terminate unwinds as Ctrl-C does, and so removes the temporary files.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -8,8 +8,10 @@ from typing import Annotated, Literal
 from typer import BadParameter, Option
 
 from dido_mine.cli.options import NoHeader, Query, Source, TableName, Where
-from dido_mine.cli.terminal import emit, progress, show
+from dido_mine.cli.terminal import emit, progress, remark, show
 from dido_mine.export.quoting import printable
+
+COMPILING = "Compiling the search for this machine. It takes about ten seconds, once."
 
 
 def fit(
@@ -62,11 +64,12 @@ def fit(
     from dido_connectors.sources import find_files
     from dido_mine import fitting
     from dido_mine.export.records import summary
+    from dido_mine.learn.kernels.compiling import announcing
 
     if output:
         # Checked first, so that a bad path does not cost a whole fit.
         check_output(output, inputs=find_files(source))
-    with progress("Reading the table") as report:
+    with progress("Reading the table") as report, announcing(lambda: remark(COMPILING)):
         model = fitting.fit(
             source,
             target,

@@ -22,6 +22,10 @@ def emit(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
+def remark(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
 def complain(message: str) -> None:
     print(f"Error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
 

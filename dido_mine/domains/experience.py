@@ -42,12 +42,12 @@ class Experiences:
     @cached_property
     def weights(self) -> Numbers:
         """How many of the domain's cases each row stands for."""
-        return np.divide(self.frequencies, self.chances)
+        return np.divide(self.frequencies, self.chances, dtype=np.float64)
 
     def distinct(self, name: str) -> Numbers:
         """An ordered column's values, each once and in order."""
         if name not in self._distinct:
-            values = np.unique(np.asarray(self.cases[name]))
+            values = np.unique(np.asarray(self.cases[name], np.float64))
             self._distinct[name] = values[~np.isnan(values)]
         return self._distinct[name]
 

@@ -72,7 +72,7 @@ class Chain:
     def locate(self) -> Rows:
         """The leaf of each of the sample's slots."""
         leaves = np.empty(len(self.sample.weights), np.int64)
-        locate(self.sample, self._roomy, leaves)
+        locate(self.sample.codes, self._roomy.nodes, self._roomy.tests, leaves)
         return leaves
 
     def regroup(self) -> None:

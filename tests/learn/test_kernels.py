@@ -27,7 +27,7 @@ def weight_of(sample, parts, index):
     return weigh(sample, parts[index])
 
 
-divide = njit(**OPTIONS)(_divide)
+divide = njit(**OPTIONS)(_divide.py_func)
 
 
 def flags(mask):
@@ -111,9 +111,9 @@ def test_leaf_loss():
     random = np.random.default_rng(0)
     counts = random.exponential(50, (100, 4)) * (random.random((100, 4)) < 0.5)
     stakes = np.array([1, 0.5, 0.1, 0])
-    losses = [leaf_loss(counts, leaf, stakes) for leaf in range(len(counts))]
+    losses = [leaf_loss.py_func(counts, leaf, stakes) for leaf in range(len(counts))]
     assert losses == pytest.approx([plain.loss_of(each, stakes) for each in counts], abs=1e-9)
-    assert leaf_loss(np.array([[1e-12, -1e-12, 0, 0]]), 0, stakes) == 0
+    assert leaf_loss.py_func(np.array([[1e-12, -1e-12, 0, 0]]), 0, stakes) == 0
 
 
 @pytest.mark.parametrize("n_cuts", [0, 1, 100, 254])

@@ -5,7 +5,7 @@ node's matching rows and of its failing rows, NONE, ALL, or those INSIDE or OUTS
 of one other node, the *sieve*. Only those rows are routed again.
 """
 
-from dido_mine.learn.kernels.compiling import inlined
+from dido_mine.learn.kernels.compiling import inlined, step
 from dido_mine.learn.kernels.guesses import any_row, below, chance, nudge, rival_row, separate
 from dido_mine.learn.kernels.layout import LEAF, MOST_TESTS, TOP, Record, Sample, Scratch, Tree
 from dido_mine.learn.kernels.nodes import append_tests, branch, new_leaf, remove_test
@@ -25,7 +25,7 @@ BORROWING = 0.2
 COLLAPSE, RETRACT, GENERALIZE, DROP, SPLIT, LIFT, MERGE, SPREAD, UNFOLD, SWAP, SINK = range(11)
 
 
-@inlined
+@step
 def narrow(
     sample: Sample,
     tree: Tree,
@@ -61,7 +61,7 @@ def same_test(first: Record, second: Record) -> bool:
     )
 
 
-@inlined
+@step
 def rearrange(tree: Tree, state: Record, old: int) -> Move:
     """A move that guesses no new test. In the comments the node is IF a THEN x ELSE z."""
     match, fail, n_tests = tree.nodes[old].match, tree.nodes[old].fail, tree.nodes[old].n_tests

@@ -130,13 +130,15 @@ def pour(
 
 
 @entry
-def locate(sample: Sample, tree: Tree, leaves: NDArray[np.int64]) -> None:
+def locate(
+    codes: NDArray[np.uint8], nodes: Records, tests: Records, leaves: NDArray[np.int64]
+) -> None:
     """Find each row's leaf."""
     for row in range(len(leaves)):
         node = TOP
-        while tree.nodes[node].match != LEAF:
+        while nodes[node].match != LEAF:
             inside = 1 << (row & 63)
-            for slot in range(tree.nodes[node].n_tests):
-                inside &= passing(sample.codes, tree.tests[node, slot], row >> 6)
-            node = tree.nodes[node].match if inside else tree.nodes[node].fail
+            for slot in range(nodes[node].n_tests):
+                inside &= passing(codes, tests[node, slot], row >> 6)
+            node = nodes[node].match if inside else nodes[node].fail
         leaves[row] = node

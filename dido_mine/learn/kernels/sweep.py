@@ -2,7 +2,9 @@
 
 import math
 
-from dido_mine.learn.kernels.compiling import entry, inlined
+import numpy as np
+
+from dido_mine.learn.kernels.compiling import entry, inlined, step
 from dido_mine.learn.kernels.guesses import below, chance
 from dido_mine.learn.kernels.layout import (
     ANCHOR,
@@ -67,7 +69,7 @@ def pays(
         done, share = share, 8 * share
 
 
-@inlined
+@step
 def improve(
     sample: Sample, tree: Tree, scratch: Scratch, state: Record, old: int, reach: Span, depth: int
 ) -> int:
@@ -112,13 +114,13 @@ def improve(
     return old
 
 
-@inlined
+@step
 def plan_visit(place: Record, parent: int, node: int, rows: Span, depth: int) -> None:
     place.parent, place.node, place.depth = parent, node, depth
     place.start, place.stop = rows
 
 
-@inlined
+@step
 def sweep(sample: Sample, tree: Tree, scratch: Scratch, state: Record, everyone: Span) -> None:
     """From the top down, a move changes only what lies ahead, and no rows are routed twice."""
     plan_visit(scratch.visiting[0], ANCHOR, tree.nodes[ANCHOR].match, everyone, 0)
@@ -147,7 +149,8 @@ def sweep(sample: Sample, tree: Tree, scratch: Scratch, state: Record, everyone:
 def anneal(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: int) -> None:
     """Count the tree's leaves, then sweep until `work` is spent or the arrays are nearly full."""
     state = states[0]
-    everyone = (0, len(sample.words))
+    # Plain constants would be literals, for each of which numba compiles a kernel anew.
+    top, everyone = np.int64(TOP), (np.int64(0), len(sample.words))
     state.work, counted = 0, False
     while True:
         compact(tree, sample.columns, state)
@@ -162,7 +165,6 @@ def anneal(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: 
         if counted:
             sweep(sample, tree, scratch, state, everyone)
         else:
-            pour(sample, tree, scratch, state, TOP, everyone, everyone[1], 1.0)
-            added_loss(tree, scratch, sample.stakes, state)
-            settle(tree, scratch, state, accepted=True)
-            counted = True
+            pour(sample, tree, scratch, state, top, everyone, everyone[1], 1.0)
+            counted = added_loss(tree, scratch, sample.stakes, state) < math.inf
+            settle(tree, scratch, state, counted)
