@@ -61,7 +61,8 @@ class Experiences:
 
 
 def tabulate(cells: Rows, weights: Numbers, n_rules: int, n_outcomes: int) -> Numbers:
-    return np.bincount(cells, weights, n_rules * n_outcomes).reshape(n_rules, n_outcomes) * 1.0
+    sums = np.bincount(cells, weights, n_rules * n_outcomes)
+    return sums.reshape(n_rules, n_outcomes).astype(np.float64)
 
 
 def _join(first: Values, second: Values) -> Values:

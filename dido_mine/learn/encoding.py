@@ -43,7 +43,13 @@ class Encoding:
 
 
 def encode(seen: Experiences, stakes: Numbers, start: Rule) -> tuple[Encoding, Sample]:
-    """Encode so that the conditions of `start` can be said exactly."""
+    encoding, codes = to_codes(seen, start)
+    rows, weights = _merge_twins(codes, seen)
+    return encoding, pack(codes, rows, seen.outcomes[rows], weights, encoding.columns, stakes)
+
+
+def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
+    """The (columns, rows) codes, on scales in which the conditions of `start` can be said."""
     focus = defaultdict[str, list[Any]](list)
     for rule in start.walk():
         for condition in rule.conditions:
@@ -72,9 +78,7 @@ def encode(seen: Experiences, stakes: Numbers, start: Rule) -> tuple[Encoding, S
         column["costs"] = np.log(np.maximum(2, np.array(choices, float)) * len(names))
 
     matrix = np.array(coded, np.uint8).reshape(len(names), len(seen))
-    rows, weights = _merge_twins(matrix, seen)
-    sample = pack(matrix, rows, seen.outcomes[rows], weights, columns, stakes)
-    return Encoding(names, scales, columns), sample
+    return Encoding(names, scales, columns), matrix
 
 
 def _merge_twins(codes: Codes, seen: Experiences) -> tuple[Rows, Numbers]:

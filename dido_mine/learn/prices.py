@@ -8,7 +8,7 @@ from dido_mine.learn.chain import Chain
 
 PER_ERROR = 2.0
 """The loss for a wrong prediction, in nats."""
-PER_NAT = 2.0
+PER_NAT = 2.25
 """Loss to be saved for each nat that it takes to name a condition."""
 TYPICAL_NATS = 5
 

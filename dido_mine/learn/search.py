@@ -33,13 +33,13 @@ PERFECT = Cooling(markup=1.0, heat=0.5, share=0.3), Cooling(markup=2.0, heat=0.3
 
 PROMISING = 0.3
 """The share of its price that a pocket must pay before it has been shaped."""
-DISCOUNT = 0.3
+DISCOUNT = 0.27
 AUDIT = 0.95
 BEYOND_DOUBT = 2.0
 """Nats by which a whole theory must beat having none, after paying its cost."""
 
-MOST_ATTEMPTS = 8
-CELLS_FOR_ATTEMPTS = 70_000
+MOST_ATTEMPTS = 12
+CELLS_FOR_ATTEMPTS = 85_000
 """A table that fits into this several times can afford as many attempts."""
 NEARLY_EXACT = 1.4
 """A tree is nearly exact when its loss is below this share of its cost."""
@@ -146,7 +146,7 @@ class Search:
         if not 1 < chain.loss < NEARLY_EXACT * chain.cost or chain.boost > 1:
             return chain
         prices = replace(self.prices, discount=DISCOUNT)
-        cap = min(self._cap, chain.size + chain.size // 3 + 2)
+        cap = min(self._cap, chain.size + chain.size // 4 + 2)
         for _ in range(max(1, self._n_attempts // 2)):
             chain = prices.cheapest(chain, self._race(chain, PERFECT, prices, cap))
             if chain.loss < 1:
