@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from dido_mine.domains.experience import Experiences
-from dido_mine.learn.chain import Chain, Terms
-from dido_mine.learn.encoding import encode
 from dido_mine.learn.kernels.layout import LEAF, MISSING, TOP
 from dido_mine.learn.kernels.nodes import COST_OF_A_RULE
-from dido_mine.learn.trees import blank_tree
+from dido_mine.learn.search.chain import Chain, Terms
+from dido_mine.learn.search.encoding import encode
+from dido_mine.learn.search.trees import blank_tree
 from dido_mine.network.cases import Categories
 from dido_mine.network.rules import Rule
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numba import njit
 
-from dido_mine.learn.chain import Terms
 from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.binning import bin_values
 from dido_mine.learn.kernels.bits import popcount, within
@@ -13,6 +12,7 @@ from dido_mine.learn.kernels.layout import LEAF, MISSING, MOST_NESTED, TOP
 from dido_mine.learn.kernels.loss import leaf_loss
 from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
 from dido_mine.learn.kernels.sets import _divide, weigh
+from dido_mine.learn.search.chain import Terms
 from learn import plain
 
 

@@ -10,8 +10,8 @@ from dido_mine import fit
 from dido_mine.domains.experience import tabulate
 from dido_mine.domains.survey import survey
 from dido_mine.domains.table import TableDomain
-from dido_mine.learn.curiosity import Sampler
-from dido_mine.learn.loop import ROUNDS
+from dido_mine.learn.tables.curiosity import Sampler
+from dido_mine.learn.tables.learner import ROUNDS
 from dido_mine.network.conditions import Threshold
 from dido_mine.network.rules import Rule
 

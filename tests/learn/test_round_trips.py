@@ -9,11 +9,11 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from dido_mine.learn.chain import Chain, Terms
-from dido_mine.learn.encoding import encode
-from dido_mine.learn.thresholds import roundest_time, shortest_decimal
-from dido_mine.learn.trees import to_rule, to_tree
-from dido_mine.learn.wording import reword
+from dido_mine.learn.search.chain import Chain, Terms
+from dido_mine.learn.search.encoding import encode
+from dido_mine.learn.search.thresholds import roundest_time, shortest_decimal
+from dido_mine.learn.search.trees import to_rule, to_tree
+from dido_mine.learn.search.wording import reword
 from dido_mine.network.cases import EPOCH, MICROSECOND
 from dido_mine.network.conditions import Threshold
 from learn import plain

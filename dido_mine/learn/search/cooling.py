@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from dido_mine.learn.chain import Chain, Terms
-from dido_mine.learn.prices import TYPICAL_NATS, UNFINED, Prices
+from dido_mine.learn.search.chain import Chain, Terms
+from dido_mine.learn.search.prices import TYPICAL_NATS, UNFINED, Prices
 
 STEPS = 16
 LAST_HEAT = 0.1

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dido_mine.learn.encoding import regroup
 from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.layout import LEAF, TOP, Sample, Scratch, Tree
 from dido_mine.learn.kernels.sets import locate
 from dido_mine.learn.kernels.sweep import anneal
-from dido_mine.learn.trees import enlarged, left_to_right
+from dido_mine.learn.search.encoding import regroup
+from dido_mine.learn.search.trees import enlarged, left_to_right
 from dido_mine.network.cases import Rows
 
 DEEPEST = 2 * layout.MOST_NESTED + 8

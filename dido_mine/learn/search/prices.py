@@ -4,20 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dido_mine.learn.chain import Chain
+from dido_mine.learn.search.chain import Chain
 
 PER_ERROR = 2.0
 """The loss for a wrong prediction, in nats."""
-PER_NAT = 2.25
+PER_NAT = 2.05
 """Loss to be saved for each nat that it takes to name a condition."""
 TYPICAL_NATS = 5
 
-UNFINED = 16
+UNFINED = 14
 """So many conditions are easily read, and need only be real."""
 ELASTICITY = 0.2
 """Beyond that, 10% more conditions must lower the loss by up to about 1%..."""
 HIGHEST_FINE = 70
 """...but a saving this large is worth a condition on any table, so that rare pockets are kept."""
+
+PER_DISPERSION, FINE_PER_DISPERSION = 1.3, 9
+"""How much PER_NAT and HIGHEST_FINE rise as drawing makes the loss noisier."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Prices:
 
     @property
     def per_nat(self) -> float:
-        return PER_NAT * self.discount + 1.3 * (self.dispersion - 1)
+        return (PER_NAT + PER_DISPERSION * (self.dispersion - 1)) * self.discount
 
     def fine(self, loss: float, size: float) -> float:
         """The extra price of each condition past UNFINED. Without it, size grows with the rows."""
@@ -38,7 +41,7 @@ class Prices:
         # Where little can be explained, a small share of the loss is already a finding. Where
         # nearly all can be, the table is one of many true rules.
         elasticity = ELASTICITY * math.sqrt(1 - left) * left
-        highest = HIGHEST_FINE + 12 * (self.dispersion - 1)
+        highest = HIGHEST_FINE + FINE_PER_DISPERSION * (self.dispersion - 1)
         return min(elasticity * loss / max(size, UNFINED), highest)
 
     def totals(self, chains: Sequence[Chain]) -> list[float]:

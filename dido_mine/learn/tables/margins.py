@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dido_mine.domains.experience import Experiences
-from dido_mine.learn.thresholds import at
+from dido_mine.learn.search.thresholds import at
 from dido_mine.network.cases import Categories, Rows
 from dido_mine.network.conditions import Condition, Threshold
 from dido_mine.network.rules import Rule

@@ -12,19 +12,20 @@ from dido_mine.network.rules import Rule, estimate_rates
 
 Sampling: TypeAlias = Literal["curiosity", "uniform"]
 
-FLOOR = 0.25
+FLOOR = 0.12
 """The share of a draw that ignores the theory, in case the theory is confidently wrong."""
-RARITY = 0.25
+RARITY = 0.3
 """The share that is split evenly between (rule, outcome) cells, so that small ones come whole."""
 
 
-def curious_rates(root: Rule, sizes: Numbers, n_rows: float) -> Numbers:
+def curious_appetite(root: Rule, sizes: Numbers, hidden: Numbers, n_rows: float) -> Numbers:
     """The rate at which to draw each (rule, outcome) cell of `sizes`, for about `n_rows` in all.
 
     A row's surprise is 1 less the rate that its rule gives its outcome. Summed over a rule, that
     is the rule's uncertainty (its Gini impurity), which so sets the rule's share of the draw.
     """
     surprise = 1 - estimate_rates(root, sizes)
+    sizes = sizes + hidden
     appetite = (
         FLOOR / sizes.sum()
         + RARITY / sizes.size / np.maximum(sizes, 1)
@@ -34,7 +35,7 @@ def curious_rates(root: Rule, sizes: Numbers, n_rows: float) -> Numbers:
     scale = n_rows
     for _ in range(20):
         scale *= n_rows / (sizes * np.minimum(1, scale * appetite)).sum()
-    return np.minimum(1, scale * appetite)
+    return scale * appetite
 
 
 class Sampler:
@@ -46,28 +47,29 @@ class Sampler:
         self._positions = np.empty(0, np.intp)
         self.seen: Experiences
 
-    def choose(self, root: Rule, n_rows: int) -> Numbers:
+    def appetite(self, root: Rule, n_rows: int) -> Numbers:
         """Problem choice: the rate at which to draw from each (rule, outcome) cell."""
         sizes = self._domain.sizes[None]
         if self._sampling == "uniform" or n_rows >= sizes.sum():
             return np.full((root.n_rules, sizes.size), min(1, n_rows / sizes.sum()))
+        hidden = 0 * sizes
         if root.exceptions:
             cells = self.seen.cells(root, sizes.size)
-            # A cell with no row drawn may still hide as many as one drawn row would stand for.
-            hidden = 1 / self._rounds[0][1] - 1
-            sizes = tabulate(cells, 1 / self.seen.chances, root.n_rules, sizes.size) + hidden / 2
-        return curious_rates(root, sizes, n_rows)
+            sizes = tabulate(cells, 1 / self.seen.chances, root.n_rules, sizes.size)
+            # Cells with no row drawn may still hide about as many as one drawn row stands for.
+            hidden = (1 / self._rounds[0][1] - 1) / root.n_rules
+        return curious_appetite(root, sizes, hidden, n_rows)
 
-    def draw(self, root: Rule, rates: Numbers, n_rows: int) -> int:
-        """Draw at those rates, keep at most `n_rows` new rows, and say how many that was."""
-        n_outcomes = rates.shape[1]
+    def draw(self, root: Rule, appetite: Numbers, n_rows: int) -> int:
+        """Draw with that appetite, keep at most `n_rows` new rows, and say how many that was."""
+        n_outcomes, rates = appetite.shape[1], np.minimum(1, appetite)
         draw = self._domain.draw(root, rates, lottery=len(self._rounds) + 1)
         fresh = np.flatnonzero(~np.isin(draw.positions, self._positions))
         if len(fresh) > n_rows:
-            # Scaling every rate down drops the rows that only just won their lot.
-            margins = (draw.lots / rates.flat[draw.experiences.cells(root, n_outcomes)])[fresh]
+            # Scaling the appetite down drops the rows that only just won their lot.
+            margins = (draw.lots / appetite.flat[draw.experiences.cells(root, n_outcomes)])[fresh]
             limit = np.partition(margins, n_rows)[n_rows]
-            fresh, rates = fresh[margins < limit], rates * limit
+            fresh, rates = fresh[margins < limit], np.minimum(1, appetite * limit)
 
         seen = draw.experiences if len(fresh) == len(draw.lots) else draw.experiences[fresh]
         missed = np.ones(len(seen))

@@ -9,7 +9,7 @@ import numpy as np
 
 from dido_mine.domains.experience import Experiences
 from dido_mine.learn.kernels.layout import ANY_VALUE, COLUMN, MISSING, WORD, Record, Records, Sample
-from dido_mine.learn.scales import Bins, Codes, Names
+from dido_mine.learn.search.scales import Bins, Codes, Names
 from dido_mine.network.cases import Categories, Numbers, Rows
 from dido_mine.network.conditions import MOST_LISTED, Condition, IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from dido_mine.learn.chain import Chain
 from dido_mine.learn.kernels.layout import ANCHOR, ANY_VALUE, MISSING, TOP, Sample, Tree
 from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
-from dido_mine.learn.scales import Codes
-from dido_mine.learn.trees import enlarged
+from dido_mine.learn.search.chain import Chain
+from dido_mine.learn.search.scales import Codes
+from dido_mine.learn.search.trees import enlarged
 from dido_mine.network.cases import Numbers, Rows
 from dido_mine.network.conditions import MOST_LISTED
 

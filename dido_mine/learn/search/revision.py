@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dido_mine.domains.experience import Experiences
-from dido_mine.learn.chain import Chain, Terms
-from dido_mine.learn.cooling import Cooling, cool
-from dido_mine.learn.encoding import encode
-from dido_mine.learn.evidence import as_evidence
 from dido_mine.learn.kernels.layout import Sample, Tree
-from dido_mine.learn.pockets import led_by, suspected_pockets
-from dido_mine.learn.prices import PER_ERROR, TYPICAL_NATS, Prices
-from dido_mine.learn.scales import Bins
-from dido_mine.learn.trees import blank_tree, to_rule, to_tree
-from dido_mine.learn.wording import reword
+from dido_mine.learn.search.chain import Chain, Terms
+from dido_mine.learn.search.cooling import Cooling, cool
+from dido_mine.learn.search.encoding import encode
+from dido_mine.learn.search.evidence import as_evidence
+from dido_mine.learn.search.pockets import led_by, suspected_pockets
+from dido_mine.learn.search.prices import PER_ERROR, TYPICAL_NATS, Prices
+from dido_mine.learn.search.scales import Bins
+from dido_mine.learn.search.trees import blank_tree, to_rule, to_tree
+from dido_mine.learn.search.wording import reword
 from dido_mine.network.cases import Numbers
 from dido_mine.network.rules import Rule
 
@@ -33,7 +33,7 @@ PERFECT = Cooling(markup=1.0, heat=0.5, share=0.3), Cooling(markup=2.0, heat=0.3
 
 PROMISING = 0.3
 """The share of its price that a pocket must pay before it has been shaped."""
-DISCOUNT = 0.27
+DISCOUNT = 0.29
 AUDIT = 0.95
 BEYOND_DOUBT = 2.0
 """Nats by which a whole theory must beat having none, after paying its cost."""
@@ -109,7 +109,7 @@ class Search:
             if best.loss >= 2 * best.cost:
                 break
             other = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
-            if abs(other.loss - best.loss) < 1 and abs(other.cost - best.cost) < 1:
+            if other.loss + best.loss < 1 and abs(other.cost - best.cost) < 1:
                 break
             best = self.prices.cheapest(best, other)
         return best
@@ -146,11 +146,9 @@ class Search:
         if not 1 < chain.loss < NEARLY_EXACT * chain.cost or chain.boost > 1:
             return chain
         prices = replace(self.prices, discount=DISCOUNT)
-        cap = min(self._cap, chain.size + chain.size // 4 + 2)
-        for _ in range(max(1, self._n_attempts // 2)):
+        cap = min(self._cap, chain.size + chain.size // 3 + 2)
+        for _ in range(max(1, self._n_attempts // 3)):
             chain = prices.cheapest(chain, self._race(chain, PERFECT, prices, cap))
-            if chain.loss < 1:
-                break
         return chain
 
     def _race(self, start: Chain, coolings: tuple[Cooling, ...], prices: Prices, cap: int) -> Chain:

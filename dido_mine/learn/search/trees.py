@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dido_mine.learn.encoding import Encoding
 from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.layout import ANCHOR, LEAF, TOP, Tree
+from dido_mine.learn.search.encoding import Encoding
 from dido_mine.network.cases import Rows
 from dido_mine.network.rules import Rule
 

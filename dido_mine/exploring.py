@@ -1,0 +1,73 @@
+"""The other job: from an interactive domain to a theory of its operations."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Literal, get_args
+
+import numpy as np
+
+from dido_connectors.errors import DidoError
+from dido_mine.domains.interactive import BudgetSpent, Domain, Laboratory
+from dido_mine.learn import loop
+from dido_mine.learn.explorer.learner import Explorer
+from dido_mine.learn.tables.curiosity import Sampling
+from dido_mine.theory import Belief, Stop, Theory
+
+Method = Literal["search", "classic"]
+
+
+def explore(
+    domain: Domain,
+    *,
+    method: Method = "search",
+    seed: int = 0,
+    max_experiments: int = 1_000,
+    sampling: Sampling = "curiosity",
+    resume: bool = False,
+    watch: Callable[[Theory], None] | None = None,
+) -> Theory:
+    """Learn what each of the domain's operations does, by choosing experiments.
+
+    Every experiment is kept in `domain.record`, also if an operation raises or the run is
+    interrupted. With `resume` the run goes on from there, and `max_experiments` counts those too.
+    `watch` is given the theory so far before each experiment.
+    """
+    _check(domain, method, seed, max_experiments, sampling)
+    if not resume:
+        domain.record = []
+
+    def theory(stop: Stop) -> Theory:
+        beliefs = {name: Belief(*learner.beliefs(name), lab.outcomes(name)) for name in names}
+        return Theory(lab.features, beliefs, tuple(domain.record), stop)
+
+    def before_experiment() -> None:
+        if len(domain.record) >= max_experiments:
+            raise BudgetSpent
+        if watch:
+            watch(theory("still exploring"))
+
+    lab, names = Laboratory(domain, before_experiment), list(domain.operations)
+    learner = Explorer(lab, np.random.default_rng(seed), curious=sampling == "curiosity")
+    try:
+        loop.run(learner)
+    except BudgetSpent:
+        return theory("experiment budget spent")
+    except BaseException as error:
+        error.add_note(
+            f"The {len(domain.record):,} experiments so far are kept in domain.record. "
+            "Go on with explore(domain, resume=True)."
+        )
+        raise
+    return theory("every rule verified")
+
+
+def _check(domain: Domain, method: str, seed: int, max_experiments: int, sampling: str) -> None:
+    if not isinstance(domain, Domain):
+        raise DidoError("Give explore a Domain(objects=..., operations=...).")
+    for name, value, known in (("method", method, Method), ("sampling", sampling, Sampling)):
+        if value not in get_args(known):
+            choices = " or ".join(map(repr, get_args(known)))
+            raise DidoError(f"The {name} cannot be {value!r}. Give {choices}.")
+    for name, number, least in (("seed", seed, 0), ("max_experiments", max_experiments, 1)):
+        if not isinstance(number, Integral) or number < least:
+            raise DidoError(f"The {name} cannot be {number!r}. Give {least} or more.")

@@ -1,0 +1,1 @@
+"""The default explorer of interactive domains: it remembers, searches, and verifies."""

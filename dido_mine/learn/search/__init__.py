@@ -1,0 +1,1 @@
+"""Theory modification: the annealed search that revises rules, whatever the domain."""

@@ -1,0 +1,1 @@
+"""Learning from a table: which rows to draw, and when to stop."""

@@ -1,0 +1,82 @@
+"""The loop's steps on a table: draw in rounds, and revise the theory until nothing is gained."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from dido_mine.domains.experience import Experiences
+from dido_mine.domains.table import TableDomain
+from dido_mine.learn import loop
+from dido_mine.learn.search.revision import Goal, revise, sharpen
+from dido_mine.learn.tables.curiosity import Sampler, Sampling
+from dido_mine.learn.tables.margins import with_margins
+from dido_mine.learn.tables.verdict import Tally, borne_out
+from dido_mine.network.cases import Numbers
+from dido_mine.network.history import History, Stop
+from dido_mine.network.rules import Rule
+
+ROUNDS = (0.1, 0.2, 0.32, 0.45, 0.58, 0.72, 0.86, 1.0)
+"""The share of the row budget that is spent by the end of each round."""
+FEW_ROUNDS, MANY_ROWS = (0.25, 1.0), 1_000_000
+"""Each round reads the whole source, which on a large one costs more than the search."""
+LATER_EFFORT = 0.25
+"""For a round that starts from a theory."""
+
+
+class Problem(NamedTuple):
+    places: Rule
+    appetite: Numbers
+    """(rules of `places`, outcomes): the rate at which to draw, of which 1 or more is all."""
+    n_rows: int
+
+
+class TableLearner:
+    def __init__(
+        self,
+        domain: TableDomain,
+        goal: Goal,
+        max_rows: int,
+        sampling: Sampling,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._domain, self._goal, self._progress = domain, goal, progress
+        self._sampler, self._theory = Sampler(domain, sampling), Rule()
+        self._whole = bool(domain.sizes.sum() <= max_rows)
+        shares = (1.0,) if self._whole else FEW_ROUNDS if domain.n_rows > MANY_ROWS else ROUNDS
+        self._budgets = [int(share * max_rows) for share in shares]
+        self._draws: list[int] = []
+        self._stop: Stop = "every row drawn" if self._whole else "row budget spent"
+
+    def choose(self) -> Problem | None:
+        if not self._budgets:
+            return None
+        n_rows = self._budgets.pop(0) - sum(self._draws)
+        places = with_margins(self._theory, self._sampler.seen) if self._draws else self._theory
+        return Problem(places, self._sampler.appetite(places, n_rows), n_rows)
+
+    def experience(self, problem: Problem) -> Experiences:
+        self._progress("Drawing rows")
+        self._draws.append(self._sampler.draw(*problem))
+        return self._sampler.seen
+
+    def revise(self, seen: Experiences) -> None:
+        self._progress(f"Conjecturing and retracting on {len(seen):,} rows")
+        self._theory, gain = revise(self._theory, seen, self._current_goal)
+        # The theory had not seen this round's rows. If they teach it nothing, more will not.
+        if len(self._draws) > 1 and self._budgets and gain < 1:
+            self._budgets, self._stop = [], "no more gain"
+
+    def learn(self) -> tuple[Tally, History]:
+        loop.run(self)
+        theory = sharpen(self._theory, self._sampler.seen, self._current_goal)
+        self._progress("Counting")
+        domain = self._domain
+        tally = Tally(theory, *domain.tally(theory))
+        history = History(domain.n_rows, domain.n_skipped, tuple(self._draws), self._stop)
+        return tally if self._whole else borne_out(tally), history
+
+    @property
+    def _current_goal(self) -> Goal:
+        if self._whole or not self._theory.exceptions:
+            return self._goal
+        return replace(self._goal, effort=self._goal.effort * LATER_EFFORT)

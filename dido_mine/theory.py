@@ -1,0 +1,93 @@
+"""What an exploration found: a model of each operation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dido_connectors.errors import find_name
+from dido_mine.domains.interactive import Experiment, Outcome
+from dido_mine.model import Model
+from dido_mine.network.cases import Numbers
+from dido_mine.network.history import History
+from dido_mine.network.rules import Network, Rule
+from dido_mine.network.schema import Column, Schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NOTHING = "nothing"
+"""What a model calls the outcome None."""
+
+Stop = Literal["every rule verified", "experiment budget spent", "still exploring"]
+
+
+class Belief(NamedTuple):
+    root: Rule
+    counts: Numbers
+    """(rules, outcomes): the experiments behind each rule."""
+    outcomes: Sequence[Outcome]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Theory:
+    """Rules for each operation, and the experiments that they rest on."""
+
+    features: tuple[Column, ...]
+    beliefs: Mapping[str, Belief]
+    record: Sequence[Experiment]
+    stop: Stop
+
+    @property
+    def n_experiments(self) -> int:
+        return len(self.record)
+
+    @property
+    def experiments(self) -> "pd.DataFrame":
+        """Each experiment in order: its operation, its object's row, and its outcome."""
+        import pandas as pd
+
+        frame = pd.DataFrame(list(self.record), columns=list(Experiment._fields), dtype=object)
+        return frame.astype({"operation": str, "row": int})
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        """An ordinary model of each operation that has been tried. Its outcomes are text."""
+        tried = {name: belief for name, belief in self.beliefs.items() if belief.counts.any()}
+        return {name: self._model(name, belief) for name, belief in tried.items()}
+
+    def predict(self, operation: str, frame: "pd.DataFrame") -> NDArray[Any]:
+        """What the operation would do to each row, as it would return it. None is nothing."""
+        name = find_name(operation, self.beliefs, "operation")
+        outcomes = np.fromiter(self.beliefs[name].outcomes, object)
+        if name not in self.models:
+            return np.full(len(frame), None)
+        model = self.models[name]
+        return outcomes[model.network.predictions][model.apply(frame) - 1]
+
+    def __str__(self) -> str:
+        ending = f"{self.n_experiments:,} experiments in all. Stopped: {self.stop}."
+        return "\n\n".join([*map(str, self.models.values()), ending])
+
+    def __repr__(self) -> str:
+        return f"<Theory of {', '.join(self.beliefs)}: experiments={self.n_experiments}>"
+
+    def _model(self, name: str, belief: Belief) -> Model:
+        counts = np.zeros((belief.root.n_rules, len(belief.outcomes)))
+        counts[:, : belief.counts.shape[1]] = belief.counts
+        network = Network(belief.root, _labels(belief.outcomes), counts, 0 * counts)
+        n_made = sum(experiment.operation == name for experiment in self.record)
+        schema = Schema(self.features, Column(name, "text", nominal=True))
+        return Model(schema, network, History(n_made, 0, (), self.stop))
+
+
+def _labels(outcomes: Sequence[Outcome]) -> tuple[str, ...]:
+    """Text for each outcome. Where two would read alike, as 1 and "1" do, all show their type."""
+    for write in (str, repr):
+        labels = tuple(NOTHING if outcome is None else write(outcome) for outcome in outcomes)
+        if len(set(labels)) == len(labels):
+            return labels
+    return tuple(f"{label} ({code})" for code, label in enumerate(labels))
