@@ -21,7 +21,7 @@ from dido_mine.network.rules import Rule
 QUIET_RUN = 30
 """Experiments in a row that must surprise no more, before a theory is believed."""
 MOST_DISSENT = 0.2
-MOST_SLIP = 0.92
+MOST_SLIP = 0.91
 """Noise so heavy that an experiment misses a rule more often than this is not waited out."""
 GROWTH_UNDER_NOISE = 1.06
 """Under noise one surprise means little, so the search waits for this many more experiments."""
@@ -67,7 +67,7 @@ class Inquiry:
         self._repeats: list[int] = []
         self._n_quiet = self._n_zooms = self._n_at_last_search = 0
         self._is_settled = False
-        self._proposals: list[Proposal | None] = []
+        self._proposals: dict[bool, Proposal | None] = {}
         if len(self._memory.rows):
             self._rethink(n_attempts=3)
 
@@ -87,14 +87,19 @@ class Inquiry:
         else:
             self._dissent[place] /= 2
 
-    def propose(self) -> Proposal | None:
+    @property
+    def has_narrow_rule(self) -> bool:
+        """Whether some rule fixes three columns or more."""
+        return self._opinion.verification.has_narrow_rule
+
+    def propose(self, thorough: bool) -> Proposal | None:
         """The best next experiment, or None once the theory is verified."""
-        if not self._proposals:
-            proposal = self._best_experiment()
+        if thorough not in self._proposals:
+            proposal = self._best_experiment(thorough)
             while proposal is None and (self._think_harder() or self._zoom()):
-                proposal = self._best_experiment()
-            self._proposals.append(proposal)
-        return self._proposals[0]
+                proposal = self._best_experiment(thorough)
+            self._proposals = {thorough: proposal}
+        return self._proposals[thorough]
 
     def any_object(self) -> int:
         return int(self._random.choice(self._pool.rows))
@@ -151,11 +156,11 @@ class Inquiry:
             nearest = (codes[:, alike] == codes[:, [place]]).sum(axis=0).argmax()
             self._repeats.append(int(alike[nearest]))
 
-    def _best_experiment(self) -> Proposal | None:
+    def _best_experiment(self, thorough: bool) -> Proposal | None:
         rows, tried, opinion = self._pool.rows, self._tried, self._opinion
         if self._repeats:
             return Proposal(math.inf, int(rows[self._repeats.pop()]))
-        is_verified, promise = opinion.verification.assess(tried, self._slip())
+        is_verified, promise = opinion.verification.assess(tried, self._slip(), thorough)
         is_verified &= self._n_quiet >= QUIET_RUN
         promise += self._dissent
         if not self._memory.is_noisy:

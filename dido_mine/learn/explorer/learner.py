@@ -10,12 +10,14 @@ from dido_mine.network.rules import Rule
 
 class Explorer:
     def __init__(self, lab: Laboratory, random: np.random.Generator, curious: bool) -> None:
-        """Unless `curious`, experiments are chosen at random, though still until all is verified."""
+        """Unless `curious`, experiments are chosen at random, until all is verified."""
         self._lab, self._random, self._curious = lab, random, curious
         self._inquiries = {name: Inquiry(lab, name, random) for name in lab.operations}
 
     def choose(self) -> tuple[str, int] | None:
-        proposals = {name: inquiry.propose() for name, inquiry in self._inquiries.items()}
+        # One narrow rule makes others likely, and is the only evidence that there could be any.
+        thorough = any(inquiry.has_narrow_rule for inquiry in self._inquiries.values())
+        proposals = {name: inquiry.propose(thorough) for name, inquiry in self._inquiries.items()}
         wanted = {name: proposal for name, proposal in proposals.items() if proposal}
         if not wanted:
             return None

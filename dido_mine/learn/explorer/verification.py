@@ -1,5 +1,7 @@
 """What must have been tried before a theory is believed."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from dido_mine.network.cases import Numbers, Rows
 
 DOUBT = 0.02
 """The chance of having missed a rule that may be left in any one cell."""
-DOUBT_OF_TRIPLES = 0.17
+DOUBT_OF_TRIPLES = 0.14
 """The same, on average, for three columns, in a domain that has shown no rule so narrow."""
 
 
@@ -19,35 +21,47 @@ class Demand(NamedTuple):
     check: Check
     prior: float
     """How likely a hidden rule of this kind is."""
-    is_strict: bool
+    is_met_by: Callable[[Numbers], bool]
 
 
 class Verification:
     """Every value in every rule, every pair of values, and most triples or all."""
 
     def __init__(self, pool: Pool, leaves: Rows, predicted: Rows) -> None:
+        self._pool, self._leaves = pool, leaves
         shares = np.bincount(predicted) / len(pool)
         usual = shares.argmax() if shares[NOTHING] < 0.25 and shares.max() > 0.5 else NOTHING
-        background, codes, cells = predicted == usual, pool.codes[:, : len(pool)], pool.cells
-        # One narrow rule makes others likely, and is the only evidence that there could be any.
-        is_deep = any(
+        self._background = predicted == usual
+        codes = pool.codes[:, : len(pool)]
+        self.has_narrow_rule = any(
             (np.ptp(codes[:, leaves == leaf], axis=1) == 0).sum() >= 3 for leaf in np.unique(leaves)
         )
-        self._demands = [
-            Demand(cells[1].within(leaves), 0.5, is_strict=True),
-            Demand(cells[2].across(background), 0.5, is_strict=True),
-            Demand(cells[3].across(background), 0.2, is_strict=is_deep),
-        ]
-        if is_deep:
-            self._demands.append(Demand(cells[2].within(leaves), 0.2, is_strict=True))
+        self._demands = cache(self._make_demands)
 
-    def assess(self, tried: Rows, slip: float) -> tuple[bool, Numbers]:
+    def assess(self, tried: Rows, slip: float, thorough: bool) -> tuple[bool, Numbers]:
         """Whether all demands are met, and each object's chance of showing a hidden rule."""
         is_met, promises = True, []
-        for check, prior, is_strict in self._demands:
+        for check, prior, is_met_by in self._demands(thorough):
             doubts = check.doubts(tried, slip)
-            is_met &= (
-                doubts.max() <= DOUBT if is_strict else doubts @ check.weights <= DOUBT_OF_TRIPLES
-            )
+            is_met &= is_met_by(doubts)
             promises.append(prior * (1 - slip) * check.promise(doubts))
         return is_met, np.sum(promises, axis=0)
+
+    def _make_demands(self, thorough: bool) -> list[Demand]:
+        def everywhere(doubts: Numbers) -> bool:
+            return bool(doubts.max(initial=0) <= DOUBT)
+
+        def mostly(doubts: Numbers) -> bool:
+            # Where rules already explain every object, a narrow one is far less likely.
+            return not self._background.any() or bool(doubts @ triples.weights <= DOUBT_OF_TRIPLES)
+
+        cells = self._pool.cells
+        triples = cells[3].across(self._background)
+        demands = [
+            Demand(cells[1].within(self._leaves), 0.5, everywhere),
+            Demand(cells[2].across(self._background), 0.5, everywhere),
+            Demand(triples, 0.2, everywhere if thorough else mostly),
+        ]
+        if thorough:
+            demands.append(Demand(cells[2].within(self._leaves), 0.2, everywhere))
+        return demands

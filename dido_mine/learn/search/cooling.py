@@ -24,7 +24,7 @@ class Cooling:
 def cool(chain: Chain, cooling: Cooling, prices: Prices, cap: int, work: float) -> None:
     def step(terms: Terms, share: float = 1.0) -> None:
         # A larger tree has more places to visit.
-        chain.run(terms, share * cooling.share * work / STEPS * (chain.size / 24 + 0.2) ** 0.4)
+        chain.run(terms, share * cooling.share * work / STEPS * (chain.size / 24 + 0.2) ** 0.5)
 
     # At a hard cap a rule would have to go before a better one could come. So the tree may
     # overshoot for now, while prices rise until it stays near the cap.

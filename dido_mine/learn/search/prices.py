@@ -12,7 +12,7 @@ PER_NAT = 2.05
 """Loss to be saved for each nat that it takes to name a condition."""
 TYPICAL_NATS = 5
 
-UNFINED = 14
+UNFINED = 12
 """So many conditions are easily read, and need only be real."""
 ELASTICITY = 0.2
 """Beyond that, 10% more conditions must lower the loss by up to about 1%..."""

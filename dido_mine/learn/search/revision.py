@@ -34,7 +34,7 @@ PERFECT = Cooling(markup=1.0, heat=0.5, share=0.3), Cooling(markup=2.0, heat=0.3
 PROMISING = 0.3
 """The share of its price that a pocket must pay before it has been shaped."""
 DISCOUNT = 0.29
-AUDIT = 0.95
+AUDIT = 1.0
 BEYOND_DOUBT = 2.0
 """Nats by which a whole theory must beat having none, after paying its cost."""
 
@@ -54,7 +54,7 @@ class Goal:
     random: np.random.Generator
 
 
-def revise(theory: Rule, seen: Experiences, goal: Goal) -> tuple[Rule, float]:
+def revise(theory: Rule, seen: Experiences, goal: Goal, *, final: bool) -> tuple[Rule, float]:
     """A better theory of `seen`, and how much better, in prices of one condition."""
     seen, dispersion = as_evidence(seen, theory, len(goal.stakes))
     encoding, sample = encode(seen, PER_ERROR * goal.stakes, theory)
@@ -63,7 +63,9 @@ def revise(theory: Rule, seen: Experiences, goal: Goal) -> tuple[Rule, float]:
     search = Search(sample, goal, dispersion)
     start = search.chain(sample, to_tree(theory, encoding, len(goal.stakes)))
     best = search.refine(start) if theory.exceptions else search.from_scratch(start)
-    best = search.perfect(search.audit(search.probe(best)))
+    best = search.audit(search.probe(best))
+    if final:
+        best = search.perfect(best)
     before, after = search.prices.totals([start, best])
     gain = (before - after) / (TYPICAL_NATS * search.prices.per_nat)
     return reword(to_rule(best.tree, encoding), seen), gain

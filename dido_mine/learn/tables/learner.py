@@ -61,10 +61,11 @@ class TableLearner:
 
     def revise(self, seen: Experiences) -> None:
         self._progress(f"Conjecturing and retracting on {len(seen):,} rows")
-        self._theory, gain = revise(self._theory, seen, self._current_goal)
+        self._theory, gain = revise(self._theory, seen, self._current_goal, final=not self._budgets)
         # The theory had not seen this round's rows. If they teach it nothing, more will not.
         if len(self._draws) > 1 and self._budgets and gain < 1:
             self._budgets, self._stop = [], "no more gain"
+            self.revise(seen)
 
     def learn(self) -> tuple[Tally, History]:
         loop.run(self)
