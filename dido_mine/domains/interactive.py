@@ -1,5 +1,6 @@
 """A domain that is explored by experiment: objects, and operations to try on them."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -86,6 +87,9 @@ class Laboratory:
         self._before_experiment()
         attributes = {name: _plain(values[row]) for name, values in self._columns.items()}
         outcome = _plain(self._domain.operations[operation](attributes))
+        if isinstance(outcome, float) and math.isnan(outcome):
+            # It equals nothing, not even itself, so each would count as a new outcome.
+            outcome = None
         code = self._code(operation, outcome)
         self._domain.record.append(Experiment(operation, int(row), outcome))
         return code

@@ -1,6 +1,6 @@
 """The papers' worlds and a few harder ones: domains whose laws are known, to examine theories."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -176,6 +176,18 @@ def multiplexer(seed: int = 0) -> World:
     bits = dict.fromkeys(("a1", "a0", "d0", "d1", "d2", "d3"), (False, True))
     laws = _concept(*({"a1": n > 1, "a0": n % 2 == 1, f"d{n}": True} for n in range(4)))
     return World(_every(bits), laws, seed)
+
+
+WORLDS: Mapping[str, Callable[..., World]] = {
+    "adventure": adventure,
+    "conjunction": conjunction,
+    "disjunction": disjunction,
+    "noise": noisy,
+    "xor": xor,
+    "multiplexer": multiplexer,
+    "random": random_adventure,
+    "change": changing,
+}
 
 
 def _random(seed: int) -> np.random.Generator:
