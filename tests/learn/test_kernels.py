@@ -137,7 +137,7 @@ def test_oddest_cell(seed):
         cells = groups[first].astype(int) * GROUPS + groups[second]
         for cell in set(cells):
             residual, variance = rows[cells == cell].sum(axis=0)
-            scores[pair, cell] = residual**2 / variance
+            scores[pair, cell] = max(0, residual) ** 2 / variance
     found = np.zeros((len(pairs), 2))
     oddest_cells(groups, rows, pairs, np.empty((GROUPS**2, 2)), found)
     for pair, (score, cell) in enumerate(found):

@@ -14,7 +14,7 @@ GROUPS = 16
 def oddest_cells(
     groups: NDArray[np.uint8], rows: Floats, pairs: NDArray[np.int64], sums: Floats, found: Floats
 ) -> None:
-    """For each pair, find the cell whose summed residual is the most standard deviations from 0.
+    """For each pair, find the cell whose summed residual is the most standard deviations above 0.
 
     `groups` is (columns, rows). `rows` holds each row's residual and variance, and `sums` is room
     for the same in each cell. `found` starts at zero, and gets each pair's squared score and cell.
@@ -28,5 +28,6 @@ def oddest_cells(
             sums[its, 0] += rows[row, 0]
             sums[its, 1] += rows[row, 1]
         for cell in range(len(sums)):
-            if sums[cell, 0] ** 2 > found[pair, 0] * sums[cell, 1] and sums[cell, 1] > 0:
-                found[pair, 0], found[pair, 1] = sums[cell, 0] ** 2 / sums[cell, 1], cell
+            residual, variance = sums[cell, 0], sums[cell, 1]
+            if residual > 0 and variance > 0 and residual**2 > found[pair, 0] * variance:
+                found[pair, 0], found[pair, 1] = residual**2 / variance, cell

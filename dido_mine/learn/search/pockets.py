@@ -1,15 +1,16 @@
 """Conjectures about small pockets, which no single column shows and random moves seldom hit."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
-from dido_mine.learn.kernels.layout import ANCHOR, ANY_VALUE, MISSING, TOP, Sample, Tree
+from dido_mine.learn.kernels.layout import ANY_VALUE, MISSING, Sample, Tree
 from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
 from dido_mine.learn.search.chain import Chain
 from dido_mine.learn.search.scales import Codes
 from dido_mine.learn.search.trees import enlarged
-from dido_mine.network.cases import Numbers, Rows
+from dido_mine.network.cases import Mask, Numbers, Rows
 from dido_mine.network.conditions import MOST_LISTED
 
 MOST_OUTCOMES = 4
@@ -20,7 +21,13 @@ Test = tuple[int, int, int, int, bool, bool]
 """The fields of `layout.TEST`."""
 
 
-def suspected_pockets(chain: Chain, random: np.random.Generator) -> list[list[Test]]:
+class Pocket(NamedTuple):
+    tests: list[Test]
+    leaf: int
+    """Where most of its surprise lies."""
+
+
+def suspected_pockets(chain: Chain, random: np.random.Generator) -> list[Pocket]:
     """Conjunctions for the corners where a few outcomes most surprise the chain's tree."""
     sample, counts = chain.sample, chain.tree.counts
     rates = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
@@ -32,24 +39,36 @@ def suspected_pockets(chain: Chain, random: np.random.Generator) -> list[list[Te
     leaves, happened = chain.locate(), sample.words["outcome"].repeat(64)
     corners = _Corners(sample, random)
 
-    def oddest_for(outcome: int) -> list[list[Test]]:
-        residuals = sample.weights * ((happened == outcome) - rates[leaves, outcome])
-        spread = np.bincount(leaves, residuals**2) / np.bincount(leaves, sample.weights).clip(1e-9)
-        return corners.oddest(np.column_stack([residuals, sample.weights * spread[leaves]]))
+    def oddest_for(outcome: int) -> list[Pocket]:
+        rate = rates[:, outcome]
+        residuals = sample.weights * ((happened == outcome) - rate[leaves])
+        squares, sizes = (np.bincount(leaves, w, len(rate)) for w in (residuals**2, sample.weights))
+        spread = squares / sizes.clip(1e-9)
+        # A pocket stands out most where its leaf is quiet, and has the most room to differ.
+        room = np.where(rate < 0.5, 1 - rate, -rate)
+        heed = room / (spread + squares.sum() / sizes.sum() / 4)
+        scores = residuals * heed[leaves]
+        rows = np.column_stack([scores, sample.weights * (spread * heed**2)[leaves]])
+        return [
+            Pocket(tests, int(np.bincount(leaves[inside], scores[inside], 1).argmax()))
+            for tests, inside in corners.oddest(rows)
+            if tests
+        ]
 
     with ThreadPoolExecutor(2) as pool:
         found = pool.map(oddest_for, uncertain[:MOST_OUTCOMES])
-        return [tests for its_own in found for tests in its_own if tests]
+        return [pocket for its_own in found for pocket in its_own]
 
 
-def led_by(tests: list[Test], tree: Tree) -> Tree:
-    """A copy of the tree with one more rule, ahead of all the others."""
-    new = len(tree.nodes)
-    tree = enlarged(tree, new + 2)
-    node = tree.nodes[new]
-    node["match"], node["fail"], node["n_tests"] = new + 1, TOP, len(tests)
-    tree.tests[new, : len(tests)] = tests
-    tree.nodes[ANCHOR]["match"] = new
+def with_rule(tree: Tree, tests: list[Test], node: int) -> Tree:
+    """A copy of the tree with one more rule, just ahead of `node`, whose place it takes."""
+    moved = len(tree.nodes)
+    tree = enlarged(tree, moved + 2)
+    for array in tree:
+        array[moved] = array[node]
+    rule = tree.nodes[node]
+    rule["match"], rule["fail"], rule["n_tests"] = moved + 1, moved, len(tests)
+    tree.tests[node, : len(tests)] = tests
     return tree
 
 
@@ -64,15 +83,16 @@ class _Corners:
         pairs = random.permutation(np.column_stack(np.triu_indices(len(columns))))
         self._pairs = pairs[: 1 + MOST_CELLS_READ // (len(sample.weights) + 10_000)]
 
-    def oddest(self, rows: Numbers) -> list[list[Test]]:
-        """The oddest cells of two columns, each narrowed to its oddest part by a third."""
+    def oddest(self, rows: Numbers) -> list[tuple[list[Test], Mask]]:
+        """The oddest cells of two columns, with their rows, and tests narrowed by a third."""
         groups, found = self._groups, []
         singles = np.arange(len(groups)).repeat(2).reshape(-1, 2)
         for corner in _oddest(groups, rows, self._pairs, MOST_CORNERS):
             inside = np.all([groups[column] == group for column, group in corner.items()], axis=0)
             [third] = _oddest(groups.compress(inside, axis=1), rows[inside], singles, 1)
             wanted = {c: np.flatnonzero(self._maps[c] == g) for c, g in (third | corner).items()}
-            found.append([t for c, codes in wanted.items() for t in _tests(self._sample, c, codes)])
+            tests = [t for c, codes in wanted.items() for t in _tests(self._sample, c, codes)]
+            found.append((tests, inside))
         return found
 
 

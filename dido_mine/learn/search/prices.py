@@ -19,7 +19,7 @@ ELASTICITY = 0.2
 HIGHEST_FINE = 70
 """...but a saving this large is worth a condition on any table, so that rare pockets are kept."""
 
-PER_DISPERSION, FINE_PER_DISPERSION = 1.3, 9
+PER_DISPERSION, FINE_PER_DISPERSION = 1.5, 9
 """How much PER_NAT and HIGHEST_FINE rise as drawing makes the loss noisier."""
 
 
@@ -34,6 +34,14 @@ class Prices:
     @property
     def per_nat(self) -> float:
         return (PER_NAT + PER_DISPERSION * (self.dispersion - 1)) * self.discount
+
+    @property
+    def of_evidence(self) -> float:
+        """The log loss that one nat of evidence is worth.
+
+        A small leaf of heavy rows overstates its evidence about twice beyond the dispersion.
+        """
+        return 1 + 2 * (self.dispersion - 1)
 
     def fine(self, loss: float, size: float) -> float:
         """The extra price of each condition past UNFINED. Without it, size grows with the rows."""

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dido_mine.domains.experience import Experiences
-from dido_mine.learn.kernels.layout import Sample, Tree
+from dido_mine.learn.kernels.layout import TOP, Sample, Tree
 from dido_mine.learn.search.chain import Chain, Terms
 from dido_mine.learn.search.cooling import Cooling, cool
 from dido_mine.learn.search.encoding import encode
 from dido_mine.learn.search.evidence import as_evidence
-from dido_mine.learn.search.pockets import led_by, suspected_pockets
+from dido_mine.learn.search.pockets import Test, suspected_pockets, with_rule
 from dido_mine.learn.search.prices import PER_ERROR, TYPICAL_NATS, Prices
 from dido_mine.learn.search.scales import Bins
 from dido_mine.learn.search.trees import blank_tree, to_rule, to_tree
@@ -34,7 +34,6 @@ PERFECT = Cooling(markup=1.0, heat=0.5, share=0.3), Cooling(markup=2.0, heat=0.3
 PROMISING = 0.3
 """The share of its price that a pocket must pay before it has been shaped."""
 DISCOUNT = 0.29
-AUDIT = 1.0
 BEYOND_DOUBT = 2.0
 """Nats by which a whole theory must beat having none, after paying its cost."""
 
@@ -107,8 +106,8 @@ class Search:
             # Found first, a rare outcome's pocket is one rule and not a piece under every other.
             start = self.probe(self.probe(start))
         best = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
-        for _ in range(self._n_attempts - 1):
-            if best.loss >= 2 * best.cost:
+        for attempt in range(1, self._n_attempts):
+            if best.loss >= (4 if attempt == 1 else 2) * best.cost:
                 break
             other = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
             if other.loss + best.loss < 1 and abs(other.cost - best.cost) < 1:
@@ -121,25 +120,30 @@ class Search:
 
     def probe(self, chain: Chain) -> Chain:
         """Conjecture pockets, and give the search a moment to shape or retract them."""
-        seeded = chain
-        for tests in suspected_pockets(chain, self._random):
-            trial = self.chain(chain.sample, led_by(tests, seeded.tree), chain.boost)
-            if seeded.loss - trial.loss > PROMISING * self.prices.per_nat * (
-                trial.cost - seeded.cost
-            ):
-                seeded = trial
-        if seeded is chain:
+
+        def profit(tests: list[Test], node: int) -> float:
+            trial = self.chain(chain.sample, with_rule(chain.tree, tests, node))
+            price = self.prices.per_nat * (trial.cost - chain.cost)
+            return chain.loss - trial.loss - PROMISING * price
+
+        tree = start = chain.tree
+        for tests, leaf in suspected_pockets(chain, self._random):
+            best, node = max((profit(tests, node), node) for node in {TOP, leaf})
+            if best > 0:
+                tree = with_rule(tree, tests, node)
+        if tree is start:
             return chain
+        seeded = self.chain(chain.sample, tree, chain.boost)
         return self.prices.cheapest(chain, self._race(seeded, PROBE, self.prices, self._cap))
 
     def audit(self, chain: Chain) -> Chain:
         """Retract what luck could have made: whatever does not repay its cost in log loss alone."""
-        sample, price = chain.sample, AUDIT * self.prices.dispersion
+        sample, price = chain.sample, self.prices.of_evidence
         plain = sample._replace(stakes=0 * sample.stakes)
         audited = self.chain(plain, chain.tree)
         audited.run(Terms(price, 1e-5, ceiling=chain.size, retracting=True), self.work / 16)
         blank = self.chain(plain, blank_tree(2, len(sample.stakes)))
-        if blank.loss - audited.loss < self.prices.dispersion * (audited.cost + BEYOND_DOUBT):
+        if blank.loss - audited.loss < price * (audited.cost + BEYOND_DOUBT):
             audited = blank
         return self.chain(sample, audited.tree, chain.boost)
 
