@@ -9,6 +9,7 @@ import numpy as np
 from dido_connectors.errors import DidoError
 from dido_mine.domains.interactive import BudgetSpent, Domain, Laboratory
 from dido_mine.learn import loop
+from dido_mine.learn.classic.learner import Classic
 from dido_mine.learn.explorer.learner import Explorer
 from dido_mine.learn.tables.curiosity import Sampling
 from dido_mine.theory import Belief, Stop, Theory
@@ -30,6 +31,7 @@ def explore(
 
     Every experiment is kept in `domain.record`, also if an operation raises or the run is
     interrupted. With `resume` the run goes on from there, and `max_experiments` counts those too.
+    The method "classic" is the algorithm as published.
     `watch` is given the theory so far before each experiment.
     """
     _check(domain, method, seed, max_experiments, sampling)
@@ -47,7 +49,10 @@ def explore(
             watch(theory("still exploring"))
 
     lab, names = Laboratory(domain, before_experiment), list(domain.operations)
-    learner = Explorer(lab, np.random.default_rng(seed), curious=sampling == "curiosity")
+    random, curious = np.random.default_rng(seed), sampling == "curiosity"
+    learner: Classic | Explorer = (
+        Classic(lab, random, curious) if method == "classic" else Explorer(lab, random, curious)
+    )
     try:
         loop.run(learner)
     except BudgetSpent:
@@ -58,7 +63,7 @@ def explore(
             "Go on with explore(domain, resume=True)."
         )
         raise
-    return theory("every rule verified")
+    return theory("every rule fixated" if method == "classic" else "every rule verified")
 
 
 def _check(domain: Domain, method: str, seed: int, max_experiments: int, sampling: str) -> None:

@@ -1,0 +1,1 @@
+"""DIDO as Scott and Markovitch published it. `docs/classic.md` lists the readings chosen."""

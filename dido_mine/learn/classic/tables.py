@@ -1,0 +1,99 @@
+"""The published algorithm on a table: an experiment is to look up one row's outcome."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from dido_mine.domains.experience import Experiences
+from dido_mine.domains.interactive import NOTHING, BudgetSpent
+from dido_mine.domains.table import TableDomain
+from dido_mine.learn import loop
+from dido_mine.learn.classic.classes import ClassNetwork, Conditional
+from dido_mine.learn.classic.conversion import to_rules
+from dido_mine.learn.classic.learner import Classic
+from dido_mine.learn.search.revision import Goal
+from dido_mine.learn.search.wording import reword
+from dido_mine.learn.tables.curiosity import Sampling
+from dido_mine.learn.tables.verdict import Tally
+from dido_mine.network.history import History, Stop
+from dido_mine.network.rules import Rule
+
+ASK = "ask for the outcome"
+LOOKUPS = 5_000
+"""At the usual effort. Under noise the conditionals never all fixate, so something must stop."""
+
+
+class TableBench:
+    """Drawn rows as objects, with one operation. The commonest outcome plays "nothing"."""
+
+    operations = (ASK,)
+
+    def __init__(self, seen: Experiences, n_lookups: int) -> None:
+        self.cases, self.times, self.n_objects = seen.cases, seen.times, len(seen)
+        commonest = np.bincount(seen.outcomes).argmax()
+        self._codes = np.where(seen.outcomes == commonest, NOTHING, seen.outcomes + 1)
+        self._n_left = n_lookups
+
+    def recorded(self) -> list[tuple[str, int, int]]:
+        return []
+
+    def perform(self, operation: str, row: int) -> int:
+        if not self._n_left:
+            raise BudgetSpent
+        self._n_left -= 1
+        return int(self._codes[row])
+
+
+def learn_classic(
+    domain: TableDomain,
+    goal: Goal,
+    max_rows: int,
+    sampling: Sampling,
+    progress: Callable[[str], None],
+) -> tuple[Tally, History]:
+    progress("Drawing rows")
+    seen = _draw(domain, max_rows)
+    progress(f"Conjecturing and retracting on {len(seen):,} rows")
+    bench = TableBench(_repeated(seen, max_rows), round(LOOKUPS * goal.effort))
+    learner = Classic(bench, goal.random, curious=sampling == "curiosity")
+    with suppress(BudgetSpent):
+        loop.run(learner)
+    # Rewording drops the rules that decide no row.
+    root = reword(_within(goal.cap, learner.network), seen)
+    progress("Counting")
+    stop: Stop = "every row drawn" if len(seen) == domain.sizes.sum() else "row budget spent"
+    history = History(domain.n_rows, domain.n_skipped, (len(seen),), stop)
+    return Tally(root, *domain.tally(root)), history
+
+
+def _draw(domain: TableDomain, max_rows: int) -> Experiences:
+    """A uniform sample, in the table's order."""
+    rate = min(1.0, max_rows / domain.sizes.sum())
+    draw = domain.draw(Rule(), np.full((1, len(domain.outcomes)), rate), lottery=1)
+    kept = np.argsort(draw.lots)[:max_rows]
+    return draw.experiences[kept[np.argsort(draw.positions[kept])]]
+
+
+def _repeated(seen: Experiences, max_rows: int) -> Experiences:
+    """Each row about as often as its weight says, since DIDO picks objects evenly."""
+    ends = seen.frequencies.cumsum()
+    n_objects = int(np.clip(round(ends[-1]), len(seen), max_rows))
+    return seen[np.searchsorted(ends, (np.arange(n_objects) + 0.5) * ends[-1] / n_objects)]
+
+
+def _within(cap: int | None, network: ClassNetwork) -> Rule:
+    """The rules of as many conditionals as the cap allows, from those that decide most rows."""
+    order, left = network.precedence(ASK), network.vocabulary.everything
+    decided: dict[Conditional, int] = {}
+    for conditional in order[:-1]:
+        decided[conditional] = (left & conditional.owner.members).bit_count()
+        left &= ~conditional.owner.members
+
+    root, kept = Rule(), {order[-1]}
+    for conditional in sorted(filter(decided.get, decided), key=lambda each: -decided[each]):
+        wanted = kept | {conditional}
+        larger, _ = to_rules([each for each in order if each in wanted], network.vocabulary)
+        if cap is None or larger.n_conditions <= cap:
+            root, kept = larger, wanted
+    return root

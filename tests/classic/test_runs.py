@@ -1,0 +1,73 @@
+"""Whole runs of the published algorithm in interactive domains."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dido_mine.domains import worlds
+from dido_mine.domains.interactive import BudgetSpent, Domain, Laboratory
+from dido_mine.exploring import explore
+from dido_mine.learn import loop
+from dido_mine.learn.classic.learner import Classic
+from dido_mine.network.rules import estimate_rates
+
+
+@pytest.mark.parametrize("build", [worlds.adventure, worlds.multiplexer])
+def test_the_rules_predict_as_the_classes_do(build):
+    domain = build().domain
+
+    def compare():
+        if len(domain.record) >= 400:
+            raise BudgetSpent
+        if len(domain.record) % 30 != 29:
+            return
+        for name in lab.operations:
+            root, counts = learner.beliefs(name)
+            assert counts.any(axis=1).all()
+            rules = root.route(lab.cases, lab.n_objects)
+            due = [
+                learner.network.deciding(name, row).estimates.expected for row in range(len(rules))
+            ]
+            assert estimate_rates(root, counts).argmax(axis=1)[rules].tolist() == due
+
+    lab = Laboratory(domain, compare)
+    learner = Classic(lab, np.random.default_rng(0))
+    with suppress(BudgetSpent):
+        loop.run(learner)
+
+
+def test_uncertainty_falls_from_one_bit_to_none():
+    learner = Classic(Laboratory(worlds.adventure().domain, lambda: None), np.random.default_rng(0))
+    assert learner.uncertainty == 1
+    loop.run(learner)
+    assert learner.uncertainty == 0
+
+
+def test_some_runs_learn_adventure_exactly():
+    world = worlds.adventure()
+    theories = (explore(world.domain, method="classic", seed=seed) for seed in range(20))
+    assert next(filter(world.is_exact, theories)).stop == "every rule fixated"
+
+
+@pytest.mark.parametrize("sampling", ["curiosity", "uniform"])
+def test_a_resumed_run_repeats_no_experiment_and_ends_as_an_unbroken_one(sampling):
+    options = {"method": "classic", "sampling": sampling}
+    domain, made = worlds.adventure().domain, []
+    unbroken = explore(domain, **options, max_experiments=120)
+    explore(domain, **options, max_experiments=50)
+    resumed = explore(domain, **options, max_experiments=120, resume=True, watch=made.append)
+    assert (resumed.record, len(made)) == (unbroken.record, 70)
+    assert all(resumed.beliefs[name].root == each.root for name, each in unbroken.beliefs.items())
+
+
+def test_a_million_objects_with_a_numeric_range():
+    objects = pd.DataFrame({"x": np.random.default_rng(0).integers(20, size=1_000_000)})
+    domain = Domain(objects, {"weigh": lambda row: "fits" if 5 <= row["x"] < 15 else None})
+    theory = explore(domain, method="classic", max_experiments=300)
+    assert theory.predict("weigh", pd.DataFrame({"x": [1, 10, 18]})).tolist() == [
+        None,
+        "fits",
+        None,
+    ]
