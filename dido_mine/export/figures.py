@@ -78,6 +78,10 @@ def _decimals(value: float, digits: int) -> int:
     return min(max(0, digits - 1 - floor(log10(rounded))), 6) if rounded > 0 else 0
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def amount(rows: float) -> str:
     """A number of rows, which weights can make fractional."""
     return f"{rows:,.0f}" if rows >= 100 else f"{rows:.3g}"

@@ -10,12 +10,12 @@ from dido_mine.network.schema import Schema
 
 
 def render(schema: Schema, network: Network, history: History) -> str:
-    return page(schema, network, history, _clauses(network.root, depth=0))
+    return page(schema, network, history, clauses(network.root))
 
 
-def _clauses(rule: Rule, depth: int) -> Iterator[Clause]:
+def clauses(rule: Rule, depth: int = 0) -> Iterator[Clause]:
     for place, exception in enumerate(rule.exceptions):
         yield Clause(place == 0, exception.conditions, depth, decides=not exception.exceptions)
         if exception.exceptions:
-            yield from _clauses(exception, depth + 1)
+            yield from clauses(exception, depth + 1)
     yield Clause(first=not rule.exceptions, depth=depth)
