@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("--target", default="outcome")
     parser.add_argument("--learners", nargs="+", default=list(LEARNERS), choices=LEARNERS)
     parser.add_argument("--folds", type=int, default=5, help="the most folds to run")
-    parser.add_argument("--patience", type=float, default=50, help="stop a peer at N times ours")
+    parser.add_argument("--limit", type=float, default=600, help="seconds until a fit is stopped")
     parser.add_argument("-o", "--output", type=Path, default=Path("results.csv"))
     options = parser.parse_args()
 
@@ -82,16 +82,14 @@ def main() -> None:
     LEARNERS["dido"].build().fit(np.arange(900.0).reshape(-1, 3), np.arange(300) % 100 < 50)
     rows = []
     for path in sorted(options.tables.glob("*.parquet")):
-        table, limit = pd.read_parquet(path), 3600.0
+        table = pd.read_parquet(path)
         n_folds = min(options.folds, 5 if len(table) < 10_000 else 1)
         for name in dict.fromkeys(["dido", *options.learners]):
             if LEARNERS[name].two_outcomes_only and table[options.target].nunique() > 2:
                 continue
-            if found := measure(name, table, options.target, n_folds, limit):
+            if found := measure(name, table, options.target, n_folds, options.limit):
                 rows.append({"table": path.stem, "learner": name, **found})
                 print(rows[-1], flush=True)
-            if name == "dido":
-                limit = options.patience * found["seconds"]
     results = pd.DataFrame(rows, columns=["table", "learner", *OFFSETS, "stopped"])
     results.to_csv(options.output, index=False)
     print(ratios(results))
