@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import Literal, get_args
+from typing import Any, Literal, Protocol, get_args
 
 import numpy as np
 
@@ -12,9 +12,15 @@ from dido_mine.learn import loop
 from dido_mine.learn.classic.learner import Classic
 from dido_mine.learn.explorer.learner import Explorer
 from dido_mine.learn.tables.curiosity import Sampling
+from dido_mine.network.cases import Numbers
+from dido_mine.network.rules import Rule
 from dido_mine.theory import Belief, Stop, Theory
 
 Method = Literal["search", "classic"]
+
+
+class _Learner(loop.Learner[Any, Any], Protocol):
+    def beliefs(self, operation: str) -> tuple[Rule, Numbers]: ...
 
 
 def explore(
@@ -50,9 +56,7 @@ def explore(
 
     lab, names = Laboratory(domain, before_experiment), list(domain.operations)
     random, curious = np.random.default_rng(seed), sampling == "curiosity"
-    learner: Classic | Explorer = (
-        Classic(lab, random, curious) if method == "classic" else Explorer(lab, random, curious)
-    )
+    learner: _Learner = (Classic if method == "classic" else Explorer)(lab, random, curious)
     try:
         loop.run(learner)
     except BudgetSpent:

@@ -100,14 +100,10 @@ def test_specialization_takes_the_best_term_and_copies_the_surest_parent(network
 
 
 @pytest.mark.parametrize(
-    ("inherited", "chance", "n_trials", "stays"),
-    [(0.4, 0.3, 1, False), (0.4, 0.3, 0, True), (0.4, 0.45, 1, True), (0.9, 0.3, 1, True)],
+    ("inherited", "chance", "stays"), [(0.4, 0.3, False), (0.4, 0.45, True), (0.9, 0.3, True)]
 )
-def test_retraction_spares_the_untried_the_surer_and_the_different(
-    network, inherited, chance, n_trials, stays
-):
+def test_retraction_spares_the_surer_and_the_different(network, inherited, chance, stays):
     root, child = things(network, dies(inherited)), network.add(A, "wave", dies(chance))
-    child.n_trials = n_trials
     retract(network, root)
     assert child.is_held == (A in network.classes) == stays
 
@@ -122,7 +118,6 @@ def test_an_empty_class_stays_while_it_has_subclasses(network):
 
 def test_generalization_replaces_an_overspecialization(network):
     narrow, other = network.add(A | B, "wave", dies(1)), network.add(A | C, "wave", dies(0.7))
-    narrow.n_trials = 20
     generalize(network, narrow)
     general = network.find(A, "wave")
     assert general.estimates is other.estimates

@@ -60,6 +60,7 @@ def generalize(network: ClassNetwork, fixated: Conditional) -> None:
 
 def retract(network: ClassNetwork, updated: Conditional) -> None:
     """Remove the conditionals that an update has made useless: itself, or any beneath it."""
+    # Never at creation, when every copy equals its original and would go at once.
     for conditional in (updated, *updated.below):
         if is_useless(conditional):
             network.remove(conditional)
@@ -67,8 +68,7 @@ def retract(network: ClassNetwork, updated: Conditional) -> None:
 
 def is_useless(conditional: Conditional) -> bool:
     """Whether inheritance would predict the same, and the same principal outcome no less surely."""
-    # A fresh copy equals its original, so it must be tried before it is judged.
-    if not conditional.n_trials or not conditional.above:
+    if not conditional.above:
         return False
     ours = conditional.estimates
     return all(
