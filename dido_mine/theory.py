@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dido_connectors.errors import find_name
 from dido_mine.domains.interactive import Experiment, Outcome
+from dido_mine.export.figures import counted
+from dido_mine.export.quoting import quoted
+from dido_mine.export.records import rule_records
 from dido_mine.model import Model
 from dido_mine.network.cases import Numbers
-from dido_mine.network.history import History
+from dido_mine.network.history import ExplorationStop, History
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Column, Schema
 
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
 NOTHING = "nothing"
 """What a model calls the outcome None."""
 
-Stop = Literal["every rule verified", "experiment budget spent", "still exploring"]
+Stop: TypeAlias = ExplorationStop
 
 
 class Belief(NamedTuple):
@@ -59,21 +62,56 @@ class Theory:
         tried = {name: belief for name, belief in self.beliefs.items() if belief.counts.any()}
         return {name: self._model(name, belief) for name, belief in tried.items()}
 
+    @property
+    def uncertainty(self) -> float:
+        """The mean entropy of the rules' outcomes, in bits. An untried operation has one bit.
+
+        Each rule counts one more experiment with an unseen outcome, or one trial would be certain.
+        """
+        entropies = [1.0] * (len(self.beliefs) - len(self.models))
+        for model in self.models.values():
+            counts = np.pad(model.network.learned, [(0, 0), (0, 1)], constant_values=1)
+            rates = counts / counts.sum(axis=1, keepdims=True)
+            entropies += (rates * np.log2(1 / np.where(rates > 0, rates, 1))).sum(axis=1).tolist()
+        return float(np.mean(entropies))
+
     def predict(self, operation: str, frame: "pd.DataFrame") -> NDArray[Any]:
         """What the operation would do to each row, as it would return it. None is nothing."""
         name = find_name(operation, self.beliefs, "operation")
-        outcomes = np.fromiter(self.beliefs[name].outcomes, object)
         if name not in self.models:
             return np.full(len(frame), None)
+        outcomes = np.fromiter(self.beliefs[name].outcomes, object)
         model = self.models[name]
         return outcomes[model.network.predictions][model.apply(frame) - 1]
 
+    def summary(self) -> dict[str, Any]:
+        """The rules and the record as plain data, with outcomes as the models write them."""
+        labels = {
+            name: dict(zip(belief.outcomes, _labels(belief.outcomes), strict=True))
+            for name, belief in self.beliefs.items()
+        }
+        return {
+            "n_experiments": self.n_experiments,
+            "stop": self.stop,
+            "uncertainty": self.uncertainty,
+            "rules": {name: rule_records(m.schema, m.network) for name, m in self.models.items()},
+            "experiments": [
+                {"operation": name, "row": row, "outcome": labels[name][outcome]}
+                for name, row, outcome in self.record
+            ],
+        }
+
     def __str__(self) -> str:
-        ending = f"{self.n_experiments:,} experiments in all. Stopped: {self.stop}."
-        return "\n\n".join([*map(str, self.models.values()), ending])
+        ending = f"{counted(self.n_experiments, 'experiment')} in all. Stopped: {self.stop}."
+        return "\n\n".join([*map(self._section, self.beliefs), ending])
 
     def __repr__(self) -> str:
         return f"<Theory of {', '.join(self.beliefs)}: experiments={self.n_experiments}>"
+
+    def _section(self, name: str) -> str:
+        if name not in self.models:
+            return f"{quoted(name)}: not tried"
+        return str(self.models[name])
 
     def _model(self, name: str, belief: Belief) -> Model:
         counts = np.zeros((belief.root.n_rules, len(belief.outcomes)))

@@ -69,7 +69,7 @@ class Laboratory:
         self.cases = frame_cases(domain.objects, self.features)
         self.times = frozenset(column.name for column in self.features if column.kind == "time")
         self._codes: dict[str, dict[Outcome, int]] = {name: {None: 0} for name in self.operations}
-        self._columns = {name: values.array for name, values in domain.objects.items()}
+        self._columns: dict[Any, Any] = {name: data.array for name, data in domain.objects.items()}
 
     def outcomes(self, operation: str) -> list[Outcome]:
         """The outcomes met so far, by code."""

@@ -206,7 +206,7 @@ def _plain_attributes(n_values: int) -> Attributes:
 
 def _terms(attributes: Attributes, n_terms: int, random: np.random.Generator) -> dict[str, Any]:
     names = random.choice(list(attributes), n_terms, replace=False).tolist()
-    return {name: attributes[name][random.integers(len(attributes[name]))] for name in names}
+    return {name: attributes[name][int(random.integers(len(attributes[name])))] for name in names}
 
 
 def _concept(*alternatives: Mapping[str, Any]) -> Laws:
