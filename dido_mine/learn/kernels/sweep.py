@@ -168,3 +168,5 @@ def anneal(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: 
             pour(sample, tree, scratch, state, top, everyone, everyone[1], 1.0)
             counted = added_loss(tree, scratch, sample.stakes, state) < math.inf
             settle(tree, scratch, state, counted)
+            # Counting is free, so that any work at all buys a sweep.
+            state.work = 0

@@ -1,5 +1,6 @@
 """One chain of the search: a tree in the kernels' arrays, which moves keep changing."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,7 +62,7 @@ class Chain:
             if self.interrupted:
                 raise KeyboardInterrupt
             self.tree.counts[:] = 0
-            quota = min(int(work), LONGEST_CALL)
+            quota = min(math.ceil(work), LONGEST_CALL)
             anneal(self.sample, self._roomy, self._scratch, self._states, quota)
             if 8 * self._state["n_nodes"] > len(self._roomy.nodes):
                 self._make_room(self.tree)
