@@ -103,6 +103,7 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
         model = fit(
             frame,
             target,
+            categorical=[target],
             weight=weight,
             class_weight=self._costs(dict(zip(classes, labels, strict=True))),
             max_conditions=self.max_conditions,

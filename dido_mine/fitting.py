@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
@@ -11,9 +12,9 @@ from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
 from dido_mine.domains.survey import survey
 from dido_mine.domains.table import TableDomain
-from dido_mine.learn.curiosity import Sampling
-from dido_mine.learn.loop import learn
-from dido_mine.learn.search import Goal
+from dido_mine.learn.search.revision import Goal
+from dido_mine.learn.tables.curiosity import Sampling
+from dido_mine.learn.tables.learner import TableLearner
 from dido_mine.model import Model
 from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
@@ -36,6 +37,7 @@ def fit(
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
     keep: Sequence[str] = (),
+    cut: Sequence[float] = (),
     weight: str | None = None,
     class_weight: ClassWeight = None,
     max_conditions: int | Literal["auto"] | None = "auto",
@@ -57,7 +59,12 @@ def fit(
     with open_table(source, table=table, query=query, where=where, header=header) as opened:
         left_out = [*_listed(ignore), *([weight] if weight else [])]
         schema = survey(
-            opened, target, ignore=left_out, categorical=_listed(categorical), keep=_listed(keep)
+            opened,
+            target,
+            ignore=left_out,
+            categorical=_listed(categorical),
+            keep=_listed(keep),
+            cut=np.ravel(cut).tolist(),
         )
         domain = TableDomain(opened, schema, weight=weight, holdout=holdout, seed=seed)
         costs = _costs(class_weight, domain)
@@ -66,8 +73,9 @@ def fit(
         stakes = np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes))
         goal = Goal(stakes, max_conditions, effort, np.random.default_rng(seed))
         max_rows = max_rows or min(MOST_ROWS, MOST_CELLS // max(1, len(schema.features)))
-        tally, history = learn(domain, goal, max_rows, sampling, report)
+        tally, history = TableLearner(domain, goal, max_rows, sampling, report).learn()
     network = Network(tally.root, domain.outcomes, tally.learned, tally.held_out, costs)
+    schema = replace(schema, notes=schema.notes + (domain.notes or ()))
     return Model(schema, network, history)
 
 

@@ -69,7 +69,7 @@ class Model:
         """The flat list of rules as a table, with each rule's support and confidence."""
         import pandas as pd
 
-        return pd.DataFrame(records.rule_records(self.network)).set_index("rule")
+        return pd.DataFrame(records.rule_records(self.schema, self.network)).set_index("rule")
 
     def export(
         self, format: Format = "text", *, dialect: str = "duckdb", table: str = "cases"

@@ -12,7 +12,7 @@ from dido_connectors.errors import DidoError
 from dido_connectors.files import PathLike, replacing
 from dido_connectors.scan import POSITION, Scan
 from dido_connectors.spelling import typed
-from dido_connectors.table import Field
+from dido_connectors.table import Field, Levels
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -49,16 +49,21 @@ class DuckTable:
         field = self.fields[name]
         return typed(self.scan.column(name), field.kind or "text", field.spelling)
 
+    def levels(self) -> Levels:
+        return self.scan.levels()
+
     def read_as_text(self, names: Collection[str]) -> None:
         pass
 
     def count(
-        self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None
+        self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None, limit: int | None = None
     ) -> list[tuple[Any, ...]]:
         total = "count(*)::DOUBLE" if weight is None else f"fsum({sql(weight)})"
         selected = ", ".join([*map(sql, keys), "count(*)", total])
         places = ", ".join(str(place + 1) for place in range(len(keys)))
         grouping = f"GROUP BY {places} ORDER BY {places}" if keys else "HAVING count(*) > 0"
+        if limit is not None:
+            grouping += f" LIMIT {limit:d}"
         return self.engine.rows(f"SELECT {selected} FROM {self.rows} {grouping}", self._reading)
 
     def summarize(self, aggregates: Sequence[exp.Expr]) -> tuple[Any, ...]:

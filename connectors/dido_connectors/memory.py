@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from dido_connectors.engine import Engine
 from dido_connectors.errors import DidoError
+from dido_connectors.levels import arrow_levels
 from dido_connectors.scan import Scan, scan_of, staged
 
 BATCH_ROWS = 122_880
@@ -30,6 +32,8 @@ def scan_memory(engine: Engine, data: Any) -> Scan:
     scan = _scan_stream(engine, stream, data.num_rows if isinstance(data, pa.Table) else None)
     coded = {field.name for field in stream.schema if pa.types.is_dictionary(field.type)}
     fields = {name: replace(field, coded=name in coded) for name, field in scan.fields.items()}
+    if isinstance(data, pa.Table):
+        scan = replace(scan, levels=partial(arrow_levels, data))
     return replace(scan, fields=fields)
 
 
@@ -71,6 +75,8 @@ def arrow_column(series: Any) -> pa.Array | pa.ChunkedArray:
 
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
+    if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.dtype == "interval":
+        series = series.cat.rename_categories(str)  # The bands of `pd.cut` keep their order.
     if series.dtype.kind == "c":
         raise DidoError(f"Complex data not supported, as in column {series.name!r}.")
     try:

@@ -2,15 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
 from dido_connectors.engine import Engine
+from dido_connectors.levels import parquet_levels
 from dido_connectors.scan import Scan, path_literal, scan_of, staged
 
 
 def scan_parquet(engine: Engine, paths: Sequence[Path], folder: Path | None = None) -> Scan:
     """The files as one table. Beneath `folder`, a folder named `year=2024` gives a column."""
+    return replace(_scan(engine, paths, folder), levels=partial(parquet_levels, engine, paths))
+
+
+def _scan(engine: Engine, paths: Sequence[Path], folder: Path | None) -> Scan:
     doing = f"read {os.path.commonpath(paths)}"
     files = f"[{', '.join(map(path_literal, paths))}]"
     partitioned = folder is not None and "=" in str(paths[0].parent.relative_to(folder))

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,8 +20,9 @@ from dido_connectors.engine import (
 )
 from dido_connectors.errors import DidoError
 from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind
-from dido_connectors.table import Field
+from dido_connectors.table import Field, Levels
 
+MOST_COLUMNS = 20_000
 POSITION = "dido position"
 QUICK_WRITING = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false"
 UNWRITTEN = re.compile(r'IO Error: Could not write (to )?file ".*": (?P<reason>.*)')
@@ -42,6 +43,8 @@ TYPES: dict[str, tuple[Kind, str]] = {
 class Scan:
     query: str
     fields: Mapping[str, Field]
+    levels: Callable[[], Levels] = dict
+    """Looked up on demand, since only learning needs them."""
 
     @cached_property
     def aliases(self) -> dict[str, str]:
@@ -66,6 +69,9 @@ def scan_of(relation: str, types: Mapping[str, str], position: str, names: Seque
 def check_names(names: Sequence[str]) -> None:
     if not names:
         raise DidoError("The table has no columns.")
+    if len(names) > MOST_COLUMNS:
+        excess = f"The table has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}."
+        raise DidoError(f"{excess} Save a copy with only those that matter.")
     name, repeats = Counter([*names, POSITION]).most_common(1)[0]
     if repeats > 1:
         raise DidoError(f"Two columns are named {name!r}. Rename one of them.")

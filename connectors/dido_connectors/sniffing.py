@@ -11,6 +11,7 @@ from dido_connectors.spelling import (
     MISSING,
     NUMBER_PATTERNS,
     OFFSET,
+    OTHER_TYPE,
     PADDING,
     WHOLE,
     WRITTEN,
@@ -31,6 +32,9 @@ DATES = [
     *(date.replace("%b", "%B") for date in _NAMED_MONTH),
 ]
 CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+SPELLINGS = {"", WHOLE, ZONED, OTHER_TYPE, *NUMBER_PATTERNS} | {
+    date + clock for date in DATES for clock in CLOCKS
+}
 
 _DATE_LIKE = re.compile(r"(\d+|[^\W\d]{3,9})[-/. ]?(\d+|[^\W\d]{3,9})[-/., ]+\d\d.*|\d+\w{3}\d{4}")
 _FULL_DATE = re.compile(r"((19|20)\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(19|20)\d\d)\b.*")
@@ -68,9 +72,7 @@ def sniff(name: str, cells: Iterable[str | None], decimal_mark: str = "") -> Fie
         return field if field.doubt else _with_strays(text, values)
     if (marks or not tidy) and field.spelling in ("", WHOLE):
         field = replace(field, spelling=WRITTEN)
-    said = ", ".join(repr(mark) if mark else "blanks" for mark in marks)
-    remarks = [field.remark, f"{said} read as missing" if marks else ""]
-    return replace(field, remark="; ".join(filter(None, remarks)))
+    return replace(field, marks=tuple(marks))
 
 
 def is_number(cell: str) -> bool:

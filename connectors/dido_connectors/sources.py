@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import duckdb
 import sqlglot
 
 from dido_connectors.database import scan_database, scan_query
-from dido_connectors.duck import DuckTable
+from dido_connectors.duck import PARQUET_OUTPUTS, DuckTable
 from dido_connectors.engine import Engine, explained, quoted, start_engine
 from dido_connectors.errors import DidoError
 from dido_connectors.ordering import natural_order
@@ -101,7 +102,7 @@ def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
         found = [
             file
             for file in path.rglob("*")
-            if file.suffix.lower() in (".parquet", ".pq")
+            if file.suffix.lower() in PARQUET_OUTPUTS
             and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
         ]
         missing = f"There are no Parquet files in {path}. Name a file, or a pattern such as *.csv."
@@ -115,6 +116,18 @@ def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
     ):
         raise DidoError(missing)
     return tuple(files)
+
+
+def check_outside(output: Path, source: str) -> None:
+    """Refuse an output that the next reading of a folder or a pattern would take for input."""
+    path, file = Path(source).expanduser().resolve(), output.expanduser().resolve()
+    if path.is_dir():
+        joins = file.is_relative_to(path) and file.suffix.lower() in PARQUET_OUTPUTS
+    else:
+        in_reach = "**" in source or len(file.parts) == len(path.parts)
+        joins = not path.exists() and in_reach and fnmatch(str(file), str(path).replace("**/", "*"))
+    if joins:
+        raise DidoError(f"Cannot write {output}: it would be part of {source}. Write it elsewhere.")
 
 
 def _format(paths: tuple[Path, ...]) -> str:

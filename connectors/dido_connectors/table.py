@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from sqlglot import exp
 
@@ -12,6 +12,8 @@ from dido_connectors.spelling import Kind
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Levels: TypeAlias = Mapping[str, tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Field:
     """The source declares that the values are categories."""
     remark: str = ""
     """What the user should hear of how the column was read."""
+    marks: tuple[str, ...] = ()
+    """What was seen to stand for a missing value. A blank is the empty string."""
     doubt: str = ""
     """Why the column was left as text, though it looks like something else."""
 
@@ -57,11 +61,14 @@ class Table(Protocol):
     def value(self, name: str) -> exp.Expr:
         """A column in its kind: NaN is NULL, and a time is a timestamp in UTC without a zone."""
 
+    def levels(self) -> Levels:
+        """The categories, from the lowest, of each column that the source declares ordered."""
+
     def read_as_text(self, names: Collection[str]) -> None:
         """Take these columns as they are written, if the source has no types of its own."""
 
     def count(
-        self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None
+        self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None, limit: int | None = None
     ) -> list[tuple[Any, ...]]:
         """One `(*key, rows, weight)` for each key that occurs. A row weighs 1 by default."""
 

@@ -3,7 +3,7 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
@@ -36,6 +36,13 @@ def fit(
         list[str] | None,
         Option(metavar="COLUMN", help="Use a column that would be left out. May be repeated."),
     ] = None,
+    cut: Annotated[
+        str | None,
+        Option(metavar="N,N...", help="Make bands of a measured target at these numbers."),
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show how the columns are read, and learn nothing.")
+    ] = False,
     max_conditions: Annotated[
         str, Option(metavar="N|none", help="The most conditions in all; auto is 16 per outcome.")
     ] = "auto",
@@ -59,6 +66,21 @@ def fit(
     Example: dido-mine fit cases.parquet --target outcome -o model.json
     """
     cap = _cap(max_conditions)
+    reading: dict[str, Any] = {
+        "table": table,
+        "query": query,
+        "where": where,
+        "header": not no_header,
+    }
+    uses: dict[str, Any] = {
+        "ignore": ignore or (),
+        "categorical": categorical or (),
+        "keep": keep or (),
+        "cut": _cuts(cut),
+    }
+    if dry_run:
+        _show_schema(source, target, reading, uses, as_json)
+        return
 
     from dido_connectors.files import check_output
     from dido_connectors.sources import find_files
@@ -73,13 +95,8 @@ def fit(
         model = fitting.fit(
             source,
             target,
-            table=table,
-            query=query,
-            where=where,
-            header=not no_header,
-            ignore=ignore or (),
-            categorical=categorical or (),
-            keep=keep or (),
+            **reading,
+            **uses,
             max_conditions=cap,
             max_rows=max_rows,
             sampling=sampling,
@@ -98,6 +115,32 @@ def fit(
     if output:
         path = printable(shlex.quote(str(output)))
         show(f"Saved {path}. Next: dido-mine export {path} --format sql")
+
+
+def _show_schema(
+    source: str, target: str, reading: dict[str, Any], uses: dict[str, Any], as_json: bool
+) -> None:
+    from dido_connectors.sources import open_table
+    from dido_mine.domains.survey import survey
+    from dido_mine.domains.table import TableDomain
+    from dido_mine.export import columns
+
+    with progress("Reading the table"), open_table(source, **reading) as table:
+        schema = survey(table, target, **uses)
+        domain = TableDomain(table, schema, weight=None, holdout=0, seed=0)
+    if as_json:
+        emit(json.dumps(columns.summary(schema, domain.outcomes, domain.n_rows), indent=2))
+    else:
+        show(columns.render(schema, domain.outcomes, domain.n_rows))
+
+
+def _cuts(text: str | None) -> list[float]:
+    try:
+        return [] if text is None else [float(number) for number in text.split(",")]
+    except ValueError:
+        raise BadParameter(
+            f"{text!r} is not numbers such as 5,7.5.", param_hint="'--cut'"
+        ) from None
 
 
 def _cap(text: str) -> int | Literal["auto"] | None:

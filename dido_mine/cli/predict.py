@@ -26,13 +26,14 @@ def predict(
     Example: dido-mine predict model.json cases.parquet -o scored.csv
     """
     from dido_connectors.files import check_output
-    from dido_connectors.sources import open_table
+    from dido_connectors.sources import check_outside, open_table
     from dido_mine.domains.replay import expressions
     from dido_mine.export.sql import added_columns
     from dido_mine.model import load
 
     model = load(model_file)
     check_output(output, inputs=[model_file])
+    check_outside(output, source)
     with (
         progress("Predicting"),
         open_table(source, table=table, query=query, where=where, header=not no_header) as rows,

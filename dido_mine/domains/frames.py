@@ -26,7 +26,9 @@ MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1}
 def drawn_cases(drawn: pa.Table, columns: Iterable[Column]) -> Cases:
     """The rows that `Table.draw` gave for the columns' expressions."""
     return {
-        column.name: _values(drawn[column.name], Column(column.name, column.kind, column.nominal))
+        column.name: _values(
+            drawn[column.name], Column(column.name, column.recoded_kind, column.nominal)
+        )
         for column in columns
     }
 
@@ -78,6 +80,8 @@ def _values(array: pa.Array | pa.ChunkedArray, column: Column, /) -> Values:
     cells = encoded.dictionary.to_pylist()
     if kind == "text":
         cells = _read(cells, column)
+    if column.levels:
+        cells = list(map({level: n for n, level in enumerate(column.levels)}.get, cells))
     if not column.nominal:
         return np.array([*map(_as_number, cells), np.nan])[codes]
     labels = [_as_label(cell) for cell in cells]

@@ -20,7 +20,7 @@ def expressions(table: Table, columns: Iterable[Column]) -> dict[str, exp.Expr]:
     # The codes 250.10 and 250.1 differ, though this file may have none with a letter to show it.
     table.read_as_text([name for name, column in found.items() if column.kind == "text"])
     return {
-        column.name: column.merging(_value(table, table.fields[name], column))
+        column.name: column.recoded(_value(table, table.fields[name], column))
         for name, column in found.items()
     }
 

@@ -1,17 +1,20 @@
 """The schema step: decides, once, what each column means and whether rules may test it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name, listed
 from dido_connectors.sniffing import MANY_VALUES, sniff
-from dido_connectors.spelling import WHOLE, WRITTEN
+from dido_connectors.spelling import WHOLE, WRITTEN, typed
 from dido_connectors.table import Field, Table
 from dido_mine.domains.letter_case import letter_cases, merged_labels
 from dido_mine.domains.replay import first_misfit
+from dido_mine.domains.target import checked_cuts, refuse_measurement, refuse_too_many
 from dido_mine.domains.useless import useless_columns
 from dido_mine.network.schema import Column, Schema
 
@@ -29,14 +32,16 @@ def survey(
     ignore: Iterable[str] = (),
     categorical: Iterable[str] = (),
     keep: Iterable[str] = (),
+    cut: Sequence[float] = (),
 ) -> Schema:
     """`ignore`, `categorical` and `keep` hold names, or patterns such as `*_id`."""
     fields = table.fields
     target = find_name(target, fields)
     ignored, kept = _matching(ignore, fields) - {target}, _matching(keep, fields)
-    nominal = _matching(categorical, fields) | {target}
+    codes = _matching(categorical, fields)
+    nominal = codes - {target} if cut else codes | {target}
     unread = [name for name in fields if fields[name].kind is None and name not in ignored]
-    if unfit := next((name for name in unread if name in nominal | kept), None):
+    if unfit := next((name for name in unread if name in nominal | kept | {target}), None):
         raise DidoError(f"Column {unfit!r} does not hold numbers, text, booleans or times.")
 
     names = [name for name in fields if name not in ignored and name not in unread]
@@ -48,12 +53,29 @@ def survey(
         name: fields[name] if name in nominal else _reread(table, fields[name], head[name])
         for name in names
     }
+    if not cut:
+        values = head[target].unique().drop_null()
+        if read[target].kind == "number" and not read[target].coded and target not in codes:
+            refuse_measurement(target, values.to_pylist())
+        refuse_too_many(target, len(values))
     candidates = [read[name] for name in names if name != target and name not in kept]
     useless = useless_columns(table, candidates, head, complete, categorical=nominal)
 
     used = [read[name] for name in names if name not in useless]
     columns = {field.name: _column(field, field.name in nominal) for field in used}
-    remarks = {field.name: field.remark for field in used if field.remark}
+    # A large typed file is not read once more only to count its blanks.
+    remarks = _remarks(table, used, counted=table.is_text or complete or not table.paths)
+    if cut:
+        columns[target] = replace(
+            columns[target], nominal=True, cuts=checked_cuts(read[target], cut)
+        )
+        remarks[target] = f"cut into the bands {listed(columns[target].bands)}"
+    if any(field.kind == "text" or field.coded for field in used):
+        for name, levels in table.levels().items():
+            if name in columns and name != target and name not in nominal:
+                columns[name] = _ordered(columns[name], levels)
+                if columns[name].levels:
+                    remarks[name] = f"ordered as {listed(levels)}"
     if table.is_text:
         words = [field.name for field in used if field.kind == "text" and field.name not in kept]
         for name, variants in letter_cases(table, words, head, complete).items():
@@ -105,6 +127,36 @@ def _column(field: Field, nominal: bool) -> Column:
         raise DidoError(f"Column {field.name!r} holds times, which cannot serve as categories.")
     nominal = field.kind != "time" and (nominal or field.coded or field.kind != "number")
     return Column(field.name, field.kind, nominal, field.spelling, field.alias)
+
+
+def _ordered(column: Column, levels: tuple[Any, ...]) -> Column:
+    if column.kind == "text" and levels and all(isinstance(level, str) for level in levels):
+        return replace(column, nominal=False, levels=levels)
+    if column.kind == "number" and list(levels) == sorted(levels):
+        return replace(column, nominal=False)
+    return column
+
+
+def _remarks(table: Table, fields: Sequence[Field], counted: bool) -> dict[str, str]:
+    """What to say of how each column was read."""
+
+    def n_missing(field: Field) -> exp.Expr:
+        value = table.value(field.name)
+        if not table.is_text:
+            value = typed(value, field.kind or "text", field.spelling)
+        return exp.Count(this=exp.Star()) - exp.Count(this=value)
+
+    remarks = {field.name: field.remark for field in fields if field.remark}
+    marked = [field for field in fields if field.marks]
+    counts = table.summarize(list(map(n_missing, marked))) if counted else [None] * len(marked)
+    for field, count in zip(marked, counts, strict=True):
+        words = [mark for mark in field.marks if mark]
+        cells = ("cell" if words else "blank") + "s" * (count != 1)
+        said = f"{cells} read as missing" + f", such as {listed(words)}" * bool(words)
+        if count != 0:
+            said = f"{count:,} {said}" if count else said
+            remarks[field.name] = f"{field.remark}; {said}" if field.remark else said
+    return remarks
 
 
 def _grouped(sayings: Mapping[str, str], most: int = 8) -> dict[str, str]:

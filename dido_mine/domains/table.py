@@ -3,7 +3,7 @@
 Every question is one pass of the table's own engine, so only drawn rows come into memory.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,17 @@ from dido_connectors.errors import DidoError
 from dido_connectors.table import Table
 from dido_mine.domains.experience import Experiences
 from dido_mine.domains.frames import drawn_cases
+from dido_mine.domains.giveaways import giveaway_notes
 from dido_mine.domains.passes import quick_rule_number, wins_lot
 from dido_mine.domains.replay import expressions
-from dido_mine.network.cases import Label, Numbers, Rows
+from dido_mine.domains.target import outcomes
+from dido_mine.network.cases import Numbers, Rows
 from dido_mine.network.rules import Rule
-from dido_mine.network.schema import Column, Schema
+from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema
 from dido_mine.network.sql import literal
 
-MOST_OUTCOMES = 1_000
+MOST_GROUPS = 8 * (MOST_OUTCOMES + 2)
+"""Each outcome has up to 8 groups in the census, so this many show that there are too many."""
 MOST_WEIGHT = 1e15
 """Beyond this a single row is lost in the rounding of a sum."""
 HOLDOUT_LOTTERY = 0
@@ -46,16 +49,17 @@ class TableDomain:
         if weight is not None:
             self._weight = expressions(table, [Column(weight, "number", nominal=False)])[weight]
         self._take_census(weight)
+        self.notes: tuple[str, ...] | None = None
+        """What the first draw shows that the user should hear of."""
 
     def _take_census(self, weight: str | None) -> None:
         """Count the outcomes, and refuse a table that has nothing to teach."""
-        name = self._schema.target.name
         sign = exp.func("sign", self._weight.copy()) if self._weight else None
-        groups = self._count(outcome=self._target, held_out=self._held_out, sign=sign)
+        groups = self._count(MOST_GROUPS, outcome=self._target, held_out=self._held_out, sign=sign)
         self.n_rows = sum(group["rows"] for group in groups)
         groups = [group for group in groups if group["outcome"] is not None]
         self.n_skipped = self.n_rows - sum(group["rows"] for group in groups)
-        self.outcomes = _outcomes({group["outcome"] for group in groups}, name)
+        self.outcomes = outcomes({group["outcome"] for group in groups}, self._schema.target)
         self._places = {outcome: place for place, outcome in enumerate(self.outcomes)}
 
         if weight and any(g["sign"] not in (0, 1) or g["weight"] > MOST_WEIGHT for g in groups):
@@ -102,6 +106,9 @@ class TableDomain:
             chances=np.ones(rows.num_rows),
             times=frozenset(column.name for column in features if column.kind == "time"),
         )
+        if self.notes is None:
+            chances = rates.flat[experiences.cells(root, len(self.outcomes))]
+            self.notes = giveaway_notes(replace(experiences, chances=chances))
         return Draw(experiences, numbers["position"].astype(np.intp), numbers["lot"])
 
     def tally(self, root: Rule) -> tuple[Numbers, Numbers]:
@@ -114,9 +121,9 @@ class TableDomain:
                 counts[side, group["rule"] - 1, place] = group["weight"] * self._scale
         return counts[0], counts[1]
 
-    def _count(self, **keys: exp.Expr | None) -> list[dict[str, Any]]:
+    def _count(self, limit: int | None = None, **keys: exp.Expr | None) -> list[dict[str, Any]]:
         given = {name: key for name, key in keys.items() if key is not None}
-        groups = self._table.count(list(given.values()), self._weight)
+        groups = self._table.count(list(given.values()), self._weight, limit)
         return [dict(zip([*given, "rows", "weight"], group, strict=True)) for group in groups]
 
     def _outcome_place(self) -> exp.Expr:
@@ -129,20 +136,3 @@ class TableDomain:
         salted = exp.BitwiseXor(this=self._table.position.copy(), expression=literal(salt >> 1))
         hashed = exp.Anonymous(this="hash", expressions=[salted])
         return exp.cast(hashed, exp.DataType.Type.DOUBLE) * literal(2.0**-64)
-
-
-def _outcomes(found: set[Any], name: str) -> tuple[Label, ...]:
-    if not found:
-        raise DidoError(f"The target {name!r} has no value in any row. Choose another column.")
-    if len(found) == 1:
-        raise DidoError(
-            f"The target {name!r} has one value, {found.pop()!r}. Rules need two outcomes or more."
-        )
-    if len(found) > MOST_OUTCOMES:
-        raise DidoError(
-            f"The target {name!r} has {len(found):,} values, and the limit is {MOST_OUTCOMES:,}. "
-            "Choose a column of categories."
-        )
-    if all(isinstance(value, float) and value.is_integer() for value in found):
-        found = {int(value) for value in found}
-    return tuple(sorted(found))

@@ -9,6 +9,7 @@ from dido_mine.export.figures import amount, percent, rarer_outcome, shares
 from dido_mine.export.wording import condition_words, value_words
 from dido_mine.network.conditions import Condition
 from dido_mine.network.rules import Network
+from dido_mine.network.schema import Levels
 
 WIDTH = 80
 _LEVEL = "│  "
@@ -27,14 +28,14 @@ class Clause:
     """False for a premise, whose rows the clauses beneath it share out."""
 
 
-def listing(network: Network, clauses: Iterable[Clause]) -> Iterator[str]:
+def listing(network: Network, clauses: Iterable[Clause], levels: Levels) -> Iterator[str]:
     """The lines for `clauses`, among which those that decide come in the order of the rules."""
     heading, *figures = _aligned(_figures(network))
     room = WIDTH - cell_len(heading) - 1
     verdicts = zip(network.predictions, figures, strict=True)
     yield " " * (room + 1) + heading
     for clause in clauses:
-        phrases, margin = _phrases(clause), _LEVEL * clause.depth
+        phrases, margin = _phrases(clause, levels), _LEVEL * clause.depth
         if not clause.decides:
             yield from _wrapped(phrases, margin, room)
             continue
@@ -49,10 +50,10 @@ def listing(network: Network, clauses: Iterable[Clause]) -> Iterator[str]:
         yield last + " " * max(1, room + 1 - cell_len(last)) + figure
 
 
-def _phrases(clause: Clause) -> list[list[str]]:
+def _phrases(clause: Clause, levels: Levels) -> list[list[str]]:
     if not clause.conditions:
         return [["ALWAYS" if clause.first else "ELSE"]]
-    phrases = [condition_words(condition) for condition in clause.conditions]
+    phrases = [condition_words(condition, levels) for condition in clause.conditions]
     for place, phrase in enumerate(phrases):
         keyword = "AND" if place else "IF" if clause.first else "ELSE IF"
         phrase[0] = f"{keyword} {phrase[0]}"

@@ -22,7 +22,7 @@ from dido_mine.network.schema import Schema
 def page(schema: Schema, network: Network, history: History, clauses: Iterable[Clause]) -> str:
     before = _lines(_opening(schema, network, history))
     after = _lines(_closing(network, history))
-    return "\n".join([*before, "", *listing(network, clauses), "", *after])
+    return "\n".join([*before, "", *listing(network, clauses, schema.levels), "", *after])
 
 
 def _opening(schema: Schema, network: Network, history: History) -> Iterator[str]:

@@ -10,14 +10,14 @@ from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
 
 
-def rule_records(network: Network) -> list[dict[str, Any]]:
+def rule_records(schema: Schema, network: Network) -> list[dict[str, Any]]:
     """One record for each rule of the flat list."""
     total = float(judged_counts(network).sum())
     rules = zip(definitions(network.root), network.predictions, shares(network), strict=True)
     return [
         {
             "rule": number,
-            "conditions": conjunction_words(conditions),
+            "conditions": conjunction_words(conditions, schema.levels),
             "prediction": network.outcomes[prediction],
             "rows": share.rows,
             "support": share.rows / total,
@@ -50,6 +50,6 @@ def summary(schema: Schema, network: Network, history: History) -> dict[str, Any
         "baseline_accuracy": baseline(network)[1],
         "rules": [
             record | {name: values[place].tolist() for name, values in by_outcome.items()}
-            for place, record in enumerate(rule_records(network))
+            for place, record in enumerate(rule_records(schema, network))
         ],
     }

@@ -8,6 +8,7 @@ from dido_connectors.ordering import natural_order
 from dido_mine.export.quoting import quoted
 from dido_mine.network.cases import Label
 from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
+from dido_mine.network.schema import Levels
 
 
 def value_words(value: Label | datetime) -> str:
@@ -21,12 +22,14 @@ def value_words(value: Label | datetime) -> str:
     return str(value).removesuffix(".0")
 
 
-def condition_words(condition: Condition) -> list[str]:
+def condition_words(condition: Condition, levels: Levels) -> list[str]:
     """The condition in pieces, between which a line may break."""
     name = quoted(condition.column)
     match condition:
         case IsMissing(negated=negated):
             return [name, "is not missing" if negated else "is missing"]
+        case Threshold(column=column, above=above, cut=cut) if column in levels:
+            pieces = [name, f"{'>' if above else '<='} {quoted(levels[column][int(cut)])}"]
         case Threshold(comparison=comparison, value=value):
             pieces = [name, f"{comparison} {value_words(value)}"]
         case OneOf(labels=(label,), negated=negated):
@@ -40,8 +43,8 @@ def condition_words(condition: Condition) -> list[str]:
     return _enclosed("(", [*pieces, "or missing"], ")") if condition.or_missing else pieces
 
 
-def conjunction_words(conditions: Sequence[Condition]) -> str:
-    return " AND ".join(" ".join(condition_words(condition)) for condition in conditions)
+def conjunction_words(conditions: Sequence[Condition], levels: Levels) -> str:
+    return " AND ".join(" ".join(condition_words(condition, levels)) for condition in conditions)
 
 
 def _reading_order(label: Label) -> Any:

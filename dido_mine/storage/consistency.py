@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from dido_connectors.sniffing import SPELLINGS
 from dido_mine.network.cases import Label
 from dido_mine.network.conditions import Condition, OneOf, Threshold
 from dido_mine.network.history import History
 from dido_mine.network.rules import Rule
-from dido_mine.network.schema import Column, Schema
+from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema
 from dido_mine.storage.typed_json import Mismatch
 
 _LARGEST = 1e100
@@ -24,6 +25,9 @@ _VALUE_TYPES: dict[str, tuple[type, ...]] = {
 def check_rules(root: Rule, schema: Schema) -> None:
     columns = {column.name: column for column in schema.features}
     _require(len(columns) == len(schema.features), "two columns have one name")
+    for column in (*schema.features, schema.target):
+        _require(_is_coherent(column), f"column {column.name!r} is described wrongly")
+    _require(not any(column.cuts for column in schema.features), "only the target can be cut")
     _require(not root.conditions, "the root rule has conditions")
     for number, rule in enumerate(root.walk(), start=1):
         _require(rule is root or bool(rule.conditions), f"rule {number} has no conditions")
@@ -41,6 +45,7 @@ def check_counts(
     held_out: Sequence[Sequence[float]],
 ) -> None:
     _require(len(set(map(type, outcomes))) == 1, "it needs outcomes of one type")
+    _require(len(outcomes) <= MOST_OUTCOMES, f"it has more than {MOST_OUTCOMES:,} outcomes")
     _require(len(set(outcomes)) == len(outcomes), "an outcome is listed twice")
     _require(len(learned) == len(held_out) == root.n_rules, "each rule needs its counts")
     for row in (*learned, *held_out, *([] if costs is None else [costs])):
@@ -54,9 +59,22 @@ def check_history(history: History) -> None:
     _require(all(0 <= n < _LARGEST for n in counts), "a number of rows is out of range")
 
 
+def _is_coherent(column: Column) -> bool:
+    is_text, cuts = column.kind == "text", list(column.cuts)
+    return (
+        column.spelling in SPELLINGS
+        and len(set(column.levels)) == len(column.levels)
+        and (not column.levels or (is_text and not column.nominal and not column.merged))
+        and (not cuts or (column.kind == "number" and cuts == sorted(set(cuts))))
+        and (is_text or not column.merged)
+    )
+
+
 def _suits(condition: Condition, column: Column) -> bool:
     types = _VALUE_TYPES[column.kind]
     match condition:
+        case Threshold(value=value) if column.levels:
+            return type(value) in (int, float) and 0 <= condition.cut < len(column.levels)
         case Threshold(value=value):
             return not column.nominal and type(value) in types
         case OneOf(labels=labels):

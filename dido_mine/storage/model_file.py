@@ -13,6 +13,7 @@ from dido_mine.network.history import History
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Schema
 from dido_mine.storage.consistency import check_counts, check_history, check_rules
+from dido_mine.storage.limits import check_bytes, check_shape
 from dido_mine.storage.typed_json import Mismatch, decode, encode
 
 FORMAT = "dido-mine model"
@@ -41,11 +42,16 @@ def dumps(schema: Schema, network: Network, history: History) -> str:
         history=history,
     )
     document = {"format": FORMAT, "version": VERSION} | encode(contents, _Contents)
-    return json.dumps(document, indent=1) + "\n"
+    text = json.dumps(document, indent=1) + "\n"
+    # A file that could not be loaded again is not worth writing.
+    check_bytes(len(text), "The model")
+    check_shape(document["root"], "The model")
+    return text
 
 
 def read(path: Path) -> tuple[Schema, Network, History]:
     document = _document(path)
+    check_shape(document.get("root"), f"The model file {path}")
     try:
         contents: _Contents = decode(document, _Contents, "model")
         check_rules(contents.root, contents.schema)
@@ -70,7 +76,10 @@ def _document(path: Path) -> dict[str, Any]:
             # A huge table given by mistake is turned away before it is read.
             if not file.peek().lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
                 raise ValueError("not a JSON object")
+            check_bytes(path.stat().st_size, f"The model file {path}")
             document = json.load(file, parse_constant=_infinity)
+    except DidoError:
+        raise
     except OSError as error:
         raise DidoError(f"Cannot read the model file {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:

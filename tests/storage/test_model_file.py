@@ -66,6 +66,8 @@ def test_other_files_are_refused(contents, path):
     [
         (("version",), 2, "Upgrade dido-mine"),
         (("extra",), 1, "unknown key 'extra'"),
+        (("schema", "features", 0, "spelling"), "%d%d", "'contract' is described wrongly"),
+        (("schema", "features", 2, "levels"), ["a"], "'tenure' is described wrongly"),
         (("history",), {}, "lacks 'n_rows'"),
         (("outcomes",), ["No", "No"], "listed twice"),
         (("learned",), [[1, 1]], "each rule needs its counts"),

@@ -48,10 +48,11 @@ class Layout:
         self._head = head
         self.is_plain = bool(head) and head[0].line == 1 + header and usual == self.width
         """Whether the records start at once, and have one cell for each column."""
+        self.may_have_totals = not any(TOTAL.fullmatch(row.cells[0].strip()) for row in head[:-1])
+        """False if records start with such a word too."""
 
     def records(self) -> Iterator[list[str]]:
         """The cells of each record. The sheet can be read only once."""
-        first_cells = {row.cells[0] for row in self._head[:-1]}
         for row, following in pairwise(chain(self._head, self._rows, [None])):
             assert row is not None
             cells = row.cells
@@ -59,9 +60,7 @@ class Layout:
                 self._skip(row, "the header again")
             elif following and self._is_header(following) and _n_filled(cells) == 1 < self.width:
                 self._skip(row, "a title")
-            elif (
-                not following and TOTAL.fullmatch(cells[0].strip()) and cells[0] not in first_cells
-            ):
+            elif not following and self.may_have_totals and TOTAL.fullmatch(cells[0].strip()):
                 self._skip(row, "totals")
             elif len(cells) in self._lengths and _is_blank(cells[self.width :]):
                 yield cells[: self.width]

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
@@ -49,7 +50,7 @@ def text_sheet(path: Path, head_only: bool = False) -> Sheet:
     try:
         encoding = _encoding(path, head_only)
         with _text(path, encoding) as text:
-            head = list(islice(text, 200))
+            head = list(islice(_lines(text, path), 200))
     except (EOFError, zlib.error, UnicodeError) as error:
         raise _unreadable(path, error) from error
     if any("\0" in line for line in head):
@@ -73,6 +74,15 @@ def _bytes(path: Path) -> IO[bytes]:
 
 def _text(path: Path, encoding: str) -> IO[str]:
     return io.TextIOWrapper(_bytes(path), encoding.replace("utf_8", "utf_8_sig"), newline="")
+
+
+def _lines(text: IO[str], path: Path) -> Iterator[str]:
+    """Bounded, so that a file without line ends is never held whole."""
+    for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
+        if len(line) == LONGEST_LINE:
+            excess = f"Line {number:,} of {path} reaches the limit of {LONGEST_LINE:,} characters."
+            raise DidoError(f"{excess} Shorten its cells, or save the table as Parquet.")
+        yield line
 
 
 def _encoding(path: Path, head_only: bool) -> str:
@@ -118,7 +128,7 @@ def _rows(path: Path, encoding: str, delimiter: str, spaced: bool) -> Iterator[R
     line = 1
     try:
         with _text(path, encoding) as text:
-            reader = _reader(text, delimiter, spaced, strict=True)
+            reader = _reader(_lines(text, path), delimiter, spaced, strict=True)
             for cells in reader:
                 yield Row(line, cells)
                 line = reader.line_num + 1

@@ -13,7 +13,7 @@ from dido_connectors.engine import Engine, EngineError, literal, quoted
 from dido_connectors.errors import DidoError
 from dido_connectors.scan import Scan, check_names, path_literal
 from dido_connectors.spelling import WHOLE, typed
-from dido_connectors.text.layout import Layout
+from dido_connectors.text.layout import TOTAL, Layout
 from dido_connectors.text.sheets import DELIMITERS, is_gzip, text_sheet, workbook_sheet
 from dido_connectors.text.staging import Stager
 
@@ -133,6 +133,10 @@ def _original_cells(layouts: Sequence[Layout]) -> str:
             f"c{place} = {literal(name)}" for place, name in enumerate(first.header[:3])
         )
         filled = f"CASE WHEN {is_header} THEN error('a second header') ELSE {filled} END"
+    if first.may_have_totals:
+        # The comparison spares numbers and dates the slower test.
+        is_total = f"c0 >= 'A' AND regexp_full_match(c0, '({TOTAL.pattern}) *', 'i')"
+        filled = f"CASE WHEN {is_total} THEN error('a row of totals') ELSE {filled} END"
     return f"(FROM {cells} WHERE {filled})"
 
 

@@ -1,0 +1,56 @@
+"""What can serve as a target: a few categories, or a measurement cut into bands."""
+
+import math
+from collections.abc import Collection, Sequence
+from numbers import Real
+from typing import Any
+
+from dido_connectors.errors import DidoError
+from dido_connectors.table import Field
+from dido_mine.network.cases import Label
+from dido_mine.network.schema import MOST_OUTCOMES, Column
+
+MOST_GRADES, MOST_WHOLE_GRADES = 20, 50
+"""More different numbers than this are a measurement. Whole ones often number classes."""
+
+
+def refuse_measurement(name: str, numbers: Collection[Any]) -> None:
+    """`numbers` are the target's different values in its first rows."""
+    is_whole = all(float(number).is_integer() for number in numbers)
+    if len(numbers) > (MOST_WHOLE_GRADES if is_whole else MOST_GRADES):
+        middle = float(f"{sorted(numbers)[len(numbers) // 2]:.3g}")
+        raise DidoError(
+            f"The target {name!r} is a measurement, and rules predict categories. Make bands of "
+            f"it, as with --cut {middle:.15g}, or name it in --categorical if its numbers are codes."
+        )
+
+
+def refuse_too_many(name: str, n_values: int) -> None:
+    if n_values > MOST_OUTCOMES:
+        raise DidoError(
+            f"The target {name!r} has more values than the limit of {MOST_OUTCOMES:,}. "
+            "Choose a column of categories, or make bands of numbers with --cut."
+        )
+
+
+def checked_cuts(field: Field, cuts: Sequence[float]) -> tuple[float, ...]:
+    if field.kind != "number":
+        raise DidoError(f"--cut needs numbers, which {field.name!r} does not hold. Leave it out.")
+    if not all(isinstance(cut, Real) and math.isfinite(cut) for cut in cuts):
+        raise DidoError(f"Cannot cut at {list(cuts)}. Give finite numbers.")
+    return tuple(sorted(set(map(float, cuts))))
+
+
+def outcomes(found: set[Any], target: Column) -> tuple[Label, ...]:
+    """The values found in all the rows, in order."""
+    name = target.name
+    if not found:
+        raise DidoError(f"The target {name!r} has no value in any row. Choose another column.")
+    if len(found) == 1:
+        raise DidoError(
+            f"The target {name!r} has one value, {found.pop()!r}. Rules need two outcomes or more."
+        )
+    refuse_too_many(name, len(found))
+    if all(isinstance(value, float) and value.is_integer() for value in found):
+        found = {int(value) for value in found}
+    return tuple(sorted(found, key=target.bands.index) if target.cuts else sorted(found))
