@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from dido_connectors.errors import find_name
 from dido_mine.domains.interactive import Experiment, Outcome
+from dido_mine.export import text
 from dido_mine.export.figures import counted
+from dido_mine.export.listing import listing
 from dido_mine.export.quoting import quoted
 from dido_mine.export.records import rule_records
 from dido_mine.model import Model
@@ -111,7 +113,10 @@ class Theory:
     def _section(self, name: str) -> str:
         if name not in self.models:
             return f"{quoted(name)}: not tried"
-        return str(self.models[name])
+        model = self.models[name]
+        clauses = text.clauses(model.network.root)
+        lines = listing(model.network, clauses, model.schema.levels, explored=True)
+        return "\n".join([f"{quoted(name)}: {counted(model.n_rows, 'experiment')}", *lines])
 
     def _model(self, name: str, belief: Belief) -> Model:
         counts = np.zeros((belief.root.n_rules, len(belief.outcomes)))

@@ -28,9 +28,11 @@ class Clause:
     """False for a premise, whose rows the clauses beneath it share out."""
 
 
-def listing(network: Network, clauses: Iterable[Clause], levels: Levels) -> Iterator[str]:
+def listing(
+    network: Network, clauses: Iterable[Clause], levels: Levels, explored: bool = False
+) -> Iterator[str]:
     """The lines for `clauses`, among which those that decide come in the order of the rules."""
-    heading, *figures = _aligned(_figures(network))
+    heading, *figures = _aligned(_trials(network) if explored else _figures(network))
     room = WIDTH - cell_len(heading) - 1
     verdicts = zip(network.predictions, figures, strict=True)
     yield " " * (room + 1) + heading
@@ -40,7 +42,7 @@ def listing(network: Network, clauses: Iterable[Clause], levels: Levels) -> Iter
             yield from _wrapped(phrases, margin, room)
             continue
         prediction, figure = next(verdicts)
-        if rarer_outcome(network) is None:
+        if explored or rarer_outcome(network) is None:
             label = value_words(network.outcomes[prediction])
             phrases.append([f"THEN {label}" if clause.conditions else label])
         *lines, last = _wrapped(phrases, margin, room)
@@ -91,6 +93,14 @@ def _figures(network: Network) -> list[list[str]]:
             table.append(
                 [*cells, f"{percent(share.rate)}%", "-".join(map(percent, share.interval))]
             )
+    return table
+
+
+def _trials(network: Network) -> list[list[str]]:
+    """Counts alone: experiments are chosen, so a rate among them would estimate nothing."""
+    table = [["rule", "trials", "right"]]
+    for number, share in enumerate(shares(network), start=1):
+        table.append([f"[{number}]", amount(share.rows), amount(share.hits)])
     return table
 
 

@@ -7,6 +7,7 @@ from dido_mine.export.figures import (
     accuracy,
     amount,
     baseline,
+    counted,
     judged_counts,
     percent,
     rarer_outcome,
@@ -20,21 +21,26 @@ from dido_mine.network.schema import Schema
 
 
 def page(schema: Schema, network: Network, history: History, clauses: Iterable[Clause]) -> str:
-    before = _lines(_opening(schema, network, history))
-    after = _lines(_closing(network, history))
-    return "\n".join([*before, "", *listing(network, clauses, schema.levels), "", *after])
+    before: Iterable[str] = _opening(schema, network, history)
+    after: Iterable[str] = _closing(network, history)
+    if history.explored:
+        experiments = counted(history.n_rows, "experiment")
+        before = [f"What {quoted(schema.target.name)} does, from {experiments}."]
+        after = [f"Stopped: {history.stop}."]
+    rules = listing(network, clauses, schema.levels, history.explored)
+    return "\n".join([*_lines(before), "", *rules, "", *_lines(after)])
 
 
 def _opening(schema: Schema, network: Network, history: History) -> Iterator[str]:
     target, n_rows = quoted(schema.target.name), history.n_rows - history.n_skipped
     totals = (network.learned + network.held_out).sum(axis=0)
     if (rarer := rarer_outcome(network)) is None:
-        yield f"{target} has {_count(len(totals), 'outcome')} in {_count(n_rows, 'row')}."
+        yield f"{target} has {counted(len(totals), 'outcome')} in {counted(n_rows, 'row')}."
     else:
         label, rate = value_words(network.outcomes[rarer]), totals[rarer] / totals.sum()
-        yield f"{target} = {label} in {percent(rate, 3)}% of {_count(n_rows, 'row')}."
+        yield f"{target} = {label} in {percent(rate, 3)}% of {counted(n_rows, 'row')}."
     if history.n_skipped:
-        yield f"Skipped {_count(history.n_skipped, 'row')} without an outcome."
+        yield f"Skipped {counted(history.n_skipped, 'row')} without an outcome."
     yield from map(printable, schema.notes)
     if abs(totals.sum() - n_rows) > 1e-6:
         yield "Rows are counted by their weights."
@@ -54,11 +60,11 @@ def _closing(network: Network, history: History) -> Iterator[str]:
     if root.exceptions:
         commonest, score = baseline(network)
         yield (
-            f"{root.n_rules} rules, {_count(root.n_conditions, 'condition')}. "
+            f"{root.n_rules} rules, {counted(root.n_conditions, 'condition')}. "
             f"Accuracy {percent(accuracy(network), 3)}% "
             f"(always {value_words(network.outcomes[commonest])}: {percent(score, 3)}%)."
         )
-    drawn, rounds = _count(sum(history.draws), "row"), _count(len(history.draws), "round")
+    drawn, rounds = counted(sum(history.draws), "row"), counted(len(history.draws), "round")
     yield f"Drew {drawn} in {rounds}. Stopped: {history.stop}."
 
 
@@ -71,10 +77,6 @@ def _predictions(network: Network, rarer: int) -> str:
     *others, last = numbers
     rules = f"Rules {', '.join(others)} and {last} predict" if others else f"Rule {last} predicts"
     return f"{rules} {rare}; otherwise the prediction is {common}."
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def _lines(sentences: Iterable[str]) -> Iterator[str]:
