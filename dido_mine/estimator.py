@@ -30,6 +30,8 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
         The most conditions in all the rules together. "auto" is 16 per outcome; None is no cap.
     max_rows : int or None
         The most rows to draw for learning. None leaves it to the learner.
+    method : "search" or "classic"
+        Our search, or the algorithm as published, which is less accurate.
     sampling : "curiosity" or "uniform"
         Whether to draw more rows where the rules are uncertain or surprised.
     effort : float
@@ -57,6 +59,7 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
         max_conditions: int | Literal["auto"] | None = "auto",
         *,
         max_rows: int | None = None,
+        method: Literal["search", "classic"] = "search",
         sampling: Literal["curiosity", "uniform"] = "curiosity",
         effort: float = 1.0,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
@@ -64,6 +67,7 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.max_conditions = max_conditions
         self.max_rows = max_rows
+        self.method = method
         self.sampling = sampling
         self.effort = effort
         self.class_weight = class_weight
@@ -108,6 +112,7 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
             class_weight=self._costs(dict(zip(classes, labels, strict=True))),
             max_conditions=self.max_conditions,
             max_rows=self.max_rows,
+            method=self.method,
             sampling=self.sampling,
             effort=self.effort,
             holdout=0,

@@ -12,6 +12,7 @@ from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
 from dido_mine.domains.survey import survey
 from dido_mine.domains.table import TableDomain
+from dido_mine.learn.classic.tables import learn_classic
 from dido_mine.learn.search.revision import Goal
 from dido_mine.learn.tables.curiosity import Sampling
 from dido_mine.learn.tables.learner import TableLearner
@@ -23,6 +24,7 @@ CONDITIONS_PER_OUTCOME = 16
 MOST_ROWS, MOST_CELLS = 120_000, 20_000_000
 """The default row budget is the smaller that these allow."""
 
+Method = Literal["search", "classic"]
 ClassWeight = Literal["balanced"] | Mapping[Label, float] | None
 
 
@@ -42,6 +44,7 @@ def fit(
     class_weight: ClassWeight = None,
     max_conditions: int | Literal["auto"] | None = "auto",
     max_rows: int | None = None,
+    method: Method = "search",
     sampling: Sampling = "curiosity",
     effort: float = 1.0,
     holdout: float = 0.2,
@@ -53,7 +56,7 @@ def fit(
     The options are those of `dido-mine fit`. Besides, `weight` names a column of frequencies,
     `class_weight` says what missing each outcome costs, and `progress` is told of each step.
     """
-    _check(max_conditions, max_rows, sampling, effort, holdout, seed)
+    _check(max_conditions, max_rows, method, sampling, effort, holdout, seed)
     report = progress or (lambda _: None)
     report("Reading")
     with open_table(source, table=table, query=query, where=where, header=header) as opened:
@@ -73,7 +76,10 @@ def fit(
         stakes = np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes))
         goal = Goal(stakes, max_conditions, effort, np.random.default_rng(seed))
         max_rows = max_rows or min(MOST_ROWS, MOST_CELLS // max(1, len(schema.features)))
-        tally, history = TableLearner(domain, goal, max_rows, sampling, report).learn()
+        if method == "classic":
+            tally, history = learn_classic(domain, goal, max_rows, sampling, report)
+        else:
+            tally, history = TableLearner(domain, goal, max_rows, sampling, report).learn()
     network = Network(tally.root, domain.outcomes, tally.learned, tally.held_out, costs)
     schema = replace(schema, notes=schema.notes + (domain.notes or ()))
     return Model(schema, network, history)
@@ -84,7 +90,13 @@ def _listed(names: Sequence[str]) -> Sequence[str]:
 
 
 def _check(
-    max_conditions: Any, max_rows: Any, sampling: Any, effort: Any, holdout: Any, seed: Any
+    max_conditions: Any,
+    max_rows: Any,
+    method: Any,
+    sampling: Any,
+    effort: Any,
+    holdout: Any,
+    seed: Any,
 ) -> None:
     def require(holds: Any, name: str, value: Any, wanted: str) -> None:
         if not holds:
@@ -99,6 +111,7 @@ def _check(
     uncounted = max_conditions in ("auto", None)
     require(uncounted or whole(max_conditions, 0), "cap on conditions", max_conditions, "0 or more")
     require(max_rows is None or whole(max_rows, 100), "most rows to draw", max_rows, "100 or more")
+    require(method in get_args(Method), "method", method, "'search' or 'classic'")
     require(sampling in get_args(Sampling), "sampling", sampling, "'curiosity' or 'uniform'")
     require(between(effort, 0.01, 1001), "effort", effort, "a number from 0.01 to 1000")
     require(between(holdout, 0, 1), "holdout", holdout, "a share of at least 0 and below 1")

@@ -49,6 +49,9 @@ def fit(
     max_rows: Annotated[
         int | None, Option(metavar="N", help="The most rows to draw for learning.")
     ] = None,
+    method: Annotated[
+        Literal["search", "classic"], Option(help="Our search, or the algorithm as published.")
+    ] = "search",
     sampling: Annotated[
         Literal["curiosity", "uniform"],
         Option(help="Draw more rows where the rules are unsure, or draw evenly."),
@@ -99,6 +102,7 @@ def fit(
             **uses,
             max_conditions=cap,
             max_rows=max_rows,
+            method=method,
             sampling=sampling,
             effort=effort,
             holdout=holdout,
