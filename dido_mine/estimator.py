@@ -116,6 +116,7 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
             sampling=self.sampling,
             effort=self.effort,
             holdout=0,
+            ladder=False,
             seed=self._seed(),
         )
         return self._adopt(model, classes, labels, by_name=False)

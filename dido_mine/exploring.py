@@ -1,8 +1,7 @@
 """The other job: from an interactive domain to a theory of its operations."""
 
 from collections.abc import Callable
-from numbers import Integral
-from typing import Any, Literal, Protocol, get_args
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,9 +13,8 @@ from dido_mine.learn.explorer.learner import Explorer
 from dido_mine.learn.tables.curiosity import Sampling
 from dido_mine.network.cases import Numbers
 from dido_mine.network.rules import Rule
+from dido_mine.settings import Method, require_choice, require_whole
 from dido_mine.theory import Belief, Stop, Theory
-
-Method = Literal["search", "classic"]
 
 
 class _Learner(loop.Learner[Any, Any], Protocol):
@@ -40,7 +38,12 @@ def explore(
     The method "classic" is the algorithm as published.
     `watch` is given the theory so far before each experiment.
     """
-    _check(domain, method, seed, max_experiments, sampling)
+    if not isinstance(domain, Domain):
+        raise DidoError("Give explore a Domain(objects=..., operations=...).")
+    require_choice("method", method, Method)
+    require_choice("sampling", sampling, Sampling)
+    require_whole("seed", seed, 0)
+    require_whole("max_experiments", max_experiments, 1)
     if not resume:
         domain.record = []
 
@@ -68,15 +71,3 @@ def explore(
         )
         raise
     return theory("every rule fixated" if method == "classic" else "every rule verified")
-
-
-def _check(domain: Domain, method: str, seed: int, max_experiments: int, sampling: str) -> None:
-    if not isinstance(domain, Domain):
-        raise DidoError("Give explore a Domain(objects=..., operations=...).")
-    for name, value, known in (("method", method, Method), ("sampling", sampling, Sampling)):
-        if value not in get_args(known):
-            choices = " or ".join(map(repr, get_args(known)))
-            raise DidoError(f"The {name} cannot be {value!r}. Give {choices}.")
-    for name, number, least in (("seed", seed, 0), ("max_experiments", max_experiments, 1)):
-        if not isinstance(number, Integral) or number < least:
-            raise DidoError(f"The {name} cannot be {number!r}. Give {least} or more.")

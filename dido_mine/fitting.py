@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,18 +12,19 @@ from dido_connectors.sources import open_table
 from dido_mine.domains.survey import survey
 from dido_mine.domains.table import TableDomain
 from dido_mine.learn.classic.tables import learn_classic
-from dido_mine.learn.search.revision import Goal
+from dido_mine.learn.search.limits import NO_LIMIT, Limits
+from dido_mine.learn.search.stages import Goal
 from dido_mine.learn.tables.curiosity import Sampling
 from dido_mine.learn.tables.learner import TableLearner
 from dido_mine.model import Model
 from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
+from dido_mine.settings import Method, require_choice, require_number, require_whole
 
 CONDITIONS_PER_OUTCOME = 16
 MOST_ROWS, MOST_CELLS = 120_000, 20_000_000
 """The default row budget is the smaller that these allow."""
 
-Method = Literal["search", "classic"]
 ClassWeight = Literal["balanced"] | Mapping[Label, float] | None
 
 
@@ -43,20 +43,35 @@ def fit(
     weight: str | None = None,
     class_weight: ClassWeight = None,
     max_conditions: int | Literal["auto"] | None = "auto",
+    max_rules: int | None = None,
+    max_rule_conditions: int | None = None,
+    min_rule_rows: int | None = None,
     max_rows: int | None = None,
     method: Method = "search",
     sampling: Sampling = "curiosity",
     effort: float = 1.0,
     holdout: float = 0.2,
     seed: int = 0,
+    ladder: bool = True,
     progress: Callable[[str], None] | None = None,
 ) -> Model:
     """Learn rules that predict `target`, from a file, a DuckDB table, or pandas or Arrow data.
 
     The options are those of `dido-mine fit`. Besides, `weight` names a column of frequencies,
-    `class_weight` says what missing each outcome costs, and `progress` is told of each step.
+    `class_weight` says what missing each outcome costs, `ladder` also tries other sizes for the
+    record, and `progress` is told of each step.
     """
-    _check(max_conditions, max_rows, method, sampling, effort, holdout, seed)
+    if max_conditions != "auto":
+        require_whole("cap on conditions", max_conditions, 0, optional=True)
+    require_whole("cap on rules", max_rules, 1, optional=True)
+    require_whole("cap on conditions per rule", max_rule_conditions, 1, optional=True)
+    require_whole("least rows per rule", min_rule_rows, 1, optional=True)
+    require_whole("most rows to draw", max_rows, 100, optional=True)
+    require_whole("seed", seed, 0)
+    require_choice("method", method, Method)
+    require_choice("sampling", sampling, Sampling)
+    require_number("effort", effort, 0.01, 1001, "a number from 0.01 to 1000")
+    require_number("holdout", holdout, 0, 1, "a share of at least 0 and below 1")
     report = progress or (lambda _: None)
     report("Reading")
     with open_table(source, table=table, query=query, where=where, header=header) as opened:
@@ -74,7 +89,13 @@ def fit(
         if max_conditions == "auto":
             max_conditions = CONDITIONS_PER_OUTCOME * len(domain.outcomes)
         stakes = np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes))
-        goal = Goal(stakes, max_conditions, effort, np.random.default_rng(seed))
+        limits = Limits(
+            conditions=NO_LIMIT if max_conditions is None else min(int(max_conditions), NO_LIMIT),
+            rules=min(max_rules or NO_LIMIT, NO_LIMIT),
+            conditions_per_rule=max_rule_conditions or Limits.conditions_per_rule,
+            least_rows=min_rule_rows or 0,
+        )
+        goal = Goal(stakes, limits, effort, np.random.default_rng(seed), ladder)
         max_rows = max_rows or min(MOST_ROWS, MOST_CELLS // max(1, len(schema.features)))
         if method == "classic":
             tally, history = learn_classic(domain, goal, max_rows, sampling, report)
@@ -87,35 +108,6 @@ def fit(
 
 def _listed(names: Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
-
-
-def _check(
-    max_conditions: Any,
-    max_rows: Any,
-    method: Any,
-    sampling: Any,
-    effort: Any,
-    holdout: Any,
-    seed: Any,
-) -> None:
-    def require(holds: Any, name: str, value: Any, wanted: str) -> None:
-        if not holds:
-            raise DidoError(f"The {name} cannot be {value!r}. Give {wanted}.")
-
-    def whole(value: Any, least: int) -> bool:
-        return isinstance(value, Integral) and int(value) >= least
-
-    def between(value: Any, low: float, high: float) -> bool:
-        return isinstance(value, Real) and low <= float(value) < high
-
-    uncounted = max_conditions in ("auto", None)
-    require(uncounted or whole(max_conditions, 0), "cap on conditions", max_conditions, "0 or more")
-    require(max_rows is None or whole(max_rows, 100), "most rows to draw", max_rows, "100 or more")
-    require(method in get_args(Method), "method", method, "'search' or 'classic'")
-    require(sampling in get_args(Sampling), "sampling", sampling, "'curiosity' or 'uniform'")
-    require(between(effort, 0.01, 1001), "effort", effort, "a number from 0.01 to 1000")
-    require(between(holdout, 0, 1), "holdout", holdout, "a share of at least 0 and below 1")
-    require(whole(seed, 0), "seed", seed, "a whole number, 0 or more")
 
 
 def _costs(class_weight: ClassWeight, domain: TableDomain) -> tuple[float, ...] | None:

@@ -19,7 +19,7 @@ def giveaway_notes(seen: Experiences) -> tuple[str, ...]:
     if len(seen) > MOST_ROWS:
         seen = seen[np.random.default_rng(0).choice(len(seen), MOST_ROWS, replace=False)]
     weights = seen.weights / seen.weights.sum()
-    blind = 1 - np.bincount(seen.outcomes, weights)[seen.outcomes]
+    blind = 1 - np.bincount(seen.outcomes, weights).astype(np.float64)[seen.outcomes]
     if np.ptp(seen.outcomes) == 0:
         return ()
     names = [

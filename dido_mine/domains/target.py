@@ -21,7 +21,7 @@ def refuse_measurement(name: str, numbers: Collection[Any]) -> None:
         middle = float(f"{sorted(numbers)[len(numbers) // 2]:.3g}")
         raise DidoError(
             f"The target {name!r} is a measurement, and rules predict categories. Make bands of "
-            f"it, as with --cut {middle:.15g}, or name it in --categorical if its numbers are codes."
+            f"it, as with --cut {middle:.15g}, or name it in --categorical if it holds codes."
         )
 
 

@@ -9,6 +9,17 @@ ExplorationStop: TypeAlias = Literal[
 ]
 
 
+@dataclass(frozen=True, order=True)
+class Standing:
+    """How well a network does on the learning rows that were drawn, weighted back to the table."""
+
+    n_conditions: int
+    n_rules: int
+    accuracy: float
+    uncertainty: float
+    """The mean entropy of a row's rule, in bits."""
+
+
 @dataclass(frozen=True)
 class History:
     n_rows: int
@@ -18,6 +29,12 @@ class History:
     draws: tuple[int, ...]
     """The rows drawn in each round."""
     stop: Literal[Stop, ExplorationStop]
+    rounds: tuple[Standing, ...] = ()
+    """The theory after each round."""
+    ladder: tuple[Standing, ...] = ()
+    """The final theory among some smaller and larger ones, by size."""
+    is_capped: bool = False
+    """More conditions or rules would have paid, but for a cap."""
 
     @property
     def explored(self) -> bool:

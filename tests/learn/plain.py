@@ -90,10 +90,14 @@ def loss_of(counts, stakes):
 
 
 def measures_of(columns, tree, node=TOP):
-    """The size, nesting and cost of a subtree."""
+    """The size, longest path and cost of a subtree."""
     if tree.nodes[node]["match"] == LEAF:
         return 0, 0, 0.0
     match, fail = (measures_of(columns, tree, tree.nodes[node][side]) for side in ("match", "fail"))
     tests = own_tests(tree, node)
     cost = COST_OF_A_RULE + columns["costs"][tests["column"], tests["n_listed"]].sum()
-    return len(tests) + match[0] + fail[0], max(match[1] + 1, fail[1]), cost + match[2] + fail[2]
+    return (
+        len(tests) + match[0] + fail[0],
+        max(match[1] + len(tests), fail[1]),
+        cost + match[2] + fail[2],
+    )

@@ -8,7 +8,7 @@ from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.binning import bin_values
 from dido_mine.learn.kernels.bits import popcount, within
 from dido_mine.learn.kernels.compiling import OPTIONS
-from dido_mine.learn.kernels.layout import LEAF, MISSING, MOST_NESTED, TOP
+from dido_mine.learn.kernels.layout import LEAF, LONGEST, MISSING, TOP
 from dido_mine.learn.kernels.loss import leaf_loss
 from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
 from dido_mine.learn.kernels.sets import _divide, weigh
@@ -53,7 +53,7 @@ def assert_recounts(chain):
     np.testing.assert_allclose(tree.counts[leaves], counts, atol=1e-7)
     losses = [plain.loss_of(each, sample.stakes) for each in counts]
     np.testing.assert_allclose(tree.nodes["loss"][leaves], losses, atol=1e-6)
-    measures = chain.size, tree.nodes[TOP]["nesting"], chain.cost
+    measures = chain.size, tree.nodes[TOP]["longest"], chain.cost
     assert measures == pytest.approx(plain.measures_of(sample.columns, tree))
 
 
@@ -111,9 +111,9 @@ def test_leaf_loss():
     random = np.random.default_rng(0)
     counts = random.exponential(50, (100, 4)) * (random.random((100, 4)) < 0.5)
     stakes = np.array([1, 0.5, 0.1, 0])
-    losses = [leaf_loss.py_func(counts, leaf, stakes) for leaf in range(len(counts))]
+    losses = [leaf_loss.py_func(counts, leaf, stakes, 0) for leaf in range(len(counts))]
     assert losses == pytest.approx([plain.loss_of(each, stakes) for each in counts], abs=1e-9)
-    assert leaf_loss.py_func(np.array([[1e-12, -1e-12, 0, 0]]), 0, stakes) == 0
+    assert leaf_loss.py_func(np.array([[1e-12, -1e-12, 0, 0]]), 0, stakes, 0) == 0
 
 
 @pytest.mark.parametrize("n_cuts", [0, 1, 100, 254])
@@ -168,7 +168,7 @@ def test_a_tree_that_is_paid_to_grow_stays_shallow_enough():
     chain.run(Terms(price=-3.0, temperature=1.0, ceiling=1500), 3e6)
     assert_recounts(chain)
     assert chain.size > 500
-    assert chain.tree.nodes[TOP]["nesting"] <= MOST_NESTED
+    assert chain.tree.nodes[TOP]["longest"] <= LONGEST
 
 
 def test_regrouping_changes_no_count(chain):

@@ -12,10 +12,11 @@ from dido_mine.learn import loop
 from dido_mine.learn.classic.classes import ClassNetwork, Conditional
 from dido_mine.learn.classic.conversion import to_rules
 from dido_mine.learn.classic.learner import Classic
-from dido_mine.learn.search.revision import Goal
+from dido_mine.learn.search.limits import Limits
+from dido_mine.learn.search.stages import Goal
 from dido_mine.learn.search.wording import reword
 from dido_mine.learn.tables.curiosity import Sampling
-from dido_mine.learn.tables.verdict import Tally
+from dido_mine.learn.tables.verdict import Tally, counted
 from dido_mine.network.history import History, Stop
 from dido_mine.network.rules import Rule
 
@@ -60,11 +61,11 @@ def learn_classic(
     with suppress(BudgetSpent):
         loop.run(learner)
     # Rewording drops the rules that decide no row.
-    root = reword(_within(goal.cap, learner.network), seen)
+    root = reword(_within(goal.limits, learner.network), seen)
     progress("Counting")
     stop: Stop = "every row drawn" if len(seen) == domain.sizes.sum() else "row budget spent"
     history = History(domain.n_rows, domain.n_skipped, (len(seen),), stop)
-    return Tally(root, *domain.tally(root)), history
+    return counted(root, domain, goal.limits.least_rows), history
 
 
 def _draw(domain: TableDomain, max_rows: int) -> Experiences:
@@ -82,8 +83,8 @@ def _repeated(seen: Experiences, max_rows: int) -> Experiences:
     return seen[np.searchsorted(ends, (np.arange(n_objects) + 0.5) * ends[-1] / n_objects)]
 
 
-def _within(cap: int | None, network: ClassNetwork) -> Rule:
-    """The rules of as many conditionals as the cap allows, from those that decide most rows."""
+def _within(limits: Limits, network: ClassNetwork) -> Rule:
+    """The rules of as many conditionals as the limits allow, from those that decide most rows."""
     order, left = network.precedence(ASK), network.vocabulary.everything
     decided: dict[Conditional, int] = {}
     for conditional in order[:-1]:
@@ -94,6 +95,6 @@ def _within(cap: int | None, network: ClassNetwork) -> Rule:
     for conditional in sorted(filter(decided.get, decided), key=lambda each: -decided[each]):
         wanted = kept | {conditional}
         larger, _ = to_rules([each for each in order if each in wanted], network.vocabulary)
-        if cap is None or larger.n_conditions <= cap:
+        if limits.allow(larger):
             root, kept = larger, wanted
     return root

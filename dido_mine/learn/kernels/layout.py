@@ -17,7 +17,8 @@ ANY_VALUE = 254
 """No value has a higher code, so a cut here asks whether a value is present."""
 
 MOST_TESTS = 8
-MOST_NESTED = 24
+LONGEST = 40
+"""The most tests that a row must pass on its way to any one leaf."""
 LEAF = -1
 ANCHOR = 0
 """This node's `match` is the tree's top, so that the top can be replaced like any other node."""
@@ -63,7 +64,8 @@ NODE = np.dtype(
         ("fail", "i8"),
         ("n_tests", "i8"),
         ("size", "i8"),  # tests in the subtree
-        ("nesting", "i8"),  # the most `match` steps down to a leaf
+        ("n_splits", "i8"),  # inner nodes in the subtree
+        ("longest", "i8"),  # the most tests passed on the way down to a leaf
         ("touched", "i8"),  # a leaf whose `trial` counts are in use
         ("cost", "f8"),  # of describing the subtree, in nats
         ("loss", "f8"),  # of a leaf
@@ -77,7 +79,7 @@ PLACE = np.dtype(
         ("start", "i8"),  # of the set of rows that reach it
         ("stop", "i8"),
         ("parent", "i8"),
-        ("depth", "i8"),
+        ("passed", "i8"),  # tests on the way here
     ]
 )
 
@@ -87,12 +89,17 @@ STATE = np.dtype(
         ("n_nodes", "i8"),
         ("n_touched", "i8"),
         ("size", "i8"),
+        ("n_splits", "i8"),
         ("work", "i8"),  # words tested so far, and a fixed charge for each move
         ("price", "f8"),  # loss that one unit of cost must repay
         ("temperature", "f8"),
         ("allowed", "i8"),  # tests that pay no fine
         ("fine", "f8"),  # for each further test
         ("ceiling", "i8"),  # no move may raise the size past this
+        ("split_fine", "f8"),  # for each inner node
+        ("split_ceiling", "i8"),
+        ("longest", "i8"),
+        ("least_rows", "f8"),  # in a leaf that has any
         ("retracting", "i8"),  # every move must lower the cost
     ]
 )

@@ -7,10 +7,12 @@ from dido_mine.learn.kernels.layout import Floats, Record, Scratch, Tree
 
 NOTHING = 1e-7
 """Counts are kept by adding and subtracting, so an empty one may hold rounding error."""
+TOO_SMALL = 1e9
+"""The loss that forbids a leaf."""
 
 
 @inlined
-def leaf_loss(counts: Floats, leaf: int, stakes: Floats) -> float:
+def leaf_loss(counts: Floats, leaf: int, stakes: Floats, least_rows: float) -> float:
     """Log loss finds rare outcomes and true rates; errors keep the borders accurate.
 
     Plain errors would reward any lucky split of an even leaf, the more so the larger it is. So the
@@ -29,7 +31,9 @@ def leaf_loss(counts: Floats, leaf: int, stakes: Floats) -> float:
     if total == 0.0:
         return 0.0
     errors = at_stake - math.sqrt(math.sqrt(powers))
-    return total * math.log(total) - logs + (n_rates - 1) + errors
+    return (
+        total * math.log(total) - logs + (n_rates - 1) + errors + TOO_SMALL * (total < least_rows)
+    )
 
 
 @kernel
@@ -39,7 +43,7 @@ def added_loss(tree: Tree, scratch: Scratch, stakes: Floats, state: Record) -> f
     for index in range(state.n_touched):
         leaf = scratch.touched[index]
         node = tree.nodes[leaf]
-        node.trial_loss = leaf_loss(scratch.trial, leaf, stakes)
+        node.trial_loss = leaf_loss(scratch.trial, leaf, stakes, state.least_rows)
         added += node.trial_loss - node.loss
     state.work += (8 + len(stakes)) * state.n_touched
     return added

@@ -12,7 +12,7 @@ def new_leaf(tree: Tree, state: Record) -> int:
     state.n_nodes += 1
     node = tree.nodes[index]
     node.match = node.fail = LEAF
-    node.n_tests = node.size = node.nesting = node.touched = 0
+    node.n_tests = node.size = node.n_splits = node.longest = node.touched = 0
     node.cost = node.loss = 0.0
     for outcome in range(tree.counts.shape[1]):
         tree.counts[index, outcome] = 0.0
@@ -46,13 +46,14 @@ def branch(tree: Tree, state: Record, like: int, match: int, fail: int) -> int:
 
 @kernel
 def measure(nodes: Records, tests: Records, columns: Records, index: int) -> None:
-    """Work out a node's size, nesting and cost from its tests and its two children."""
+    """Work out a node's measures from its tests and its two children."""
     node = nodes[index]
     if node.match == LEAF:
         return
     match, fail = nodes[node.match], nodes[node.fail]
     node.size = node.n_tests + match.size + fail.size
-    node.nesting = max(match.nesting + 1, fail.nesting)
+    node.n_splits = 1 + match.n_splits + fail.n_splits
+    node.longest = max(node.n_tests + match.longest, fail.longest)
     node.cost = COST_OF_A_RULE + match.cost + fail.cost
     for slot in range(node.n_tests):
         test = tests[index, slot]
@@ -90,4 +91,4 @@ def compact(tree: Tree, columns: Records, state: Record) -> None:
         move_node(tree, index, spare + index)
         measure(tree.nodes, tree.tests, columns, index)
     tree.nodes[ANCHOR].match = TOP
-    state.n_nodes, state.size = n_nodes, tree.nodes[TOP].size
+    state.n_nodes, state.size, state.n_splits = n_nodes, tree.nodes[TOP].size, n_nodes // 2 - 1

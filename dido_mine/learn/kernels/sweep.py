@@ -9,7 +9,6 @@ from dido_mine.learn.kernels.guesses import below, chance
 from dido_mine.learn.kernels.layout import (
     ANCHOR,
     LEAF,
-    MOST_NESTED,
     TOP,
     Record,
     Records,
@@ -69,9 +68,20 @@ def pays(
         done, share = share, 8 * share
 
 
+@inlined
+def is_allowed(state: Record, old: Record, new: Record, passed: int) -> bool:
+    """A tree may be past a limit, but no move may take it further."""
+    return (
+        (new.size - old.size <= max(0, state.ceiling - state.size))
+        & (new.n_splits - old.n_splits <= max(0, state.split_ceiling - state.n_splits))
+        & (new.longest <= max(old.longest, state.longest - passed))
+        & ((new.cost < old.cost) | (state.retracting == 0))
+    )
+
+
 @step
 def improve(
-    sample: Sample, tree: Tree, scratch: Scratch, state: Record, old: int, reach: Span, depth: int
+    sample: Sample, tree: Tree, scratch: Scratch, state: Record, old: int, reach: Span, passed: int
 ) -> int:
     """Try moves at one place, and return the node that ends up there."""
     n_parts = reach[1] - reach[0]
@@ -94,29 +104,28 @@ def improve(
         if new != LEAF:
             for index in range(first_new, state.n_nodes):
                 measure(tree.nodes, tree.tests, sample.columns, index)
-        size = state.size + tree.nodes[new].size - node.size
-        too_deep = tree.nodes[new].nesting > max(node.nesting, MOST_NESTED - depth)
-        too_large = size > max(state.size, state.ceiling)
-        too_large |= state.retracting != 0 and tree.nodes[new].cost >= node.cost
-        if new == LEAF or too_large or too_deep:
+        if new == LEAF or not is_allowed(state, node, tree.nodes[new], passed):
             state.n_nodes = first_new
             continue
 
+        size = state.size + tree.nodes[new].size - node.size
+        n_splits = state.n_splits + tree.nodes[new].n_splits - node.n_splits
         allowance -= state.price * (tree.nodes[new].cost - node.cost)
         allowance -= state.fine * (max(size, state.allowed) - max(state.size, state.allowed))
+        allowance -= state.split_fine * (n_splits - state.n_splits)
         sides = (matched, failed)
         accepted = pays(sample, tree, scratch, state, old, move, sides, free, allowance)
         settle(tree, scratch, state, accepted)
         if accepted:
-            old, state.size = new, size
+            old, state.size, state.n_splits = new, size, n_splits
         else:
             state.n_nodes = first_new
     return old
 
 
 @step
-def plan_visit(place: Record, parent: int, node: int, rows: Span, depth: int) -> None:
-    place.parent, place.node, place.depth = parent, node, depth
+def plan_visit(place: Record, parent: int, node: int, rows: Span, passed: int) -> None:
+    place.parent, place.node, place.passed = parent, node, passed
     place.start, place.stop = rows
 
 
@@ -128,19 +137,20 @@ def sweep(sample: Sample, tree: Tree, scratch: Scratch, state: Record, everyone:
     while n_waiting:
         n_waiting -= 1
         place = scratch.visiting[n_waiting]
-        reach, depth, parent = (place.start, place.stop), place.depth, tree.nodes[place.parent]
+        reach, passed, parent = (place.start, place.stop), place.passed, tree.nodes[place.parent]
         if reach[0] == reach[1]:
             continue
-        node = improve(sample, tree, scratch, state, place.node, reach, depth)
+        node = improve(sample, tree, scratch, state, place.node, reach, passed)
         if parent.match == place.node:
             parent.match = node
         else:
             parent.fail = node
         if tree.nodes[node].match != LEAF:
             failed, matched = divide(sample, tree, scratch, state, node, reach, reach[0])
-            plan_visit(place, node, tree.nodes[node].fail, failed, depth)
+            further = passed + tree.nodes[node].n_tests
+            plan_visit(place, node, tree.nodes[node].fail, failed, passed)
             plan_visit(
-                scratch.visiting[n_waiting + 1], node, tree.nodes[node].match, matched, depth + 1
+                scratch.visiting[n_waiting + 1], node, tree.nodes[node].match, matched, further
             )
             n_waiting += 2
 

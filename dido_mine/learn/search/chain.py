@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from dido_mine.learn.kernels.layout import LEAF, TOP, Sample, Scratch, Tree
 from dido_mine.learn.kernels.sets import locate
 from dido_mine.learn.kernels.sweep import anneal
 from dido_mine.learn.search.encoding import regroup
+from dido_mine.learn.search.limits import NO_LIMIT, Limits
 from dido_mine.learn.search.trees import enlarged, left_to_right
 from dido_mine.network.cases import Rows
 
-DEEPEST = 2 * layout.MOST_NESTED + 8
-"""Room for the deepest tree, however its lone tests are turned, and for the sets of one move."""
+DEEPEST = layout.LONGEST + 16
+"""Room for the deepest tree, a pocket on top of it, and the sets of one move."""
 LONGEST_CALL = 30_000_000
 """Work that takes well under a second. Between calls a chain can be interrupted."""
 
@@ -28,18 +30,28 @@ class Terms:
     allowed: int = 0
     fine: float = 0.0
     ceiling: int = 0
+    split_fine: float = 0.0
+    split_ceiling: int = NO_LIMIT
     retracting: bool = False
 
 
+class Pressure(NamedTuple):
+    """How far prices had to rise to keep a tree near its caps: 1 where a cap does not bind."""
+
+    on_conditions: float = 1.0
+    on_rules: float = 1.0
+
+
 class Chain:
-    def __init__(self, sample: Sample, tree: Tree, seed: int, boost: float = 1.0) -> None:
-        self.sample = sample
-        self.boost = boost
-        """How far prices had to rise to keep the tree near its cap."""
+    def __init__(self, sample: Sample, tree: Tree, seed: int, limits: Limits | None = None) -> None:
+        self.sample, limits = sample, limits or Limits()
+        self.pressure = Pressure()
         self.interrupted = False
         self._states = np.zeros(1, layout.STATE)
         self._state = self._states[0]
         self._state["random"], self._state["n_nodes"] = seed, len(tree.nodes)
+        self._state["longest"] = min(limits.conditions_per_rule, layout.LONGEST)
+        self._state["least_rows"] = limits.least_rows
         self._make_room(tree)
         self.run(Terms(), work=0)
 
@@ -87,6 +99,14 @@ class Chain:
     @property
     def size(self) -> int:
         return int(self._state["size"])
+
+    @property
+    def n_rules(self) -> int:
+        return int(self._state["n_splits"]) + 1
+
+    @property
+    def longest(self) -> int:
+        return int(self._roomy.nodes[TOP]["longest"])
 
     @property
     def cost(self) -> float:

@@ -1,11 +1,11 @@
-"""One cooling of one chain: how price and temperature fall, and how the cap is met."""
+"""One cooling of one chain: how price and temperature fall, and how the caps are met."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from dido_mine.learn.search.chain import Chain, Terms
+from dido_mine.learn.search.chain import Chain, Pressure, Terms
+from dido_mine.learn.search.limits import Limits
 from dido_mine.learn.search.prices import TYPICAL_NATS, UNFINED, Prices
 
-STEPS = 16
 LAST_HEAT = 0.1
 QUENCH = (0.06, 0.02, 1e-5)
 """Heats are temperatures as shares of one condition's price."""
@@ -19,35 +19,55 @@ class Cooling:
     heat: float
     share: float
     """Of the search's work."""
+    n_steps: int = 16
 
 
-def cool(chain: Chain, cooling: Cooling, prices: Prices, cap: int, work: float) -> None:
+def cool(chain: Chain, cooling: Cooling, prices: Prices, limits: Limits, work: float) -> None:
     def step(terms: Terms, share: float = 1.0) -> None:
         # A larger tree has more places to visit.
-        chain.run(terms, share * cooling.share * work / STEPS * (chain.size / 24 + 0.2) ** 0.5)
+        scale = (chain.size / 24 + 0.2) ** 0.5
+        chain.run(terms, share * cooling.share * work / cooling.n_steps * scale)
 
     # At a hard cap a rule would have to go before a better one could come. So the tree may
     # overshoot for now, while prices rise until it stays near the cap.
-    ceiling = cap + cap // 4 + 2
+    loose = Terms(
+        allowed=UNFINED, ceiling=_slack(limits.conditions), split_ceiling=_slack(limits.rules) - 1
+    )
     if not chain.size:
         greedy = max(1.0, cooling.markup) * 4 * prices.per_nat
-        step(Terms(price=greedy, temperature=1e-5, ceiling=ceiling), share=0.5)
-    for index in range(STEPS):
-        progress = index / (STEPS - 1)
+        step(replace(loose, price=greedy, temperature=1e-5), share=0.5)
+    for index in range(cooling.n_steps):
+        progress = index / (cooling.n_steps - 1)
         markup = cooling.markup ** max(0.0, 1 - 1.5 * progress)
-        price = prices.per_nat * markup * chain.boost
+        price = prices.per_nat * markup * chain.pressure.on_conditions
         fine = prices.fine(chain.loss, chain.size) * markup
-        scale = TYPICAL_NATS * price + (fine if chain.size >= UNFINED else 0.0)
+        split_fine = TYPICAL_NATS * prices.per_nat * (chain.pressure.on_rules - 1)
+        scale = TYPICAL_NATS * price + fine * (chain.size >= UNFINED) + split_fine / 2
         heat = cooling.heat * (LAST_HEAT / cooling.heat) ** progress
-        step(Terms(price, scale * heat, UNFINED, fine, ceiling))
-        change = 2 if chain.size >= ceiling else 1.2 if chain.size > cap else 1 / 1.2
-        chain.boost = max(1.0, chain.boost * change)
+        terms = replace(loose, price=price, fine=fine, split_fine=split_fine)
+        step(replace(terms, temperature=scale * heat))
+        chain.pressure = Pressure(
+            _adjusted(chain.pressure.on_conditions, chain.size, limits.conditions),
+            _adjusted(chain.pressure.on_rules, chain.n_rules, limits.rules),
+        )
         if index % 5 == 0 and len(chain.sample.words) > 32 and chain.size > 12:
             chain.regroup()
 
-    pressure = scale
-    while chain.size > cap:
-        step(Terms(price, scale * LAST_HEAT, cap, pressure, cap), share=0.2)
-        pressure *= 1.5
+    tight = Terms(prices.per_nat, 0.0, UNFINED, fine, limits.conditions, 0.0, limits.rules - 1)
+    squeeze, terms = scale, replace(tight, price=price, temperature=scale * LAST_HEAT)
+    while chain.size > limits.conditions or chain.n_rules > limits.rules:
+        if chain.n_rules > limits.rules:
+            step(replace(terms, split_fine=squeeze), share=0.2)
+        else:
+            step(replace(terms, allowed=limits.conditions, fine=squeeze), share=0.2)
+        squeeze *= 1.5
     for heat in QUENCH:
-        step(Terms(prices.per_nat, scale * heat, UNFINED, fine, cap))
+        step(replace(tight, temperature=scale * heat))
+
+
+def _slack(cap: int) -> int:
+    return cap + cap // 4 + 2
+
+
+def _adjusted(pressure: float, size: int, cap: int) -> float:
+    return max(1.0, pressure * (2 if size >= _slack(cap) else 1.2 if size > cap else 1 / 1.2))

@@ -26,7 +26,7 @@ PER_DISPERSION, FINE_PER_DISPERSION = 1.5, 9
 @dataclass(frozen=True)
 class Prices:
     blank_loss: float
-    """The loss with no rules."""
+    """The loss with no rules. Zero waives the fine."""
     dispersion: float
     """How many times noisier the loss is for being estimated from drawn rows."""
     discount: float = 1.0
@@ -45,7 +45,7 @@ class Prices:
 
     def fine(self, loss: float, size: float) -> float:
         """The extra price of each condition past UNFINED. Without it, size grows with the rows."""
-        left = min(1.0, loss / self.blank_loss) if loss else 0.0
+        left = min(1.0, loss / self.blank_loss) if self.blank_loss else 0.0
         # Where little can be explained, a small share of the loss is already a finding. Where
         # nearly all can be, the table is one of many true rules.
         elasticity = ELASTICITY * math.sqrt(1 - left) * left

@@ -1,73 +1,51 @@
-"""Theory modification: a greedy start, then annealed conjecture and retraction.
+"""Theory modification on a table: from rules and rows, through the search, to better rules."""
 
-Two chains run side by side and the better goes on. They are the same two on any number of cores.
-"""
-
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dido_mine.domains.experience import Experiences
-from dido_mine.learn.kernels.layout import TOP, Sample, Tree
-from dido_mine.learn.search.chain import Chain, Terms
-from dido_mine.learn.search.cooling import Cooling, cool
 from dido_mine.learn.search.encoding import encode
 from dido_mine.learn.search.evidence import as_evidence
-from dido_mine.learn.search.pockets import Test, suspected_pockets, with_rule
-from dido_mine.learn.search.prices import PER_ERROR, TYPICAL_NATS, Prices
+from dido_mine.learn.search.ladder import other_sizes, standing
+from dido_mine.learn.search.prices import PER_ERROR, TYPICAL_NATS
 from dido_mine.learn.search.scales import Bins
-from dido_mine.learn.search.trees import blank_tree, to_rule, to_tree
+from dido_mine.learn.search.stages import Goal, Search, holding
+from dido_mine.learn.search.trees import to_rule, to_tree
 from dido_mine.learn.search.wording import reword
-from dido_mine.network.cases import Numbers
+from dido_mine.network.history import Standing
 from dido_mine.network.rules import Rule
 
-WORK = 1.2e7
-"""For a table of 10,000 cells. Work is counted in words tested, never in seconds."""
-NO_CAP = 10**9
 
-EXPLORE = Cooling(markup=3.0, heat=0.4, share=0.5), Cooling(markup=0.35, heat=0.4, share=0.5)
-REFINE = Cooling(markup=1.5, heat=0.25, share=0.35), Cooling(markup=0.7, heat=0.25, share=0.35)
-PROBE = Cooling(markup=0.5, heat=0.1, share=0.15), Cooling(markup=0.2, heat=0.1, share=0.15)
-PERFECT = Cooling(markup=1.0, heat=0.5, share=0.3), Cooling(markup=2.0, heat=0.3, share=0.3)
-
-PROMISING = 0.3
-"""The share of its price that a pocket must pay before it has been shaped."""
-DISCOUNT = 0.29
-BEYOND_DOUBT = 2.0
-"""Nats by which a whole theory must beat having none, after paying its cost."""
-
-MOST_ATTEMPTS = 12
-CELLS_FOR_ATTEMPTS = 85_000
-"""A table that fits into this several times can afford as many attempts."""
-NEARLY_EXACT = 1.4
-"""A tree is nearly exact when its loss is below this share of its cost."""
+class Revision(NamedTuple):
+    theory: Rule
+    gain: float = 0.0
+    """In prices of one condition."""
+    is_capped: bool = False
+    """More conditions or rules would have paid."""
+    standings: tuple[Standing, ...] = ()
+    """Of this theory, and then of others that are smaller or larger."""
 
 
-@dataclass(frozen=True)
-class Goal:
-    stakes: Numbers
-    """What missing each outcome costs, at most 1."""
-    cap: int | None
-    effort: float
-    random: np.random.Generator
-
-
-def revise(theory: Rule, seen: Experiences, goal: Goal, *, final: bool) -> tuple[Rule, float]:
-    """A better theory of `seen`, and how much better, in prices of one condition."""
+def revise(theory: Rule, seen: Experiences, goal: Goal, *, final: bool) -> Revision:
+    totals = np.bincount(seen.outcomes, seen.weights, len(goal.stakes))
     seen, dispersion = as_evidence(seen, theory, len(goal.stakes))
     encoding, sample = encode(seen, PER_ERROR * goal.stakes, theory)
-    if not encoding.names or goal.cap == 0:
-        return Rule(), 0.0
+    if not encoding.names or goal.limits.conditions == 0 or goal.limits.rules == 1:
+        return Revision(Rule())
     search = Search(sample, goal, dispersion)
     start = search.chain(sample, to_tree(theory, encoding, len(goal.stakes)))
     best = search.refine(start) if theory.exceptions else search.from_scratch(start)
     best = search.audit(search.probe(best))
+    is_capped = max(best.pressure) > 1 and best.size > 0
     if final:
         best = search.perfect(best)
     before, after = search.prices.totals([start, best])
     gain = (before - after) / (TYPICAL_NATS * search.prices.per_nat)
-    return reword(to_rule(best.tree, encoding), seen), gain
+    others = other_sizes(search, best) if final and goal.wants_ladder else []
+    standings = tuple(standing(chain, totals) for chain in [best, *others])
+    return Revision(reword(to_rule(best.tree, encoding), seen), gain, is_capped, standings)
 
 
 def sharpen(theory: Rule, seen: Experiences, goal: Goal) -> Rule:
@@ -81,94 +59,6 @@ def sharpen(theory: Rule, seen: Experiences, goal: Goal) -> Rule:
             break
         search = Search(sample, goal, dispersion)
         chain = search.chain(sample, to_tree(theory, encoding, len(goal.stakes)))
-        terms = Terms(price=search.prices.per_nat / 3, temperature=1e-5, ceiling=chain.size)
-        chain.run(terms, search.work / 12)
+        chain.run(holding(chain, search.prices.per_nat / 3), search.work / 12)
         theory = reword(to_rule(chain.tree, encoding), seen)
     return theory
-
-
-class Search:
-    def __init__(self, sample: Sample, goal: Goal, dispersion: float) -> None:
-        self._random = goal.random
-        self._cap = NO_CAP if goal.cap is None else goal.cap
-        n_cells = int(np.count_nonzero(sample.weights)) * len(sample.columns)
-        self.work = goal.effort * WORK * (n_cells / 10_000) ** 0.35
-        self._n_attempts = min(MOST_ATTEMPTS, CELLS_FOR_ATTEMPTS // n_cells)
-        blank = self.chain(sample, blank_tree(2, len(goal.stakes)))
-        self.prices = Prices(blank.loss, dispersion)
-
-    def chain(self, sample: Sample, tree: Tree, boost: float = 1.0) -> Chain:
-        return Chain(sample, tree, int(self._random.integers(2**63)), boost)
-
-    def from_scratch(self, start: Chain) -> Chain:
-        """Explore and refine. A small, clean theory may be one of many: then try again."""
-        if self.prices.dispersion > 1:
-            # Found first, a rare outcome's pocket is one rule and not a piece under every other.
-            start = self.probe(self.probe(start))
-        best = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
-        for attempt in range(1, self._n_attempts):
-            if best.loss >= (4 if attempt == 1 else 2) * best.cost:
-                break
-            other = self.refine(self._race(start, EXPLORE, self.prices, self._cap))
-            if other.loss + best.loss < 1 and abs(other.cost - best.cost) < 1:
-                break
-            best = self.prices.cheapest(best, other)
-        return best
-
-    def refine(self, chain: Chain) -> Chain:
-        return self.prices.cheapest(chain, self._race(chain, REFINE, self.prices, self._cap))
-
-    def probe(self, chain: Chain) -> Chain:
-        """Conjecture pockets, and give the search a moment to shape or retract them."""
-
-        def profit(tests: list[Test], node: int) -> float:
-            trial = self.chain(chain.sample, with_rule(chain.tree, tests, node))
-            price = self.prices.per_nat * (trial.cost - chain.cost)
-            return chain.loss - trial.loss - PROMISING * price
-
-        tree = start = chain.tree
-        for tests, leaf in suspected_pockets(chain, self._random):
-            best, node = max((profit(tests, node), node) for node in {TOP, leaf})
-            if best > 0:
-                tree = with_rule(tree, tests, node)
-        if tree is start:
-            return chain
-        seeded = self.chain(chain.sample, tree, chain.boost)
-        return self.prices.cheapest(chain, self._race(seeded, PROBE, self.prices, self._cap))
-
-    def audit(self, chain: Chain) -> Chain:
-        """Retract what luck could have made: whatever does not repay its cost in log loss alone."""
-        sample, price = chain.sample, self.prices.of_evidence
-        plain = sample._replace(stakes=0 * sample.stakes)
-        audited = self.chain(plain, chain.tree)
-        audited.run(Terms(price, 1e-5, ceiling=chain.size, retracting=True), self.work / 16)
-        blank = self.chain(plain, blank_tree(2, len(sample.stakes)))
-        if blank.loss - audited.loss < price * (audited.cost + BEYOND_DOUBT):
-            audited = blank
-        return self.chain(sample, audited.tree, chain.boost)
-
-    def perfect(self, chain: Chain) -> Chain:
-        """Where rules explain nearly all, a surprise is more likely an exception than noise."""
-        if not 1 < chain.loss < NEARLY_EXACT * chain.cost or chain.boost > 1:
-            return chain
-        prices = replace(self.prices, discount=DISCOUNT)
-        cap = min(self._cap, chain.size + chain.size // 3 + 2)
-        for _ in range(max(1, self._n_attempts // 3)):
-            chain = prices.cheapest(chain, self._race(chain, PERFECT, prices, cap))
-        return chain
-
-    def _race(self, start: Chain, coolings: tuple[Cooling, ...], prices: Prices, cap: int) -> Chain:
-        chains = [self.chain(start.sample, start.tree, start.boost) for _ in coolings]
-        with ThreadPoolExecutor(len(chains)) as pool:
-            try:
-                runs = [
-                    pool.submit(cool, chain, cooling, prices, cap, self.work)
-                    for chain, cooling in zip(chains, coolings, strict=True)
-                ]
-                for run in runs:
-                    run.result()
-            except BaseException:
-                for chain in chains:
-                    chain.interrupted = True
-                raise
-        return prices.cheapest(*chains)

@@ -34,7 +34,7 @@ def to_tree(root: Rule, encoding: Encoding, n_outcomes: int) -> Tree:
 
 
 def to_rule(tree: Tree, encoding: Encoding) -> Rule:
-    """The tree as rules. A lone test is turned so that its smaller side is the exception."""
+    """The tree as rules. A lone test is turned so that its shallower side is the exception."""
     nodes, rows = tree.nodes, tree.counts.sum(axis=1)
 
     def exceptions(index: int) -> tuple[Rule, ...]:
@@ -43,7 +43,8 @@ def to_rule(tree: Tree, encoding: Encoding) -> Rule:
             match, fail = nodes[index]["match"], nodes[index]["fail"]
             tests = tree.tests[index, : nodes[index]["n_tests"]].copy()
             bulk = [
-                (nodes[i]["size"], rows[i] * (nodes[i]["match"] == LEAF)) for i in (match, fail)
+                (nodes[i]["longest"], nodes[i]["size"], rows[i] * (nodes[i]["match"] == LEAF))
+                for i in (match, fail)
             ]
             if len(tests) == 1 and bulk[0] > bulk[1]:
                 tests["negated"], match, fail = ~tests["negated"], fail, match

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from dido_mine.domains.experience import Experiences
 from dido_mine.domains.table import TableDomain
 from dido_mine.learn import loop
-from dido_mine.learn.search.revision import Goal, revise, sharpen
+from dido_mine.learn.search.revision import Revision, revise, sharpen
+from dido_mine.learn.search.stages import Goal
 from dido_mine.learn.tables.curiosity import Sampler, Sampling
 from dido_mine.learn.tables.margins import with_margins
-from dido_mine.learn.tables.verdict import Tally, borne_out
+from dido_mine.learn.tables.verdict import Tally, borne_out, counted
 from dido_mine.network.cases import Numbers
 from dido_mine.network.history import History, Stop
 from dido_mine.network.rules import Rule
@@ -45,6 +46,7 @@ class TableLearner:
         shares = (1.0,) if self._whole else FEW_ROUNDS if domain.n_rows > MANY_ROWS else ROUNDS
         self._budgets = [int(share * max_rows) for share in shares]
         self._draws: list[int] = []
+        self._revisions: dict[int, Revision] = {}
         self._stop: Stop = "every row drawn" if self._whole else "row budget spent"
 
     def choose(self) -> Problem | None:
@@ -61,7 +63,9 @@ class TableLearner:
 
     def revise(self, seen: Experiences) -> None:
         self._progress(f"Conjecturing and retracting on {len(seen):,} rows")
-        self._theory, gain = revise(self._theory, seen, self._current_goal, final=not self._budgets)
+        revision = revise(self._theory, seen, self._current_goal, final=not self._budgets)
+        self._theory, gain = revision.theory, revision.gain
+        self._revisions[len(self._draws)] = revision
         # The theory had not seen this round's rows. If they teach it nothing, more will not.
         if len(self._draws) > 1 and self._budgets and gain < 1:
             self._budgets, self._stop = [], "no more gain"
@@ -72,8 +76,19 @@ class TableLearner:
         theory = sharpen(self._theory, self._sampler.seen, self._current_goal)
         self._progress("Counting")
         domain = self._domain
-        tally = Tally(theory, *domain.tally(theory))
-        history = History(domain.n_rows, domain.n_skipped, tuple(self._draws), self._stop)
+        tally = counted(theory, domain, self._goal.limits.least_rows)
+        *_, last = revisions = self._revisions.values()
+        history = History(
+            domain.n_rows,
+            domain.n_skipped,
+            tuple(self._draws),
+            self._stop,
+            rounds=tuple(each.standings[0] for each in revisions if each.standings),
+            ladder=tuple(
+                sorted({rung.n_conditions: rung for rung in last.standings[::-1]}.values())
+            ),
+            is_capped=last.is_capped,
+        )
         return tally if self._whole else borne_out(tally), history
 
     @property

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dido_mine.domains.table import TableDomain
 from dido_mine.network.cases import Numbers
 from dido_mine.network.rules import Rule
 
@@ -41,6 +42,29 @@ def borne_out(tally: Tally) -> Tally:
     root, rows = visit(tally.root)
     learned, held_out = np.stack(rows, axis=1)
     return Tally(root, learned, held_out)
+
+
+def counted(root: Rule, domain: TableDomain, least_rows: float) -> Tally:
+    """Drawn rows only estimate a rule's size, so the whole table has the last word on it."""
+    tally = Tally(root, *domain.tally(root))
+    while (pruned := _without_small(tally, least_rows)) is not None:
+        tally = Tally(pruned, *domain.tally(pruned))
+    return tally
+
+
+def _without_small(tally: Tally, least_rows: float) -> Rule | None:
+    """The rules less one, if some rule decides too few learning rows."""
+    rules, sizes = list(tally.root.walk()), tally.learned.sum(axis=1)
+    if len(rules) == 1 or sizes.min() >= least_rows:
+        return None
+    smallest = rules[sizes.argmin()]
+    # A residual grows when the exception just before it goes.
+    doomed = smallest.exceptions[-1] if smallest.exceptions else smallest
+
+    def without(rule: Rule) -> Rule:
+        return Rule(rule.conditions, tuple(without(e) for e in rule.exceptions if e is not doomed))
+
+    return without(tally.root)
 
 
 def _log_loss(counts: Numbers) -> float:
