@@ -1,7 +1,7 @@
 """An embedded DuckDB with a scratch folder, whose failures are told in one line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +11,7 @@ import duckdb
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError
+from dido_connectors.waiting import Result, interruptibly
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -40,12 +41,14 @@ class Engine:
         return DidoError(f"Cannot {doing}: {problem}. {advice}")
 
     def rows(self, statement: str, doing: str) -> list[tuple[Any, ...]]:
-        with explained(doing):
-            return self.connection.execute(statement).fetchall()
+        return self._ask(lambda: self.connection.execute(statement).fetchall(), doing)
 
     def arrow(self, statement: str, doing: str) -> "pa.Table":
+        return self._ask(lambda: self.connection.sql(statement).to_arrow_table(), doing)
+
+    def _ask(self, ask: Callable[[], Result], doing: str) -> Result:
         with explained(doing):
-            return self.connection.sql(statement).to_arrow_table()
+            return interruptibly(ask, self.connection.interrupt)
 
     def describe(self, query: str, doing: str) -> dict[str, str]:
         """The name and type of each column of a query."""
@@ -88,16 +91,10 @@ def start_engine() -> Iterator[Engine]:
 def explained(doing: str) -> Iterator[None]:
     try:
         yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
     except duckdb.Error as error:
         # DuckDB follows its reason with the statement, which is ours and not the user's.
         reason = re.sub(r"^[\w ]+ Error: ", "", str(error).split("\n\n")[0])
         raise EngineError(f"Cannot {doing}: {' '.join(reason.split())[:400]}") from error
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
 
 
 def parquet_options(n_columns: int) -> str:

@@ -90,7 +90,10 @@ def test_sigterm_stops_a_query_and_leaves_no_temporary_files(scratch):
         while process.poll() is None and len(list(scratch.glob("*/*.parquet"))) < 2:
             time.sleep(0.01)
         process.terminate()
-        assert process.communicate()[1] == b""
+        try:
+            assert process.communicate(timeout=20)[1] == b""
+        finally:
+            process.kill()
     assert process.returncode == 130
     assert not list(scratch.iterdir())
 

@@ -30,7 +30,8 @@ class Cells:
             if order == 1 or comb(n_columns, order) <= MOST_COMBINATIONS
             else [random.choice(n_columns, order, replace=False) for _ in range(MOST_COMBINATIONS)]
         )
-        cells, weights = [], []
+        cells: list[Rows] = []
+        weights: list[float] = []
         for columns in chosen:
             keys = (MISSING + 1) ** np.arange(order) @ values[list(columns)]
             distinct, inverse = np.unique(keys, return_inverse=True)

@@ -50,7 +50,7 @@ class Memory:
 
     def notice_change(self, wrong: Mask) -> None:
         """Under noise: forget the past, if the theory's errors came at another rate then."""
-        n, errors = len(wrong), np.cumsum(wrong)
+        n, errors = len(wrong), np.cumsum(wrong, dtype=np.intp)
         earlier = np.arange(1, n)
         if not len(earlier):
             return
@@ -67,4 +67,5 @@ class Memory:
 
 
 def _log_loss(errors: Rows, n: Rows) -> np.ndarray:
-    return -sum(count * np.log(np.maximum(count, 1) / n) for count in (errors, n - errors))
+    counts = np.array([errors, n - errors])
+    return -(counts * np.log(np.maximum(counts, 1) / n)).sum(axis=0)

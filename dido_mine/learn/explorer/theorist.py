@@ -31,7 +31,7 @@ class Theorist:
         outcomes, rows = np.divmod(keys, len(pool))
         stakes = np.zeros(outcomes.max() + 1)
         columns = pool.encoding.columns
-        self._sample = pack(pool.codes, rows, outcomes, repeats * 1.0, columns, stakes)
+        self._sample = pack(pool.codes, rows, outcomes, repeats.astype(float), columns, stakes)
         self._noisy, self._random = noisy, random
         self._price = NOISY_PRICE if noisy else EXACT_PRICE
         self._work = WORK * (1 + len(tried) / 40)

@@ -29,7 +29,7 @@ class Revision(NamedTuple):
 
 
 def revise(theory: Rule, seen: Experiences, goal: Goal, *, final: bool) -> Revision:
-    totals = np.bincount(seen.outcomes, seen.weights, len(goal.stakes))
+    totals = np.bincount(seen.outcomes, seen.weights, len(goal.stakes)).astype(float)
     seen, dispersion = as_evidence(seen, theory, len(goal.stakes))
     encoding, sample = encode(seen, PER_ERROR * goal.stakes, theory)
     if not encoding.names or goal.limits.conditions == 0 or goal.limits.rules == 1:
