@@ -119,7 +119,7 @@ def uniform(trial: Trial) -> Figures:
 
 
 def noise(trial: Trial, balanced: bool = False) -> Figures:
-    for level in range(0, 31, 5):
+    for level in range(0, 31, 10):
         endings = trial.endings(partial(worlds.noisy, noise=level / 100, balanced=balanced))
         name = f"Noise {level}%{', balanced' * balanced}"
         # The accuracy on all objects is the mean of all possible exams.

@@ -19,7 +19,8 @@ from dido_mine.network.cases import Numbers, Rows
 from dido_mine.network.rules import Rule
 
 QUIET_RUN = 30
-"""Experiments in a row that must surprise no more, before a theory is believed."""
+"""Experiments in a row that must surprise no more, before a theory is believed. A domain that kept
+surprising for long needs a longer run: two fifths of all the experiments."""
 MOST_DISSENT = 0.2
 MOST_SLIP = 0.91
 """Noise so heavy that an experiment misses a rule more often than this is not waited out."""
@@ -161,7 +162,7 @@ class Inquiry:
         if self._repeats:
             return Proposal(math.inf, int(rows[self._repeats.pop()]))
         is_verified, promise = opinion.verification.assess(tried, self._slip(), thorough)
-        is_verified &= self._n_quiet >= QUIET_RUN
+        is_verified &= self._n_quiet >= max(QUIET_RUN, 0.4 * len(tried))
         promise += self._dissent
         if not self._memory.is_noisy:
             # Until an object has answered in two ways, a repeat would tell nothing...
