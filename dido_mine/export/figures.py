@@ -1,37 +1,45 @@
 """How well each rule holds: on the rows held out, or on the learning rows if none were."""
 
 from dataclasses import dataclass
-from math import floor, log10, sqrt
+from math import floor, log10
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dido_mine.export.shares import Share, p_value
 from dido_mine.network.rules import Network
 
-_Z_95 = 1.959964
+FEWEST_ROWS, FEWEST_CASES = 50, 10
+"""To judge a model takes this many rows, and this many outside the commonest outcome."""
+KEPT_EDGE = 0.9
+"""A rule that keeps this much of its distance from the base rate holds up, whatever the test."""
 
 
 @dataclass(frozen=True)
-class Share:
-    """So many `hits` among so many `rows`."""
+class RuleFigures:
+    number: int
+    outcome: int
+    """The place of the outcome counted: the reported one of two, or else the rule's prediction."""
+    judged: Share
+    learned: Share
+    base_rate: float
+    """That outcome's rate among all the judged rows."""
+    is_weaker: bool
+    """On held-out rows it fell back toward the base rate, by more than chance explains."""
 
-    hits: float
+    @property
+    def lift(self) -> float | None:
+        rate = self.judged.rate
+        return rate / self.base_rate if rate is not None and self.base_rate else None
+
+
+@dataclass(frozen=True)
+class Concentration:
+    """The rules numbered `rules` hold these shares of all rows and of the reported outcome."""
+
+    rules: tuple[int, ...]
     rows: float
-
-    @property
-    def rate(self) -> float | None:
-        return self.hits / self.rows if self.rows else None
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, which stays honest for few rows and for rates near 0 or 1."""
-        hits, misses, rows = self.hits, self.rows - self.hits, self.rows
-        if not rows:
-            return 0.0, 1.0
-        centre = hits + _Z_95**2 / 2
-        reach = _Z_95 * sqrt(hits * misses / rows + _Z_95**2 / 4)
-        low, high = ((centre + side * reach) / (rows + _Z_95**2) for side in (-1, 1))
-        return (low if hits else 0.0), (high if misses else 1.0)
+    cases: float
 
 
 def judged_counts(network: Network) -> NDArray[np.float64]:
@@ -40,19 +48,38 @@ def judged_counts(network: Network) -> NDArray[np.float64]:
 
 
 def rarer_outcome(network: Network) -> int | None:
-    """The place of the outcome to report, if there are just two. A tie goes to the second."""
-    if len(network.outcomes) != 2:
-        return None
+    """The place of the outcome to report, of two: the rarer, unless the user chose the other."""
+    if len(network.outcomes) != 2 or network.reported is not None:
+        return network.reported
     first, second = (network.learned + network.held_out).sum(axis=0)
     return 0 if first < second else 1
 
 
-def shares(network: Network, outcome: int | None = None) -> list[Share]:
+def shares(
+    network: Network, outcome: int | None = None, counts: NDArray[np.float64] | None = None
+) -> list[Share]:
     """For each rule, the share of its rows with `outcome`: by default, the one it predicts."""
+    counts = judged_counts(network) if counts is None else counts
+    inflations = network.inflation or [1.0] * len(counts)
     return [
-        Share(float(counts[predicted if outcome is None else outcome]), float(counts.sum()))
-        for counts, predicted in zip(judged_counts(network), network.predictions, strict=True)
+        Share(float(row[predicted if outcome is None else outcome]), float(row.sum()), inflation)
+        for row, predicted, inflation in zip(counts, network.predictions, inflations, strict=True)
     ]
+
+
+def rule_figures(network: Network) -> list[RuleFigures]:
+    reported, figures = rarer_outcome(network), []
+    judged_bases, learned_bases = (
+        counts.sum(axis=0) / counts.sum() for counts in (judged_counts(network), network.learned)
+    )
+    pairs = zip(shares(network, reported), shares(network, reported, network.learned), strict=True)
+    for place, (judged, learned) in enumerate(pairs):
+        outcome = int(network.predictions[place]) if reported is None else reported
+        edge, kept = ((share.rate or 0.0) - learned_bases[outcome] for share in (learned, judged))
+        is_weaker = bool(kept * edge < KEPT_EDGE * edge**2 and p_value(judged, learned) < 0.05)
+        base_rate = float(judged_bases[outcome])
+        figures.append(RuleFigures(place + 1, outcome, judged, learned, base_rate, is_weaker))
+    return figures
 
 
 def accuracy(network: Network) -> float:
@@ -64,6 +91,58 @@ def baseline(network: Network) -> tuple[int, float]:
     commonest = int(network.learned.sum(axis=0).argmax())
     totals = judged_counts(network).sum(axis=0)
     return commonest, float(totals[commonest] / totals.sum())
+
+
+def recalls(network: Network) -> list[Share]:
+    """For each outcome, the share of its rows for which it is predicted."""
+    return [
+        Share(float(counts[network.predictions == outcome].sum()), float(counts.sum()))
+        for outcome, counts in enumerate(judged_counts(network).T)
+    ]
+
+
+def auc(network: Network) -> float | None:
+    """The area under the ROC curve of each outcome against the rest, averaged over outcomes."""
+    counts, areas = judged_counts(network), []
+    for scores, hits in zip(network.rates.T, counts.T, strict=True):
+        ranks = np.unique(scores, return_inverse=True)[1]
+        cases, others = np.bincount(ranks, hits), np.bincount(ranks, counts.sum(axis=1) - hits)
+        if cases.any() and others.any():
+            areas.append(cases @ (others.cumsum() - others / 2) / cases.sum() / others.sum())
+    return float(np.mean(areas)) if areas else None
+
+
+def gains(network: Network, outcome: int) -> list[Concentration]:
+    """The gains curve: the riskiest rule, the two riskiest and so on, ranked by learning rows."""
+    counts = judged_counts(network)
+    if not counts[:, outcome].any():
+        return []
+    order = np.argsort(-network.rates[:, outcome], kind="stable")
+    rows, cases = counts.sum(axis=1)[order].cumsum(), counts[order, outcome].cumsum()
+    numbers = (order + 1).tolist()
+    return [
+        Concentration(tuple(numbers[: n + 1]), float(rows[n] / rows[-1]), float(share))
+        for n, share in enumerate(cases / cases[-1])
+    ]
+
+
+def concentration(network: Network) -> Concentration | None:
+    """The fewest riskiest rules that hold half of the reported outcome, if any stand out."""
+    if (outcome := rarer_outcome(network)) is None:
+        return None
+    base_rate = network.learned[:, outcome].sum() / network.learned.sum()
+    risky = gains(network, outcome)[:-1][: int((network.rates[:, outcome] > base_rate).sum())]
+    found = next((point for point in risky if point.cases >= 0.5), risky[-1] if risky else None)
+    if found is None or found.cases <= found.rows:
+        return None
+    return Concentration(tuple(sorted(found.rules)), found.rows, found.cases)
+
+
+def is_too_small(network: Network) -> bool:
+    """Whether the judged rows are too few for the figures to mean much."""
+    worth = judged_counts(network) / np.array(network.inflation or 1.0).reshape(-1, 1)
+    totals = worth.sum(axis=0)
+    return bool(totals.sum() < FEWEST_ROWS or totals.sum() - totals.max() < FEWEST_CASES)
 
 
 def percent(rate: float, digits: int = 2) -> str:

@@ -92,6 +92,10 @@ class Network:
     """(rules, outcomes): the same for the rows set aside. All zero if none were."""
     costs: tuple[float, ...] | None = None
     """What missing each outcome costs. It moves predictions, never rates."""
+    reported: int | None = None
+    """The place of the outcome that the user asked about, of two."""
+    inflation: tuple[float, ...] | None = None
+    """For each rule, how many judged rows are worth one independent row. None means 1."""
 
     @cached_property
     def rates(self) -> NDArray[np.float64]:
