@@ -19,6 +19,7 @@ from dido_mine.learn.tables.learner import TableLearner
 from dido_mine.model import Model
 from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
+from dido_mine.recipe import recipe
 from dido_mine.settings import Method, require_choice, require_number, require_whole
 
 CONDITIONS_PER_OUTCOME = 16
@@ -61,6 +62,8 @@ def fit(
     `class_weight` says what missing each outcome costs, `ladder` also tries other sizes for the
     record, and `progress` is told of each step.
     """
+    # Taken first and whole, so that no option can be left out of the recipe.
+    arguments = dict(locals())
     if max_conditions != "auto":
         require_whole("cap on conditions", max_conditions, 0, optional=True)
     require_whole("cap on rules", max_rules, 1, optional=True)
@@ -84,7 +87,7 @@ def fit(
             keep=_listed(keep),
             cut=np.ravel(cut).tolist(),
         )
-        domain = TableDomain(opened, schema, weight=weight, holdout=holdout, seed=seed)
+        domain = TableDomain(opened, replace(schema, weight=weight), holdout=holdout, seed=seed)
         costs = _costs(class_weight, domain)
         if max_conditions == "auto":
             max_conditions = CONDITIONS_PER_OUTCOME * len(domain.outcomes)
@@ -103,7 +106,8 @@ def fit(
             tally, history = TableLearner(domain, goal, max_rows, sampling, report).learn()
     network = Network(tally.root, domain.outcomes, tally.learned, tally.held_out, costs)
     schema = replace(schema, notes=schema.notes + (domain.notes or ()))
-    return Model(schema, network, history)
+    population, command = recipe(arguments, fit.__kwdefaults__ or {})
+    return Model(schema, network, replace(history, population=population, command=command))
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:

@@ -82,6 +82,11 @@ class Model:
                 return flat.render(self.schema, self.network, self.history)
             case "sql":
                 return sql.render(self.schema, self.network, dialect, table)
+            case "html":
+                # Imported here, since no other format needs Jinja.
+                from dido_mine.export import html
+
+                return html.report(self.schema, self.network, self.history, dialect, table)
         known = ", ".join(get_args(Format))
         raise DidoError(f"There is no format {format!r}. Choose one of {known}.")
 
@@ -106,6 +111,11 @@ class Model:
     def __repr__(self) -> str:
         target, n_rules = self.schema.target.name, self.network.root.n_rules
         return f"<Model of {target!r}: rules={n_rules}, conditions={self.n_conditions}>"
+
+    def _repr_html_(self) -> str:
+        from dido_mine.export import html
+
+        return html.notebook(self.schema, self.network, self.history)
 
     def _route(self, frame: "pd.DataFrame") -> Rows:
         # Imported here, since printing and exporting have no use for Arrow.

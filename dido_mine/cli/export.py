@@ -30,8 +30,8 @@ def export(
 
     Example: dido-mine export model.json --format sql --dialect postgres
     """
-    if format != "sql" and (dialect or table):
-        raise BadParameter("--dialect and --from need --format sql.")
+    if format not in ("sql", "html") and (dialect or table):
+        raise BadParameter("--dialect and --from need --format sql or html.")
 
     from dido_connectors.files import replacing
     from dido_mine.model import load
@@ -40,7 +40,7 @@ def export(
     if output:
         with replacing(output, inputs=[model_file]) as draft:
             draft.write_bytes(f"{rendering}\n".encode())
-    elif format == "sql":
+    elif format in ("sql", "html"):
         emit(rendering)
     else:
         show(rendering)

@@ -20,6 +20,10 @@ def fit(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
     ] = None,
+    report_file: Annotated[
+        Path | None,
+        Option("--report", metavar="FILE", help="Write a report here, as one HTML page."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
     table: TableName = None,
     query: Query = None,
@@ -85,15 +89,16 @@ def fit(
         _show_schema(source, target, reading, uses, as_json)
         return
 
-    from dido_connectors.files import check_output
+    from dido_connectors.files import check_output, replacing
     from dido_connectors.sources import find_files
     from dido_mine import fitting
     from dido_mine.export.records import summary
     from dido_mine.learn.kernels.compiling import announcing
 
-    if output:
-        # Checked first, so that a bad path does not cost a whole fit.
-        check_output(output, inputs=find_files(source))
+    # Checked first, so that a bad path does not cost a whole fit.
+    files = [check_output(file, find_files(source)) for file in (output, report_file) if file]
+    if len(set(files)) < len(files):
+        raise BadParameter("--output and --report need different files.")
     with progress("Reading the table") as report, announcing(lambda: remark(COMPILING)):
         model = fitting.fit(
             source,
@@ -111,11 +116,16 @@ def fit(
         )
     if output:
         model.save(output)
+    if report_file:
+        with replacing(report_file) as draft:
+            draft.write_bytes(f"{model.export('html')}\n".encode())
 
     if as_json:
         emit(json.dumps(summary(model.schema, model.network, model.history), indent=2))
         return
     show(str(model))
+    if report_file:
+        show(f"Wrote the report to {printable(str(report_file))}.")
     if output:
         path = printable(shlex.quote(str(output)))
         show(f"Saved {path}. Next: dido-mine export {path} --format sql")
@@ -131,7 +141,7 @@ def _show_schema(
 
     with progress("Reading the table"), open_table(source, **reading) as table:
         schema = survey(table, target, **uses)
-        domain = TableDomain(table, schema, weight=None, holdout=0, seed=0)
+        domain = TableDomain(table, schema, holdout=0, seed=0)
     if as_json:
         emit(json.dumps(columns.summary(schema, domain.outcomes, domain.n_rows), indent=2))
     else:

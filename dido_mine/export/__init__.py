@@ -2,4 +2,4 @@
 
 from typing import Literal, TypeAlias
 
-Format: TypeAlias = Literal["text", "flat", "sql"]
+Format: TypeAlias = Literal["text", "flat", "sql", "html"]

@@ -1,12 +1,44 @@
-"""Line charts over one horizontal axis, as a self-contained SVG."""
+"""Charts of lines and dots, as self-contained SVG."""
 
 import math
 from collections.abc import Iterator, Sequence
 from html import escape
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-WIDTH, LEFT, RIGHT = 640, 50, 620
-MARGIN, PANEL, PLOT = 56, 170, 115
+Point: TypeAlias = tuple[float, float]
+
+BLUE, ORANGE, GREY = "#1f5fa8", "#c2500f", "#5b6675"
+BOLD = f'stroke="{BLUE}" stroke-width="1.8" stroke-linejoin="round"'
+FAINT = f'stroke="{BLUE}" stroke-opacity=".3"'
+GUIDE = f'stroke="{GREY}" stroke-dasharray="4 3"'
+_GRID = 'stroke="#e1e5ea"'
+_CENTRED = 'text-anchor="middle"'
+
+
+class Axis(NamedTuple):
+    title: str
+    ticks: Sequence[float]
+    """The first and the last are the ends of the axis."""
+    unit: str = ""
+
+    def place(self, value: float, start: float, end: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(start + (end - start) * share, 1)
+
+    def label(self, tick: float) -> str:
+        return f"{tick:,.10g}{self.unit}"
+
+
+class Line(NamedTuple):
+    points: Sequence[Point]
+    style: str = BOLD
+
+
+class Dot(NamedTuple):
+    point: Point
+    label: str = ""
+    colour: str = BLUE
+    radius: float = 3.5
 
 
 class Panel(NamedTuple):
@@ -16,43 +48,77 @@ class Panel(NamedTuple):
     top: float
 
 
-def render(title: str, axis: str, panels: Sequence[Panel]) -> str:
-    height = MARGIN + PANEL * len(panels)
+class _Frame(NamedTuple):
+    x: Axis
+    y: Axis
+    left: float
+    right: float
+    top: float
+    bottom: float
+
+    def at(self, x: float, y: float) -> Point:
+        return self.x.place(x, self.left, self.right), self.y.place(y, self.bottom, self.top)
+
+
+def ticks(high: float, *, least_step: float = 1e-6) -> list[float]:
+    """From 0 to at least `high`, in at most five steps of 1, 2 or 5 times a power of ten."""
+    rough = max((high or 1) / 5, least_step)
+    unit = 10 ** math.floor(math.log10(rough))
+    step = next(factor * unit for factor in (1, 2, 5, 10) if factor * unit >= rough * (1 - 1e-9))
+    return [step * n for n in range(max(1, math.ceil((high or 1) / step - 1e-9)) + 1)]
+
+
+def plot(x: Axis, y: Axis, lines: Sequence[Line], dots: Sequence[Dot] = ()) -> str:
+    """One chart to set in a page. It is drawn at a phone's width, so its text only ever grows."""
+    frame = _Frame(x, y, left=44, right=336, top=30, bottom=204)
+    name = escape(f"{y.title} against {x.title.lower()}")
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
+        f'<svg viewBox="0 0 360 244" font-size="11" fill="{GREY}" role="img" aria-label="{name}">',
+        *_drawn(frame, lines, dots),
+        _text(x.title, (frame.left + frame.right) / 2, 239, _CENTRED),
+    ]
+    return "".join([*parts, "</svg>"])
+
+
+def render(title: str, axis: str, panels: Sequence[Panel]) -> str:
+    """A file of line charts over one horizontal axis."""
+    width, left, right, height = 640, 50, 620, 64 + 170 * len(panels)
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         'font-family="sans-serif" font-size="12">',
-        f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
-        _text(title, LEFT, 22, 'font-size="15" font-weight="bold"'),
+        f'<rect width="{width}" height="{height}" fill="white"/>',
+        _text(title, 8, 22, 'font-size="15" font-weight="bold"'),
     ]
     for place, panel in enumerate(panels):
-        parts += _panel(panel, bottom=MARGIN + PANEL * place + PLOT)
-    parts.append(_text(axis, (LEFT + RIGHT) / 2, height - 16, 'text-anchor="middle"'))
+        x = Axis(axis, ticks(len(panel.values) - 1, least_step=1))
+        y = Axis(panel.title, (0, panel.top / 2, panel.top))
+        top = 64 + 170 * place
+        frame = _Frame(x, y, left, right, top, top + 115)
+        parts += _drawn(frame, [Line(list(enumerate(panel.values)))])
+    parts.append(_text(axis, (left + right) / 2, height - 16, _CENTRED))
     return "\n".join([*parts, "</svg>", ""])
 
 
-def _panel(panel: Panel, bottom: float) -> Iterator[str]:
-    last = max(len(panel.values) - 1, 1)
-
-    def at(x: float, y: float) -> tuple[float, float]:
-        return round(LEFT + (RIGHT - LEFT) * x / last, 1), round(bottom - PLOT * y / panel.top, 1)
-
-    yield _text(panel.title, LEFT, bottom - PLOT - 9, 'font-weight="bold"')
-    for level in (0, panel.top / 2, panel.top):
-        yield _line([at(0, level), at(last, level)], 'stroke="#d5d5d5"')
-        yield _text(f"{level:g}", LEFT - 8, at(0, level)[1] + 4, 'text-anchor="end"')
-    for tick in range(0, last + 1, _round_step(last)):
-        yield _text(f"{tick:,}", at(tick, 0)[0], bottom + 16, 'text-anchor="middle"')
-    points = [at(x, y) for x, y in enumerate(panel.values)]
-    yield _line(points, 'stroke="#1f5fa8" stroke-width="1.6" stroke-linejoin="round"')
-
-
-def _round_step(span: int) -> int:
-    """1, 2 or 5 times a power of ten, for at most ten steps."""
-    unit = 10 ** max(0, math.floor(math.log10(span)) - 1)
-    return next(factor * unit for factor in (1, 2, 5, 10) if span <= 10 * factor * unit)
+def _drawn(frame: _Frame, lines: Sequence[Line], dots: Sequence[Dot] = ()) -> Iterator[str]:
+    x, y = frame.x, frame.y
+    yield _text(y.title, frame.left - 42, frame.top - 16, "")
+    for tick in y.ticks:
+        _, level = frame.at(0, tick)
+        yield _line([(frame.left, level), (frame.right, level)], _GRID)
+        yield _text(y.label(tick), frame.left - 8, level + 4, 'text-anchor="end"')
+    for tick in x.ticks:
+        yield _text(x.label(tick), frame.at(tick, 0)[0], frame.bottom + 17, _CENTRED)
+    for line in lines:
+        yield _line([frame.at(*point) for point in line.points], line.style)
+    for dot in dots:
+        across, down = frame.at(*dot.point)
+        paint = f'fill="{dot.colour}"'
+        yield f'<circle cx="{across}" cy="{down}" r="{dot.radius:.1f}" {paint} opacity=".8"/>'
+        if dot.label:
+            yield _text(dot.label, across, down - dot.radius - 4, f"{_CENTRED} {paint}")
 
 
-def _line(points: Sequence[tuple[float, float]], style: str) -> str:
+def _line(points: Sequence[Point], style: str) -> str:
     return f'<polyline points="{" ".join(f"{x},{y}" for x, y in points)}" fill="none" {style}/>'
 
 

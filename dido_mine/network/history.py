@@ -1,6 +1,6 @@
 """How a network came to be: the rows read, the rows drawn, and why the learner stopped."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, get_args
 
 Stop: TypeAlias = Literal["every row drawn", "no more gain", "row budget spent"]
@@ -35,6 +35,10 @@ class History:
     """The final theory among some smaller and larger ones, by size."""
     is_capped: bool = False
     """More conditions or rules would have paid, but for a cap."""
+    population: str = field(default="", compare=False)
+    """Which rows were read, in words."""
+    command: str = field(default="", compare=False)
+    """The command line, or the Python call, that learns the same rules. It holds no secrets."""
 
     @property
     def explored(self) -> bool:

@@ -1,0 +1,91 @@
+"""The report, which is one page with no scripts or requests, and the table for a notebook."""
+
+import re
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from dido_mine.export import figures, sql
+from dido_mine.export.html import charts, overview, rules
+from dido_mine.export.quoting import printable, quoted
+from dido_mine.export.wording import value_words
+from dido_mine.network.history import History
+from dido_mine.network.rules import Network
+from dido_mine.network.schema import Schema
+
+_KEYWORD = re.compile(r'"(?:\\.|[^"\\])*"|\b(AND|OR)\b')
+"""A name or value that holds a keyword is always in quotes, so any other is ours."""
+
+
+def report(schema: Schema, network: Network, history: History, dialect: str, table: str) -> str:
+    context = _context(schema, network, history)
+    entries = context["rules"]
+    return _render(
+        "report.html",
+        **context,
+        ranked=rules.ranked(entries),
+        tree=rules.tree(network.root, entries, schema.levels),
+        scale=rules.scale(entries),
+        facts=overview.facts(network, history),
+        finding=overview.finding(network, history),
+        cautions=list(overview.cautions(network, history)),
+        outcomes=overview.outcomes(network),
+        checks=list(charts.checks(network, entries)),
+        sizes=charts.sizes(network, history),
+        rounds=charts.rounds(history),
+        sql=sql.render(schema, network, dialect, table),
+        dialect=dialect,
+    )
+
+
+def notebook(schema: Schema, network: Network, history: History) -> str:
+    return _render("notebook.html", **_context(schema, network, history))
+
+
+def _context(schema: Schema, network: Network, history: History) -> dict[str, Any]:
+    reported = None if history.explored else figures.rarer_outcome(network)
+    return {
+        "schema": schema,
+        "network": network,
+        "history": history,
+        "rules": rules.entries(schema, network, reported),
+        "target": quoted(schema.target.name),
+        "reported": None if reported is None else value_words(network.outcomes[reported]),
+        "judged": "held-out" if network.held_out.any() else "learning",
+    }
+
+
+def _render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "amount": figures.amount,
+        "counted": figures.counted,
+        "percent": figures.percent,
+        "printable": printable,
+        "logic": _logic,
+    }
+    return environment
+
+
+def _logic(words: str) -> Markup:
+    """Conditions with their keywords set apart."""
+    pieces, start = [], 0
+    for keyword in filter(lambda match: match[1], _KEYWORD.finditer(words)):
+        pieces.append(
+            Markup("{}<small>{}</small>").format(words[start : keyword.start()], keyword[1])
+        )
+        start = keyword.end()
+    return Markup().join([*pieces, words[start:]])

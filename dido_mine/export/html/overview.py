@@ -1,0 +1,92 @@
+"""What a reader in a hurry should see: a few figures, the finding, and reasons for care."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dido_mine.export import figures
+from dido_mine.export.figures import amount, counted, percent
+from dido_mine.export.html.rules import hue
+from dido_mine.export.shares import Share
+from dido_mine.export.wording import value_words
+from dido_mine.network.history import History
+from dido_mine.network.rules import Network
+
+_MOST_NAMED = 8
+
+
+class Fact(NamedTuple):
+    name: str
+    value: str
+    detail: str
+
+
+class Outcome(NamedTuple):
+    label: str
+    recall: Share
+    base_rate: float
+    hue: int
+
+
+def facts(network: Network, history: History) -> list[Fact]:
+    root = network.root
+    size = Fact("Rules", f"{root.n_rules:,}", counted(root.n_conditions, "condition"))
+    outcomes = Fact("Outcomes", f"{len(network.outcomes):,}", "")
+    if history.explored:
+        return [Fact("Experiments", f"{history.n_rows:,}", history.stop), outcomes, size]
+    totals = (network.learned + network.held_out).sum(axis=0)
+    commonest, baseline = figures.baseline(network)
+    usual = value_words(network.outcomes[commonest])
+    if (reported := figures.rarer_outcome(network)) is None:
+        base = outcomes._replace(detail=f"{usual}: {percent(totals[commonest] / totals.sum())}%")
+    else:
+        cases = f"{amount(totals[reported])} {value_words(network.outcomes[reported])}"
+        base = Fact("Base rate", f"{percent(totals[reported] / totals.sum(), 3)}%", cases)
+    held_out = amount(network.held_out.sum()) if network.held_out.any() else "none"
+    accuracy, auc = percent(figures.accuracy(network), 3), figures.auc(network)
+    return [
+        Fact("Rows", f"{history.n_rows - history.n_skipped:,}", f"{held_out} held out"),
+        base,
+        size,
+        Fact("Accuracy", f"{accuracy}%", f"always {usual}: {percent(baseline, 3)}%"),
+        *([] if auc is None else [Fact("AUC", f"{auc:.2f}", "chance: 0.50")]),
+    ]
+
+
+def finding(network: Network, history: History) -> str:
+    if not network.root.exceptions:
+        return "Found no rules that tell the outcomes apart."
+    reported, top = figures.rarer_outcome(network), figures.concentration(network)
+    if history.explored or reported is None or top is None:
+        return ""
+    *others, last = map(str, top.rules)
+    if len(top.rules) > _MOST_NAMED:
+        subject = f"The {len(top.rules)} riskiest rules hold"
+    else:
+        subject = f"Rules {', '.join(others)} and {last} hold" if others else f"Rule {last} holds"
+    label = value_words(network.outcomes[reported])
+    return f"{subject} {percent(top.rows)}% of the rows and {percent(top.cases)}% of {label}."
+
+
+def cautions(network: Network, history: History) -> Iterator[str]:
+    if history.explored:
+        yield "The experiments were chosen, not sampled, so the page gives counts and no rates."
+        return
+    if not network.held_out.any():
+        yield "No rows were held out. Figures are for the learning rows: expect worse on new ones."
+    if figures.is_too_small(network):
+        yield "There are too few rows to judge these rules. Read every figure as a rough guess."
+    if n_weaker := sum(rule.is_weaker for rule in figures.rule_figures(network)):
+        yield (
+            f"{counted(n_weaker, 'rule')}, marked “weaker”, fell back toward the base rate "
+            "on the held-out rows."
+        )
+    if abs((network.learned + network.held_out).sum() - history.n_rows + history.n_skipped) > 1e-6:
+        yield "Rows are counted by their weights."
+
+
+def outcomes(network: Network) -> list[Outcome]:
+    total = float(figures.judged_counts(network).sum())
+    return [
+        Outcome(value_words(network.outcomes[place]), recall, recall.rows / total, hue(place))
+        for place, recall in enumerate(figures.recalls(network))
+    ]
