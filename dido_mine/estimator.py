@@ -28,6 +28,12 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
     ----------
     max_conditions : int, "auto" or None
         The most conditions in all the rules together. "auto" is 16 per outcome; None is no cap.
+    max_rules : int or None
+        The most rules, counting the last, which takes the remaining rows.
+    max_rule_conditions : int or None
+        The most conditions in one IF.
+    min_rule_rows : int or None
+        The least rows, by weight, that each rule must decide.
     max_rows : int or None
         The most rows to draw for learning. None leaves it to the learner.
     method : "search" or "classic"
@@ -58,6 +64,9 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
         self,
         max_conditions: int | Literal["auto"] | None = "auto",
         *,
+        max_rules: int | None = None,
+        max_rule_conditions: int | None = None,
+        min_rule_rows: int | None = None,
         max_rows: int | None = None,
         method: Literal["search", "classic"] = "search",
         sampling: Literal["curiosity", "uniform"] = "curiosity",
@@ -66,6 +75,9 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.max_conditions = max_conditions
+        self.max_rules = max_rules
+        self.max_rule_conditions = max_rule_conditions
+        self.min_rule_rows = min_rule_rows
         self.max_rows = max_rows
         self.method = method
         self.sampling = sampling
@@ -111,6 +123,9 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
             weight=weight,
             class_weight=self._costs(dict(zip(classes, labels, strict=True))),
             max_conditions=self.max_conditions,
+            max_rules=self.max_rules,
+            max_rule_conditions=self.max_rule_conditions,
+            min_rule_rows=self.min_rule_rows,
             max_rows=self.max_rows,
             method=self.method,
             sampling=self.sampling,

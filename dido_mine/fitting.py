@@ -9,8 +9,9 @@ import numpy as np
 
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
-from dido_mine.domains.survey import survey
+from dido_mine.domains.preparing import prepare
 from dido_mine.domains.table import TableDomain
+from dido_mine.domains.target import reported_place
 from dido_mine.learn.classic.tables import learn_classic
 from dido_mine.learn.search.limits import NO_LIMIT, Limits
 from dido_mine.learn.search.stages import Goal
@@ -37,10 +38,12 @@ def fit(
     query: str | None = None,
     where: str | None = None,
     header: bool = True,
+    key: Sequence[str] = (),
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
     keep: Sequence[str] = (),
     cut: Sequence[float] = (),
+    positive: Label | None = None,
     weight: str | None = None,
     class_weight: ClassWeight = None,
     max_conditions: int | Literal["auto"] | None = "auto",
@@ -52,15 +55,17 @@ def fit(
     sampling: Sampling = "curiosity",
     effort: float = 1.0,
     holdout: float = 0.2,
+    group: str | None = None,
+    test_where: str | None = None,
     seed: int = 0,
     ladder: bool = True,
     progress: Callable[[str], None] | None = None,
 ) -> Model:
     """Learn rules that predict `target`, from a file, a DuckDB table, or pandas or Arrow data.
 
-    The options are those of `dido-mine fit`. Besides, `weight` names a column of frequencies,
-    `class_weight` says what missing each outcome costs, `ladder` also tries other sizes for the
-    record, and `progress` is told of each step.
+    The options are those of `dido-mine fit`. Besides, `class_weight` says what missing each
+    outcome costs, `ladder` also tries other sizes for the record, and `progress` is told of each
+    step.
     """
     # Taken first and whole, so that no option can be left out of the recipe.
     arguments = dict(locals())
@@ -77,17 +82,24 @@ def fit(
     require_number("holdout", holdout, 0, 1, "a share of at least 0 and below 1")
     report = progress or (lambda _: None)
     report("Reading")
-    with open_table(source, table=table, query=query, where=where, header=header) as opened:
-        left_out = [*_listed(ignore), *([weight] if weight else [])]
-        schema = survey(
+    key = _listed(key)
+    with open_table(
+        source, table=table, query=query, where=where, header=header, key=key
+    ) as opened:
+        schema, domain = prepare(
             opened,
             target,
-            ignore=left_out,
+            ignore=[*_listed(ignore), *key],
             categorical=_listed(categorical),
             keep=_listed(keep),
             cut=np.ravel(cut).tolist(),
+            positive=positive,
+            weight=weight,
+            group=group,
+            test_where=test_where,
+            holdout=holdout,
+            seed=seed,
         )
-        domain = TableDomain(opened, replace(schema, weight=weight), holdout=holdout, seed=seed)
         costs = _costs(class_weight, domain)
         if max_conditions == "auto":
             max_conditions = CONDITIONS_PER_OUTCOME * len(domain.outcomes)
@@ -104,7 +116,10 @@ def fit(
             tally, history = learn_classic(domain, goal, max_rows, sampling, report)
         else:
             tally, history = TableLearner(domain, goal, max_rows, sampling, report).learn()
-    network = Network(tally.root, domain.outcomes, tally.learned, tally.held_out, costs)
+        outcomes = domain.outcomes
+        reported = None if positive is None else reported_place(positive, schema.target, outcomes)
+        network = Network(tally.root, outcomes, tally.learned, tally.held_out, costs, reported)
+        network = replace(network, inflation=domain.inflation(network))
     schema = replace(schema, notes=schema.notes + (domain.notes or ()))
     population, command = recipe(arguments, fit.__kwdefaults__ or {})
     return Model(schema, network, replace(history, population=population, command=command))

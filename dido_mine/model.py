@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 
 from dido_connectors.errors import DidoError
 from dido_connectors.files import replacing
-from dido_mine.export import Format, flat, records, sql, text
+from dido_connectors.remote.addresses import engine_of
+from dido_mine.export import Format, dot, flat, python, sql, standalone, text
+from dido_mine.export.evaluation import Evaluation
+from dido_mine.export.table import as_csv, as_markdown, rule_rows
 from dido_mine.network.cases import Rows
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
@@ -53,8 +56,13 @@ class Model:
         tested = self.network.root.columns
         return tuple(column for column in self.schema.features if column.name in tested)
 
-    def predict(self, frame: "pd.DataFrame") -> NDArray[Any]:
-        """Each row's predicted outcome. Columns are found by name."""
+    def predict(self, frame: Any) -> Any:
+        """Each row's predicted outcome. Columns are found by name.
+
+        A Spark DataFrame stays in Spark, and comes back with the `predict` command's columns.
+        """
+        if engine_of(frame) == "spark":
+            return self._predict_in_spark(frame)
         return self.outcomes[self.network.predictions][self._route(frame)]
 
     def predict_proba(self, frame: "pd.DataFrame") -> NDArray[np.float64]:
@@ -65,21 +73,42 @@ class Model:
         """The number of the rule that decides each row, as printed."""
         return self._route(frame) + 1
 
+    def explain(self, frame: "pd.DataFrame") -> NDArray[np.object_]:
+        """For each row, the definition of the rule that decides it, which stands alone."""
+        return self._definitions[self._route(frame)]
+
+    def evaluate(self, source: Any, *, by: str | None = None, **reading: Any) -> Evaluation:
+        """Whether each rule holds on other rows. The source and `reading` are as for `fit`."""
+        from dido_connectors.sources import open_table
+        from dido_mine.domains.census import take_census
+
+        with open_table(source, **reading) as table:
+            census = take_census(table, self.schema, self.network, by)
+        return Evaluation(self.schema, self.network, census)
+
     def rules(self) -> "pd.DataFrame":
-        """The flat list of rules as a table, with each rule's support and confidence."""
+        """The rules as a table: each one's whole definition, rows, rate, interval and lift."""
         import pandas as pd
 
-        return pd.DataFrame(records.rule_records(self.schema, self.network)).set_index("rule")
+        return pd.DataFrame(rule_rows(self.schema, self.network)).set_index("rule")
 
     def export(
         self, format: Format = "text", *, dialect: str = "duckdb", table: str = "cases"
     ) -> str:
-        """The rules as nested text, as a flat list, or as a SELECT from `table` in `dialect`."""
+        """The rules in one of the formats. `sql` is a SELECT from `table` in `dialect`."""
         match format:
             case "text":
                 return text.render(self.schema, self.network, self.history)
             case "flat":
                 return flat.render(self.schema, self.network, self.history)
+            case "csv":
+                return as_csv(self.schema, self.network)
+            case "markdown":
+                return as_markdown(self.schema, self.network)
+            case "python":
+                return python.render(self.schema, self.network)
+            case "dot":
+                return dot.render(self.schema, self.network)
             case "sql":
                 return sql.render(self.schema, self.network, dialect, table)
             case "html":
@@ -116,6 +145,19 @@ class Model:
         from dido_mine.export import html
 
         return html.notebook(self.schema, self.network, self.history)
+
+    @cached_property
+    def _definitions(self) -> NDArray[np.object_]:
+        return np.array(standalone.definitions(self.schema, self.network), dtype=object)
+
+    def _predict_in_spark(self, frame: Any) -> Any:
+        from dido_connectors.remote.spark import Spark
+        from dido_connectors.remote.table import RemoteTable
+        from dido_mine.domains.replay import expressions
+
+        table = RemoteTable(server := Spark(frame))
+        added = sql.added_columns(self.network, expressions(table, self.tested_columns))
+        return server.with_columns({name: table.on_server(value) for name, value in added.items()})
 
     def _route(self, frame: "pd.DataFrame") -> Rows:
         # Imported here, since printing and exporting have no use for Arrow.

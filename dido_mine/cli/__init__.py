@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from dido_connectors.errors import DidoError
+from dido_mine.cli.evaluate import evaluate
 from dido_mine.cli.explore import explore
 from dido_mine.cli.export import export
 from dido_mine.cli.fit import fit
@@ -20,7 +21,7 @@ from dido_mine.cli.predict import predict
 from dido_mine.cli.terminal import complain
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (fit, predict, export, explore):
+for _command in (fit, predict, evaluate, export, explore):
     app.command()(_command)
 
 

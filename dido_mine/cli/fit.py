@@ -29,6 +29,10 @@ def fit(
     query: Query = None,
     where: Where = None,
     no_header: NoHeader = False,
+    key: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="What tells a server's rows apart. May be repeated."),
+    ] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Leave a column out. May be repeated.")
     ] = None,
@@ -44,12 +48,27 @@ def fit(
         str | None,
         Option(metavar="N,N...", help="Make bands of a measured target at these numbers."),
     ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="VALUE", help="Report this outcome, against all the rest.")
+    ] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="How many cases each row stands for.")
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show how the columns are read, and learn nothing.")
     ] = False,
     max_conditions: Annotated[
         str, Option(metavar="N|none", help="The most conditions in all; auto is 16 per outcome.")
     ] = "auto",
+    max_rules: Annotated[
+        int | None, Option(metavar="N", help="The most rules, counting the last ELSE.")
+    ] = None,
+    max_rule_conditions: Annotated[
+        int | None, Option(metavar="N", help="The most conditions in one IF.")
+    ] = None,
+    min_rule_rows: Annotated[
+        int | None, Option(metavar="N", help="The least learning rows that a rule decides.")
+    ] = None,
     max_rows: Annotated[
         int | None, Option(metavar="N", help="The most rows to draw for learning.")
     ] = None,
@@ -66,6 +85,12 @@ def fit(
     holdout: Annotated[
         float, Option(metavar="SHARE", help="The share of rows set aside to judge the rules.")
     ] = 0.2,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Keep rows that share this value on one side.")
+    ] = None,
+    test_where: Annotated[
+        str | None, Option(metavar="SQL", help="Hold out the rows that satisfy this, not a share.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same rules.")] = 0,
 ) -> None:
     """Learn rules from a table and print them.
@@ -78,12 +103,17 @@ def fit(
         "query": query,
         "where": where,
         "header": not no_header,
+        "key": key or (),
     }
     uses: dict[str, Any] = {
-        "ignore": ignore or (),
+        "ignore": [*(ignore or ()), *(key or ())],
         "categorical": categorical or (),
         "keep": keep or (),
         "cut": _cuts(cut),
+        "positive": positive,
+        "weight": weight,
+        "group": group,
+        "test_where": test_where,
     }
     if dry_run:
         _show_schema(source, target, reading, uses, as_json)
@@ -106,6 +136,9 @@ def fit(
             **reading,
             **uses,
             max_conditions=cap,
+            max_rules=max_rules,
+            max_rule_conditions=max_rule_conditions,
+            min_rule_rows=min_rule_rows,
             max_rows=max_rows,
             method=method,
             sampling=sampling,
@@ -135,13 +168,11 @@ def _show_schema(
     source: str, target: str, reading: dict[str, Any], uses: dict[str, Any], as_json: bool
 ) -> None:
     from dido_connectors.sources import open_table
-    from dido_mine.domains.survey import survey
-    from dido_mine.domains.table import TableDomain
+    from dido_mine.domains.preparing import prepare
     from dido_mine.export import columns
 
     with progress("Reading the table"), open_table(source, **reading) as table:
-        schema = survey(table, target, **uses)
-        domain = TableDomain(table, schema, holdout=0, seed=0)
+        schema, domain = prepare(table, target, **uses)
     if as_json:
         emit(json.dumps(columns.summary(schema, domain.outcomes, domain.n_rows), indent=2))
     else:

@@ -11,22 +11,22 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError
 from dido_connectors.table import Table
+from dido_mine.domains import sides
+from dido_mine.domains.clusters import batch, inflations
 from dido_mine.domains.experience import Experiences
 from dido_mine.domains.frames import drawn_cases
 from dido_mine.domains.giveaways import giveaway_notes
 from dido_mine.domains.passes import quick_rule_number, wins_lot
 from dido_mine.domains.replay import expressions
 from dido_mine.domains.target import outcomes
+from dido_mine.domains.weights import refuse_bad_weights, weight_of
 from dido_mine.network.cases import Numbers, Rows
-from dido_mine.network.rules import Rule
+from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema
 from dido_mine.network.sql import literal
 
 MOST_GROUPS = 8 * (MOST_OUTCOMES + 2)
 """Each outcome has up to 8 groups in the census, so this many show that there are too many."""
-MOST_WEIGHT = 1e15
-"""Beyond this a single row is lost in the rounding of a sum."""
-HOLDOUT_LOTTERY = 0
 
 
 @dataclass(frozen=True)
@@ -39,20 +39,29 @@ class Draw:
 
 class TableDomain:
     def __init__(
-        self, table: Table, schema: Schema, *, weight: str | None, holdout: float, seed: int
+        self,
+        table: Table,
+        schema: Schema,
+        *,
+        holdout: float,
+        seed: int,
+        test_where: str | None = None,
     ) -> None:
         self._table, self._schema, self._seed = table, schema, seed
         self._columns = expressions(table, (*schema.features, schema.target))
         self._target = self._columns.pop(schema.target.name)
-        self._held_out = self._lot(HOLDOUT_LOTTERY) < literal(holdout) if holdout else None
-        self._weight = None
-        if weight is not None:
-            self._weight = expressions(table, [Column(weight, "number", nominal=False)])[weight]
-        self._take_census(weight)
+        self._lot = sides.lot(table, seed, sides.HOLDOUT_LOTTERY, schema.group)
+        self._held_out: exp.Expr | None = None
+        if test_where is not None:
+            self._held_out = sides.satisfies(table, test_where)
+        elif holdout:
+            self._held_out = self._lot < literal(holdout)
+        self._weight = weight_of(table, schema.weight)
+        self._take_census(schema.weight, test_where)
         self.notes: tuple[str, ...] | None = None
         """What the first draw shows that the user should hear of."""
 
-    def _take_census(self, weight: str | None) -> None:
+    def _take_census(self, weight: str | None, test_where: str | None) -> None:
         """Count the outcomes, and refuse a table that has nothing to teach."""
         sign = exp.func("sign", self._weight.copy()) if self._weight else None
         groups = self._count(MOST_GROUPS, outcome=self._target, held_out=self._held_out, sign=sign)
@@ -62,10 +71,10 @@ class TableDomain:
         self.outcomes = outcomes({group["outcome"] for group in groups}, self._schema.target)
         self._places = {outcome: place for place, outcome in enumerate(self.outcomes)}
 
-        if weight and any(g["sign"] not in (0, 1) or g["weight"] > MOST_WEIGHT for g in groups):
-            raise DidoError(
-                f"Every weight in {weight!r} must be zero or more, and their sum below 1e15."
-            )
+        refuse_bad_weights(weight, groups)
+        if test_where is not None and len(found := {g["held_out"] for g in groups}) < 2:
+            which = "Every" if True in found else "No"
+            raise DidoError(f"{which} row satisfies --test-where. It must hold out some, not all.")
         self.sizes, self.totals = np.zeros((2, len(self.outcomes)))
         """The number and the weight of each outcome's learning rows."""
         for group in groups:
@@ -80,7 +89,8 @@ class TableDomain:
 
     def draw(self, root: Rule, rates: Numbers, lottery: int) -> Draw:
         """Draw each learning row at the rate of its (rule, outcome) cell."""
-        place, lot = self._outcome_place(), self._lot(lottery)
+        place = self._outcome_place()
+        lot = sides.lot(self._table, self._seed, lottery)
         wanted: list[exp.Expr] = [self._target.is_(exp.null()).not_()]
         if self._held_out:
             wanted.append(self._held_out.not_())
@@ -121,6 +131,21 @@ class TableDomain:
                 counts[side, group["rule"] - 1, place] = group["weight"] * self._scale
         return counts[0], counts[1]
 
+    def inflation(self, network: Network) -> tuple[float, ...] | None:
+        """For each rule, how many of the judged rows are worth one independent row."""
+        is_judged = bool(network.held_out.any())
+        # With nothing held out, weights stay plain frequencies, as scikit-learn expects.
+        if not (self._schema.group or (self._weight and is_judged)):
+            return None
+        rule = quick_rule_number(network.root, self._columns)
+        keys = {"outcome": self._target, "held_out": self._held_out, "batch": batch(self._lot)}
+        cells = [
+            (g["batch"], g["rule"] - 1, self._places[g["outcome"]], g["weight"] * self._scale)
+            for g in self._count(None, rule=rule, **keys)
+            if g["outcome"] is not None and g.get("held_out", False) == is_judged
+        ]
+        return inflations(cells, network.predictions)
+
     def _count(self, limit: int | None = None, **keys: exp.Expr | None) -> list[dict[str, Any]]:
         given = {name: key for name, key in keys.items() if key is not None}
         groups = self._table.count(list(given.values()), self._weight, limit)
@@ -129,10 +154,3 @@ class TableDomain:
     def _outcome_place(self) -> exp.Expr:
         branches = [exp.If(this=literal(o), true=literal(p)) for o, p in self._places.items()]
         return exp.Case(this=self._target.copy(), ifs=branches)
-
-    def _lot(self, lottery: int) -> exp.Expr:
-        """A number in [0, 1) for each row, independent from one lottery to the next."""
-        salt = int(np.random.SeedSequence([self._seed, lottery]).generate_state(1, np.uint64)[0])
-        salted = exp.BitwiseXor(this=self._table.position.copy(), expression=literal(salt >> 1))
-        hashed = exp.Anonymous(this="hash", expressions=[salted])
-        return exp.cast(hashed, exp.DataType.Type.DOUBLE) * literal(2.0**-64)

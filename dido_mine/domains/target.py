@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
-from dido_connectors.errors import DidoError
+from dido_connectors.errors import DidoError, find_name
 from dido_connectors.table import Field
 from dido_mine.network.cases import Label
 from dido_mine.network.schema import MOST_OUTCOMES, Column
@@ -51,6 +52,22 @@ def outcomes(found: set[Any], target: Column) -> tuple[Label, ...]:
             f"The target {name!r} has one value, {found.pop()!r}. Rules need two outcomes or more."
         )
     refuse_too_many(name, len(found))
+    if target.positive is not None:
+        return target.sides
     if all(isinstance(value, float) and value.is_integer() for value in found):
         found = {int(value) for value in found}
     return tuple(sorted(found, key=target.bands.index) if target.cuts else sorted(found))
+
+
+def find_outcome(wanted: Label, outcomes: Sequence[Label]) -> Label:
+    """The outcome that the user means, though a command line can only give it as text."""
+    by_name = {str(outcome): outcome for outcome in outcomes}
+    if not isinstance(outcomes[0], str):
+        with suppress(TypeError, ValueError):
+            return outcomes[outcomes.index(float(wanted))]
+    return by_name[find_name(str(wanted), by_name, "outcome")]
+
+
+def reported_place(positive: Label, target: Column, outcomes: Sequence[Label]) -> int:
+    chosen = find_outcome(positive, outcomes) if target.positive is None else target.sides[1]
+    return outcomes.index(chosen)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from dido_mine.export.figures import amount, percent, rarer_outcome, shares
+from dido_mine.export.figures import amount, percent, rarer_outcome, rule_figures, shares
+from dido_mine.export.shares import Share
 from dido_mine.export.wording import condition_words, value_words
 from dido_mine.network.conditions import Condition
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Levels
 
 WIDTH = 80
+WEAKER = "!"
 _LEVEL = "│  "
 _CONTINUED = "   "
 _LONGEST_HEADING = 10
@@ -29,10 +31,17 @@ class Clause:
 
 
 def listing(
-    network: Network, clauses: Iterable[Clause], levels: Levels, explored: bool = False
+    network: Network,
+    clauses: Iterable[Clause],
+    levels: Levels,
+    explored: bool = False,
+    table: list[list[str]] | None = None,
 ) -> Iterator[str]:
-    """The lines for `clauses`, among which those that decide come in the order of the rules."""
-    heading, *figures = _aligned(_trials(network) if explored else _figures(network))
+    """The lines for `clauses`, among which those that decide come in the order of the rules.
+
+    `table` replaces the usual figures: a heading, then the cells of each rule.
+    """
+    heading, *figures = aligned(table or (_trials(network) if explored else _figures(network)))
     room = WIDTH - cell_len(heading) - 1
     verdicts = zip(network.predictions, figures, strict=True)
     yield " " * (room + 1) + heading
@@ -79,21 +88,29 @@ def _wrapped(phrases: list[list[str]], margin: str, room: int) -> list[str]:
 
 
 def _figures(network: Network) -> list[list[str]]:
-    """A heading, then the cells of each rule."""
-    reported = rarer_outcome(network)
-    hits = "right" if reported is None else value_words(network.outcomes[reported])
-    if cell_len(hits) > _LONGEST_HEADING:
-        hits = "cases"
-    table = [["rule", "rows", hits, "rate", "95% range"]]
-    for number, share in enumerate(shares(network, reported), start=1):
-        cells = [f"[{number}]", amount(share.rows), amount(share.hits)]
-        if share.rate is None:
-            table.append([*cells, "-", "-"])
-        else:
-            table.append(
-                [*cells, f"{percent(share.rate)}%", "-".join(map(percent, share.interval))]
-            )
+    table = [["rule", "rows", hits_heading(network), "rate", "95% range", "lift"]]
+    for rule in rule_figures(network):
+        share, lift = rule.judged, "-" if rule.lift is None else _lift_words(rule.lift)
+        number = f"{WEAKER * rule.is_weaker}[{rule.number}]"
+        table.append([number, amount(share.rows), amount(share.hits), *rate_cells(share), lift])
     return table
+
+
+def _lift_words(lift: float) -> str:
+    return f"{lift:.1f}" if lift < 9.95 else f"{lift:,.0f}"
+
+
+def hits_heading(network: Network) -> str:
+    reported = rarer_outcome(network)
+    heading = "right" if reported is None else value_words(network.outcomes[reported])
+    return heading if cell_len(heading) <= _LONGEST_HEADING else "cases"
+
+
+def rate_cells(share: Share) -> list[str]:
+    """A rate and its 95% range."""
+    if share.rate is None:
+        return ["-", "-"]
+    return [f"{percent(share.rate)}%", "-".join(map(percent, share.interval))]
 
 
 def _trials(network: Network) -> list[list[str]]:
@@ -104,7 +121,7 @@ def _trials(network: Network) -> list[list[str]]:
     return table
 
 
-def _aligned(table: list[list[str]]) -> list[str]:
+def aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     return [
         "  ".join(

@@ -1,23 +1,30 @@
 """The sentences around a listing of rules: the question, the evidence and the result."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from textwrap import wrap
 
 from dido_mine.export.figures import (
     accuracy,
     amount,
+    auc,
     baseline,
+    concentration,
     counted,
+    is_too_small,
     judged_counts,
     percent,
     rarer_outcome,
+    recalls,
+    rule_figures,
 )
-from dido_mine.export.listing import WIDTH, Clause, listing
+from dido_mine.export.listing import WEAKER, WIDTH, Clause, listing
 from dido_mine.export.quoting import printable, quoted
 from dido_mine.export.wording import value_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
+
+MOST_RECALLS = 8
 
 
 def page(schema: Schema, network: Network, history: History, clauses: Iterable[Clause]) -> str:
@@ -28,7 +35,7 @@ def page(schema: Schema, network: Network, history: History, clauses: Iterable[C
         before = [f"What {quoted(schema.target.name)} does, from {experiments}."]
         after = [f"Stopped: {history.stop}."]
     rules = listing(network, clauses, schema.levels, history.explored)
-    return "\n".join([*_lines(before), "", *rules, "", *_lines(after)])
+    return "\n".join([*lines(before), "", *rules, "", *lines(after)])
 
 
 def _opening(schema: Schema, network: Network, history: History) -> Iterator[str]:
@@ -42,20 +49,34 @@ def _opening(schema: Schema, network: Network, history: History) -> Iterator[str
     if history.n_skipped:
         yield f"Skipped {counted(history.n_skipped, 'row')} without an outcome."
     yield from map(printable, schema.notes)
-    if abs(totals.sum() - n_rows) > 1e-6:
+    if schema.weight or abs(totals.sum() - n_rows) > 1e-6:
         yield "Rows are counted by their weights."
     judged = amount(judged_counts(network).sum())
     if network.held_out.any():
         yield f"Figures are for the {judged} rows held out."
     else:
         yield f"Figures are for the {judged} learning rows: expect worse on new ones."
+    if schema.group:
+        yield f"Ranges allow for rows that share one {quoted(schema.group)}."
+    elif schema.weight and not network.inflation:
+        yield "Ranges take a weight for that many independent rows."
+    if is_too_small(network):
+        yield "These are too few rows, or too few of the rarer outcomes, to judge the rules."
 
 
 def _closing(network: Network, history: History) -> Iterator[str]:
     root = network.root
     if not root.exceptions:
         yield "Found no rules that tell the outcomes apart."
+    if weaker := [rule.number for rule in rule_figures(network) if rule.is_weaker]:
+        yield f"{WEAKER} {rules_named(weaker)} did not hold up: weaker than on the learning rows."
     if (rarer := rarer_outcome(network)) is not None:
+        if top := concentration(network):
+            yield (
+                f"{rules_named(top.rules)} {'holds' if len(top.rules) == 1 else 'hold'} "
+                f"{percent(top.rows)}% of the rows and {percent(top.cases)}% of "
+                f"{value_words(network.outcomes[rarer])}."
+            )
         yield _predictions(network, rarer)
     if root.exceptions:
         commonest, score = baseline(network)
@@ -63,7 +84,17 @@ def _closing(network: Network, history: History) -> Iterator[str]:
             f"{root.n_rules} rules, {counted(root.n_conditions, 'condition')}. "
             f"Accuracy {percent(accuracy(network), 3)}% "
             f"(always {value_words(network.outcomes[commonest])}: {percent(score, 3)}%)."
+        ) + ("" if (area := auc(network)) is None else f" AUC {area:.2f}.")
+        yield _recalls(network)
+    if len(history.ladder) > 1:
+        first, *others = history.ladder
+        rungs = "".join(f", {percent(r.accuracy, 3)}% with {r.n_conditions}" for r in others)
+        yield (
+            f"On learning rows: {percent(first.accuracy, 3)}% right with "
+            f"{counted(first.n_conditions, 'condition')}{rungs}."
         )
+    if history.is_capped:
+        yield "The cap limits the fit: more rules or conditions would sharpen the rates."
     drawn, rounds = counted(sum(history.draws), "row"), counted(len(history.draws), "round")
     yield f"Drew {drawn} in {rounds}. Stopped: {history.stop}."
 
@@ -71,14 +102,27 @@ def _closing(network: Network, history: History) -> Iterator[str]:
 def _predictions(network: Network, rarer: int) -> str:
     """Rates alone do not show which of two outcomes a rule predicts, since costs can tip it."""
     rare, common = (value_words(network.outcomes[place]) for place in (rarer, 1 - rarer))
-    numbers = [str(n) for n, place in enumerate(network.predictions, start=1) if place == rarer]
+    numbers = [n for n, place in enumerate(network.predictions, start=1) if place == rarer]
     if len(numbers) in (0, network.root.n_rules):
         return f"The prediction is always {rare if numbers else common}."
-    *others, last = numbers
-    rules = f"Rules {', '.join(others)} and {last} predict" if others else f"Rule {last} predicts"
-    return f"{rules} {rare}; otherwise the prediction is {common}."
+    verb = "predicts" if len(numbers) == 1 else "predict"
+    return f"{rules_named(numbers)} {verb} {rare}; otherwise the prediction is {common}."
 
 
-def _lines(sentences: Iterable[str]) -> Iterator[str]:
+def _recalls(network: Network) -> str:
+    pairs = zip(network.outcomes, recalls(network), strict=True)
+    rates = [(value_words(label), share.rate) for label, share in pairs if share.rate is not None]
+    heading = "Recall"
+    if len(rates) > MOST_RECALLS:
+        heading, rates = "Lowest recall", sorted(rates, key=lambda pair: pair[1])[:MOST_RECALLS]
+    return f"{heading}: {', '.join(f'{label} {percent(rate)}%' for label, rate in rates)}."
+
+
+def rules_named(numbers: Sequence[int]) -> str:
+    *others, last = map(str, numbers)
+    return f"Rules {', '.join(others)} and {last}" if others else f"Rule {last}"
+
+
+def lines(sentences: Iterable[str]) -> Iterator[str]:
     for sentence in sentences:
         yield from wrap(sentence, WIDTH, subsequent_indent="  ", break_on_hyphens=False)

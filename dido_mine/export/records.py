@@ -1,9 +1,23 @@
 """The rules and their figures as plain data, for JSON and for tables."""
 
+from dataclasses import asdict
 from typing import Any
 
 from dido_mine.export.definitions import definitions
-from dido_mine.export.figures import accuracy, baseline, judged_counts, shares
+from dido_mine.export.figures import (
+    RuleFigures,
+    accuracy,
+    auc,
+    baseline,
+    concentration,
+    is_too_small,
+    judged_counts,
+    rarer_outcome,
+    recalls,
+    rule_figures,
+    shares,
+)
+from dido_mine.export.shares import Share
 from dido_mine.export.wording import conjunction_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
@@ -29,6 +43,26 @@ def rule_records(schema: Schema, network: Network) -> list[dict[str, Any]]:
     ]
 
 
+def share_record(share: Share) -> dict[str, Any]:
+    low, high = share.interval
+    return {
+        "rows": share.rows,
+        "cases": share.hits,
+        "rate": share.rate,
+        "rate_low": low,
+        "rate_high": high,
+    }
+
+
+def _figures_record(rule: RuleFigures) -> dict[str, Any]:
+    return share_record(rule.judged) | {
+        "lift": rule.lift,
+        "learned_rate": rule.learned.rate,
+        "is_weaker": rule.is_weaker,
+        "inflation": rule.judged.inflation,
+    }
+
+
 def summary(schema: Schema, network: Network, history: History) -> dict[str, Any]:
     """All that the text says, for a program to read."""
     by_outcome = {
@@ -36,6 +70,8 @@ def summary(schema: Schema, network: Network, history: History) -> dict[str, Any
         "learned": network.learned,
         "held_out": network.held_out,
     }
+    reported, top = rarer_outcome(network), concentration(network)
+    rules = zip(rule_records(schema, network), rule_figures(network), strict=True)
     return {
         "target": schema.target.name,
         "outcomes": network.outcomes,
@@ -48,8 +84,19 @@ def summary(schema: Schema, network: Network, history: History) -> dict[str, Any
         "figures_for": "held_out" if network.held_out.any() else "learned",
         "accuracy": accuracy(network),
         "baseline_accuracy": baseline(network)[1],
+        "auc": auc(network),
+        "recall": [share.rate for share in recalls(network)],
+        "positive": None if reported is None else network.outcomes[reported],
+        "concentration": asdict(top) if top else None,
+        "is_too_small": is_too_small(network),
+        "ladder": [asdict(rung) for rung in history.ladder],
+        "is_capped": history.is_capped,
+        "group": schema.group,
+        "weight": schema.weight,
         "rules": [
-            record | {name: values[place].tolist() for name, values in by_outcome.items()}
-            for place, record in enumerate(rule_records(schema, network))
+            record
+            | _figures_record(figures)
+            | {name: values[place].tolist() for name, values in by_outcome.items()}
+            for place, (record, figures) in enumerate(rules)
         ],
     }

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from dido_connectors.spelling import Kind, trimmed, typed
 from dido_connectors.table import Levels
+from dido_mine.network.cases import Label
 from dido_mine.network.sql import literal
 
 __all__ = ["Column", "Kind", "Levels", "Schema"]
@@ -31,6 +32,14 @@ class Column:
     """Ordered categories, from the lowest. Conditions test a value's place here, from 0."""
     cuts: tuple[float, ...] = ()
     """For a measured target, the highest number of each band but the last."""
+    positive: Label | None = None
+    """For a target, the outcome that is set against all the rest."""
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """What the rest and the positive outcome are called."""
+        label = str(self.positive)
+        return f"not {label}", label
 
     @property
     def bands(self) -> list[str]:
@@ -40,7 +49,13 @@ class Column:
 
     @property
     def recoded_kind(self) -> Kind:
-        return "number" if self.levels else "text" if self.cuts else self.kind
+        return (
+            "number"
+            if self.levels
+            else "text"
+            if self.cuts or self.positive is not None
+            else self.kind
+        )
 
     def sql(self) -> exp.Expr:
         """The column's value in a query of the source that was learned from."""
@@ -48,7 +63,15 @@ class Column:
         return self.recoded(typed(column, self.kind, self.spelling))
 
     def recoded(self, value: exp.Expr) -> exp.Expr:
-        """A typed value as rules see it: its level's place, its band, or its merged label."""
+        """A typed value as rules see it: its level's place, its band, its label or its side."""
+        value = self._labelled(value)
+        if self.positive is None:
+            return value
+        rest, positive = map(literal, self.sides)
+        chosen = literal(self.positive)
+        return exp.case().when(value.eq(chosen), positive).when(value.neq(chosen), rest)
+
+    def _labelled(self, value: exp.Expr) -> exp.Expr:
         if self.levels:
             places = [exp.If(this=literal(v), true=literal(n)) for n, v in enumerate(self.levels)]
             return exp.Case(this=value.copy(), ifs=places)
@@ -71,6 +94,10 @@ class Schema:
     target: Column
     notes: tuple[str, ...] = ()
     """Each decision about a column that the user should hear of, in one sentence."""
+    weight: str | None = None
+    """The column that says how many cases each row stands for."""
+    group: str | None = None
+    """The column whose rows belong together, such as a patient's visits."""
 
     @property
     def levels(self) -> Levels:

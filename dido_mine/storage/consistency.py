@@ -28,6 +28,7 @@ def check_rules(root: Rule, schema: Schema) -> None:
     for column in (*schema.features, schema.target):
         _require(_is_coherent(column), f"column {column.name!r} is described wrongly")
     _require(not any(column.cuts for column in schema.features), "only the target can be cut")
+    _require(all(c.positive is None for c in schema.features), "only the target can be positive")
     _require(not root.conditions, "the root rule has conditions")
     for number, rule in enumerate(root.walk(), start=1):
         _require(rule is root or bool(rule.conditions), f"rule {number} has no conditions")
@@ -54,9 +55,21 @@ def check_counts(
     _require(all(map(any, learned)), "a rule has no learning rows")
 
 
+def check_figures(
+    root: Rule, outcomes: Sequence[Label], reported: int | None, inflation: Sequence[float] | None
+) -> None:
+    if reported is not None:
+        _require(len(outcomes) == 2 and reported in (0, 1), "the reported outcome is not of two")
+    if inflation is not None:
+        _require(len(inflation) == root.n_rules, "each rule needs its inflation")
+        _require(all(1 <= n < _LARGEST for n in inflation), "an inflation is out of range")
+
+
 def check_history(history: History) -> None:
     counts = (history.n_skipped, history.n_rows - history.n_skipped, *history.draws)
     _require(all(0 <= n < _LARGEST for n in counts), "a number of rows is out of range")
+    standings = (*history.rounds, *history.ladder)
+    _require(all(0 <= each.accuracy <= 1 for each in standings), "an accuracy is out of range")
 
 
 def _is_coherent(column: Column) -> bool:

@@ -12,7 +12,7 @@ from dido_mine.network.cases import Label
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Schema
-from dido_mine.storage.consistency import check_counts, check_history, check_rules
+from dido_mine.storage.consistency import check_counts, check_figures, check_history, check_rules
 from dido_mine.storage.limits import check_bytes, check_shape
 from dido_mine.storage.typed_json import Mismatch, decode, encode
 
@@ -29,6 +29,8 @@ class _Contents:
     learned: tuple[tuple[float, ...], ...]
     held_out: tuple[tuple[float, ...], ...]
     history: History
+    reported: int | None = None
+    inflation: tuple[float, ...] | None = None
 
 
 def dumps(schema: Schema, network: Network, history: History) -> str:
@@ -40,6 +42,8 @@ def dumps(schema: Schema, network: Network, history: History) -> str:
         learned=tuple(map(tuple, network.learned.tolist())),
         held_out=tuple(map(tuple, network.held_out.tolist())),
         history=history,
+        reported=network.reported,
+        inflation=network.inflation,
     )
     document = {"format": FORMAT, "version": VERSION} | encode(contents, _Contents)
     text = json.dumps(document, indent=1) + "\n"
@@ -59,12 +63,21 @@ def read(path: Path) -> tuple[Schema, Network, History]:
             contents.root, contents.outcomes, contents.costs, contents.learned, contents.held_out
         )
         check_history(contents.history)
+        check_figures(contents.root, contents.outcomes, contents.reported, contents.inflation)
     except Mismatch as error:
         raise DidoError(f"The model file {path} is damaged: {error}.") from error
     except RecursionError as error:
         raise DidoError(f"The model file {path} is damaged: it is nested too deeply.") from error
     learned, held_out = np.array(contents.learned), np.array(contents.held_out)
-    network = Network(contents.root, contents.outcomes, learned, held_out, contents.costs)
+    network = Network(
+        contents.root,
+        contents.outcomes,
+        learned,
+        held_out,
+        contents.costs,
+        contents.reported,
+        contents.inflation,
+    )
     return contents.schema, network, contents.history
 
 

@@ -6,7 +6,8 @@ from rich.cells import cell_len
 from scipy.stats import binomtest
 
 from dido_mine.export.definitions import simplified
-from dido_mine.export.figures import Share, percent
+from dido_mine.export.figures import percent
+from dido_mine.export.shares import Share
 from dido_mine.export.wording import conjunction_words, value_words
 from dido_mine.network.conditions import IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
@@ -17,24 +18,28 @@ NESTED = """\
 churn = Yes in 26.5% of 10,565 rows.
 Figures are for the 2,113 rows held out.
 
-                                                rule  rows  Yes  rate  95% range
+                                          rule  rows  Yes  rate  95% range  lift
 IF contract = Month-to-month
-│  IF internet = Fiber optic AND tenure <= 15    [1]   322  221   69%      63-73
-│  ELSE IF internet = Fiber optic                [2]   322  125   39%      34-44
-│  ELSE                                          [3]   491  144   29%      25-34
-ELSE                                             [4]   978   71  7.3%    5.8-9.1
+│  IF internet = Fiber optic
+│     AND tenure <= 15                     [1]   322  221   69%      63-73   2.6
+│  ELSE IF internet = Fiber optic          [2]   322  125   39%      34-44   1.5
+│  ELSE                                    [3]   491  144   29%      25-34   1.1
+ELSE                                       [4]   978   71  7.3%    5.8-9.1   0.3
 
+Rules 1 and 2 hold 30% of the rows and 62% of Yes.
 Rule 1 predicts Yes; otherwise the prediction is No.
-4 rules, 4 conditions. Accuracy 79.1% (always No: 73.5%).
+4 rules, 4 conditions. Accuracy 79.1% (always No: 73.5%). AUC 0.79.
+Recall: No 93%, Yes 39%.
 Drew 8,452 rows in 1 round. Stopped: every row drawn."""
 
 FLAT = """\
 IF contract = Month-to-month
-   AND internet = Fiber optic AND tenure <= 15   [1]   322  221   69%      63-73
+   AND internet = Fiber optic
+   AND tenure <= 15                        [1]   322  221   69%      63-73   2.6
 ELSE IF contract = Month-to-month
-   AND internet = Fiber optic                    [2]   322  125   39%      34-44
-ELSE IF contract = Month-to-month                [3]   491  144   29%      25-34
-ELSE                                             [4]   978   71  7.3%    5.8-9.1
+   AND internet = Fiber optic              [2]   322  125   39%      34-44   1.5
+ELSE IF contract = Month-to-month          [3]   491  144   29%      25-34   1.1
+ELSE                                       [4]   978   71  7.3%    5.8-9.1   0.3
 """
 
 ONE_CUT = Rule((), (Rule((Threshold("x", "<=", 1.0),)),))
@@ -51,8 +56,8 @@ def test_flat_rules():
 def test_more_than_two_outcomes_show_each_prediction():
     model = model_of(ONE_CUT, [number("x")], [[8, 1, 1], [1, 1, 18]], outcomes=("a", "b", "c"))
     lines = [" ".join(line.split()) for line in str(model).splitlines()]
-    assert "IF x <= 1 THEN a [1] 10 8 80% 49-94" in lines
-    assert "ELSE c [2] 20 18 90% 70-97" in lines
+    assert "IF x <= 1 THEN a [1] 10 8 80% 49-94 2.7" in lines
+    assert "ELSE c [2] 20 18 90% 70-97 1.4" in lines
 
 
 @pytest.mark.parametrize(

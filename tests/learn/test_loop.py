@@ -30,7 +30,7 @@ def frame():
 @pytest.fixture
 def domain(frame):
     with open_table(frame) as table:
-        yield TableDomain(table, survey(table, "y"), weight=None, holdout=0.3, seed=0)
+        yield TableDomain(table, survey(table, "y"), holdout=0.3, seed=0)
 
 
 def three_rounds(domain, sampling):
