@@ -65,7 +65,9 @@ def _flag(name: str, value: Any) -> Iterator[str]:
 
 
 def _population(path: str | None, options: Mapping[str, Any]) -> str:
-    rows = "a table in memory" if path is None else PurePath(path).name or path
+    rows = "a data frame" if path is None else PurePath(path).name or path
+    if path == WITHHELD:
+        rows = "a source whose address is withheld"
     if "table" in options:
         rows = f"{options['table']} in {rows}"
     if "query" in options:

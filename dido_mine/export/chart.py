@@ -110,11 +110,14 @@ def _drawn(frame: _Frame, lines: Sequence[Line], dots: Sequence[Dot] = ()) -> It
         yield _text(x.label(tick), frame.at(tick, 0)[0], frame.bottom + 17, _CENTRED)
     for line in lines:
         yield _line([frame.at(*point) for point in line.points], line.style)
+    labelled: list[Point] = []
     for dot in dots:
         across, down = frame.at(*dot.point)
         paint = f'fill="{dot.colour}"'
         yield f'<circle cx="{across}" cy="{down}" r="{dot.radius:.1f}" {paint} opacity=".8"/>'
-        if dot.label:
+        # Close labels would overprint each other.
+        if dot.label and all(math.dist((across, down), other) > 15 for other in labelled):
+            labelled.append((across, down))
             yield _text(dot.label, across, down - dot.radius - 4, f"{_CENTRED} {paint}")
 
 

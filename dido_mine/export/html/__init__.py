@@ -1,27 +1,26 @@
 """The report, which is one page with no scripts or requests, and the table for a notebook."""
 
-import re
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from dido_mine.export import figures, sql
 from dido_mine.export.html import charts, overview, rules
+from dido_mine.export.html.terms import terms
 from dido_mine.export.quoting import printable, quoted
 from dido_mine.export.wording import value_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
 
-_KEYWORD = re.compile(r'"(?:\\.|[^"\\])*"|\b(AND|OR)\b')
-"""A name or value that holds a keyword is always in quotes, so any other is ours."""
+_MOST_SQL_RATES = 12_000
+"""The SQL lists a rate for each rule and outcome. Many more would take seconds to write."""
 
 
 def report(schema: Schema, network: Network, history: History, dialect: str, table: str) -> str:
     context = _context(schema, network, history)
-    entries = context["rules"]
+    entries, has_sql = context["rules"], network.rates.size <= _MOST_SQL_RATES
     return _render(
         "report.html",
         **context,
@@ -35,7 +34,7 @@ def report(schema: Schema, network: Network, history: History, dialect: str, tab
         checks=list(charts.checks(network, entries)),
         sizes=charts.sizes(network, history),
         rounds=charts.rounds(history),
-        sql=sql.render(schema, network, dialect, table),
+        sql=sql.render(schema, network, dialect, table) if has_sql else "",
         dialect=dialect,
     )
 
@@ -75,17 +74,6 @@ def _environment() -> Environment:
         "counted": figures.counted,
         "percent": figures.percent,
         "printable": printable,
-        "logic": _logic,
+        "terms": terms,
     }
     return environment
-
-
-def _logic(words: str) -> Markup:
-    """Conditions with their keywords set apart."""
-    pieces, start = [], 0
-    for keyword in filter(lambda match: match[1], _KEYWORD.finditer(words)):
-        pieces.append(
-            Markup("{}<small>{}</small>").format(words[start : keyword.start()], keyword[1])
-        )
-        start = keyword.end()
-    return Markup().join([*pieces, words[start:]])

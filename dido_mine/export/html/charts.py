@@ -15,7 +15,7 @@ from dido_mine.export.wording import value_words
 from dido_mine.network.history import History, Standing
 from dido_mine.network.rules import Network
 
-_MOST_LABELS, _MOST_CURVES = 12, 30
+_MOST_MARKS, _MOST_CURVES = 24, 30
 _PERCENT = (0, 25, 50, 75, 100)
 _BITS = "Uncertainty (bits)"
 
@@ -87,7 +87,7 @@ def _agreement(rules: Sequence[Entry]) -> Figure:
     dots = [
         Dot(
             (100 * (rule.learned.rate or 0), 100 * (rule.judged.rate or 0)),
-            str(rule.number) if len(judged) <= _MOST_LABELS else "",
+            str(rule.number) if len(judged) <= _MOST_MARKS else "",
             ORANGE if rule.is_weaker else BLUE,
             1.5 + 4.5 * sqrt(rule.judged.rows / most_rows),
         )
@@ -113,7 +113,7 @@ def _gains(network: Network, outcomes: Sequence[int]) -> Figure:
     hardest = min(curves, key=lambda outcome: np.trapezoid(*np.array(curves[outcome]).T[::-1]))
     label, bold = value_words(network.outcomes[hardest]), curves.pop(hardest)
     lines = [Line([(0, 0), (100, 100)], GUIDE), *(Line(c, FAINT) for c in curves.values())]
-    dots = [Dot(point, radius=2.5) for point in bold[1:]] if len(bold) <= 2 * _MOST_LABELS else []
+    dots = [Dot(point, radius=2.5) for point in bold[1:]] if len(bold) <= _MOST_MARKS else []
     x = Axis("Rows taken, likeliest rules first", _PERCENT, "%")
     y = Axis("Cases found", _PERCENT, "%")
     subject = (

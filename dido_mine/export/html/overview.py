@@ -37,7 +37,7 @@ def facts(network: Network, history: History) -> list[Fact]:
     commonest, baseline = figures.baseline(network)
     usual = value_words(network.outcomes[commonest])
     if (reported := figures.rarer_outcome(network)) is None:
-        base = outcomes._replace(detail=f"{usual}: {percent(totals[commonest] / totals.sum())}%")
+        base = outcomes._replace(detail=f"{percent(totals[commonest] / totals.sum())}% are {usual}")
     else:
         cases = f"{amount(totals[reported])} {value_words(network.outcomes[reported])}"
         base = Fact("Base rate", f"{percent(totals[reported] / totals.sum(), 3)}%", cases)

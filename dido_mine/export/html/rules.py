@@ -10,7 +10,7 @@ from dido_mine.export.wording import conjunction_words, value_words
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Levels, Schema
 
-_WARM, _COOL = 22, 212
+_WARM, _COOL = 42, 255
 _GOLDEN_ANGLE = 137.5
 """Steps of this many degrees keep the hues of any number of outcomes apart."""
 
@@ -29,6 +29,7 @@ class Entry:
 class Branch:
     """A box of the picture: a rule that decides, or a premise over further branches."""
 
+    keyword: str
     words: str
     rows: float
     entry: Entry | None = None
@@ -69,16 +70,17 @@ def scale(rules: Sequence[Entry]) -> Axis:
 def tree(root: Rule, rules: Sequence[Entry], levels: Levels) -> Branch:
     remaining = iter(rules)
 
-    def decided(words: str) -> Branch:
+    def decided(keyword: str, words: str) -> Branch:
         entry = next(remaining)
-        return Branch(words, entry.figures.judged.rows, entry)
+        return Branch(keyword, words, entry.figures.judged.rows, entry)
 
     def grown(rule: Rule, keyword: str) -> Branch:
-        words = f"{keyword} {conjunction_words(rule.conditions, levels)}".strip()
+        words = conjunction_words(rule.conditions, levels)
         if not rule.exceptions:
-            return decided(words)
+            return decided(keyword, words)
         branches = [grown(each, "else if" if n else "if") for n, each in enumerate(rule.exceptions)]
-        branches.append(decided("else"))
-        return Branch(words, sum(branch.rows for branch in branches), None, tuple(branches))
+        branches.append(decided("else", ""))
+        rows = sum(branch.rows for branch in branches)
+        return Branch(keyword, words, rows, None, tuple(branches))
 
-    return grown(root, "All rows")
+    return grown(root, "Start")

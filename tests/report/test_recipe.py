@@ -1,0 +1,88 @@
+"""The command that a model records, and the report's place on the command line."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+import dido_mine
+from dido_mine import fit, load
+from dido_mine.cli import app
+from dido_mine.recipe import recipe
+from handmade import churn_model, loans
+
+DEFAULTS = fit.__kwdefaults__
+
+
+def recipe_of(source, **options):
+    return recipe(DEFAULTS | {"source": source, "target": "y"} | options, DEFAULTS)
+
+
+def test_the_command_repeats_the_fit(command):
+    loans().to_csv("my loans.csv", index=False)
+    options = {"where": "region <> 'west'", "ignore": ["age", "open*"], "max_conditions": None}
+    model = fit("my loans.csv", "outcome", **options, effort=0.1, seed=3)
+    command(*shlex.split(model.history.command)[1:], "-o", "again.json")
+    assert load("again.json").to_json() == model.to_json()
+    assert model.history.population == "my loans.csv where region <> 'west'"
+
+
+def test_a_frame_is_repeated_in_python():
+    model = fit(loans(), "outcome", class_weight={"late": 2}, effort=0.1)
+    again = eval(model.history.command, {"dido_mine": dido_mine, "frame": loans()})
+    assert again.to_json() == model.to_json()
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_every_option_is_written_as_a_real_flag_or_in_python(name):
+    flags = {flag for each in get_command(app).commands["fit"].params for flag in each.opts}
+    words = shlex.split(recipe_of("a.csv", **{name: "x"})[1])
+    assert {word for word in words if word.startswith("--")} <= flags
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("postgresql://ann:hunter2@localhost/db", {"table": "visits"}),
+        ("sc://localhost/;token=hunter2", {}),
+        ("host=localhost password=hunter2", {"class_weight": "balanced"}),
+        ("a.duckdb", {"query": "FROM read_csv('https://localhost/a.csv?sig=hunter2')"}),
+        ("a.csv", {"where": "PassWord <> 'hunter2'"}),
+        ("a.csv", {"query": "FROM (VALUES ('hunter2', 1))"}),
+    ],
+)
+def test_secrets_are_withheld(source, options):
+    population, command = recipe_of(source, **options)
+    assert "hunter2" not in population + command
+    assert "<withheld>" in command
+
+
+@pytest.mark.parametrize(
+    ("outputs", "status"), [("loans.csv", 1), ("nowhere/r.html", 1), ("same -o ./same", 2)]
+)
+def test_a_report_overwrites_neither_source_nor_model(outputs, status, command):
+    loans().to_csv("loans.csv", index=False)
+    command(*f"fit loans.csv --target outcome --report {outputs}".split(), status=status)
+    assert [path.name for path in Path().iterdir()] == ["loans.csv"]
+
+
+@pytest.mark.parametrize(("format", "wanted"), [("text", set()), ("html", {"jinja2"})])
+def test_only_the_report_imports_jinja(format, wanted, tmp_path):
+    churn_model().save(path := tmp_path / "churn.json")
+    line = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "dido_mine",
+        "export",
+        path,
+        "--format",
+        format,
+    ]
+    log = subprocess.run(line, capture_output=True, encoding="utf-8", check=True).stderr
+    imported = {line.split("|")[-1].strip() for line in log.splitlines()}
+    assert imported & {"duckdb", "jinja2", "numba", "pandas", "pyarrow", "sklearn"} == wanted
