@@ -65,7 +65,7 @@ def test_more_than_two_outcomes_show_each_prediction():
     [(("k3_0", "k3_11", "k3_2"), "{k3_0, k3_2, k3_11}"), ((10, -1, 2.5), "{-1, 2.5, 10}")],
 )
 def test_lists_are_in_natural_order(labels, words):
-    assert conjunction_words([OneOf("k", labels)]) == f"k in {words}"
+    assert conjunction_words([OneOf("k", labels)], {}) == f"k in {words}"
 
 
 def test_learning_figures_are_said_to_be_so():
@@ -146,4 +146,4 @@ def test_ranges_are_wilson_intervals(hits, rows):
     ],
 )
 def test_redundant_conditions_merge(conditions, words):
-    assert conjunction_words(simplified(conditions)) == words
+    assert conjunction_words(simplified(conditions), {}) == words

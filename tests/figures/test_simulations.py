@@ -1,0 +1,81 @@
+"""Ranges and alarms keep their promises on tables whose true rates are known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import fisher_exact
+
+from dido_connectors.sources import open_table
+from dido_mine.domains.census import Census
+from dido_mine.domains.preparing import prepare
+from dido_mine.export.figures import rule_figures
+from dido_mine.export.shares import Share, p_value
+from dido_mine.export.verdicts import verdicts
+from dido_mine.network.conditions import Threshold
+from dido_mine.network.rules import Network, Rule
+
+
+def steps(n_rules):
+    return Rule((), tuple(Rule((Threshold("x", "<=", float(n)),)) for n in range(n_rules - 1)))
+
+
+def visits(rng, rates, n_patients, design):
+    """Rule `x` has the rate `rates[x]`. In a group, a patient's visits tend to end alike."""
+    x = np.repeat(np.arange(len(rates)), n_patients)
+    risks = rng.beta(rates[x], 1 - rates[x]) if design == "group" else rates[x]
+    patient = np.repeat(np.arange(len(x)), rng.integers(1, 8, len(x)) if design == "group" else 1)
+    return pd.DataFrame(
+        {
+            "x": x[patient],
+            "y": rng.random(len(patient)) < risks[patient],
+            "group": patient,
+            "weight": rng.integers(1, 20, len(patient)),
+        }
+    )
+
+
+def judged(frame, n_rules, design, seed):
+    roles = {} if design == "plain" else {design: design}
+    with open_table(frame) as table:
+        schema, domain = prepare(table, "y", holdout=0.5, seed=seed, **roles)
+        network = Network(steps(n_rules), domain.outcomes, *domain.tally(steps(n_rules)), None, 1)
+        return schema, replace(network, inflation=domain.inflation(network))
+
+
+@pytest.mark.parametrize("design", ["plain", "group", "weight"])
+def test_ranges_cover_the_true_rate(design):
+    rng, covered = np.random.default_rng(0), []
+    for seed in range(6):
+        rates = rng.uniform(0.05, 0.95, 150)
+        frame = visits(rng, rates, rng.integers(30, 300, len(rates)), design)
+        _, network = judged(frame, len(rates), design, seed)
+        low, high = np.array([rule.judged.interval for rule in rule_figures(network)]).T
+        covered += list((low <= rates) & (rates <= high))
+    print(f"{design} coverage: {np.mean(covered):.1%} of {len(covered)}")
+    assert 0.93 <= np.mean(covered) <= 0.98
+
+
+@pytest.mark.parametrize(("n_rules", "before", "now"), [(2, 5000, 5000), (12, 40, 50_000)])
+def test_an_unchanged_table_is_seldom_called_shifted(n_rules, before, now):
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(1000):
+        rates = rng.uniform(0.01, 0.6, n_rules)
+        hits = rng.binomial([[before], [now]], rates)
+        old = np.column_stack([before - hits[0], hits[0]]).astype(float)
+        new = np.column_stack([now - hits[1], hits[1], np.zeros(n_rules)])
+        network = Network(steps(n_rules), (False, True), old + 1, old)
+        found = verdicts(network, Census(now * n_rules, 0, new, {}, None, None, {}))
+        alarms.append(any(rule.status == "shifted" for rule in found))
+    print(f"{n_rules} rules, false alarms: {np.mean(alarms):.1%}")
+    assert np.mean(alarms) <= 0.05
+
+
+@pytest.mark.parametrize(
+    "cells", [(3, 7, 40, 10), (0, 9, 0, 5), (500, 480, 450, 530), (5, 0, 1, 4)]
+)
+def test_the_test_is_fishers(cells):
+    a, b, c, d = cells
+    tail = min(fisher_exact([[a, b], [c, d]], side).pvalue for side in ("less", "greater"))
+    assert p_value(Share(a, a + b), Share(c, c + d)) == pytest.approx(min(1, 2 * tail))
