@@ -45,6 +45,19 @@ class DuckTable:
     def position(self) -> exp.Expr:
         return exp.column(POSITION, quoted=True)
 
+    def lot(self, salt: int, group: str | None = None) -> exp.Expr:
+        # Samples by hash(position, salt) would not be independent, as these are.
+        identity = self.position
+        if group is not None:
+            value = self.value(group)
+            is_number = self.fields[group].kind == "number"
+            # One format's integers are another's doubles.
+            value = exp.cast(value, "DOUBLE") if is_number else value
+            identity = exp.Anonymous(this="hash", expressions=[value])
+        salted = exp.BitwiseXor(this=identity, expression=exp.Literal.number(salt))
+        hashed = exp.cast(exp.Anonymous(this="hash", expressions=[salted]), "DOUBLE")
+        return hashed * exp.Literal.number(2.0**-64)
+
     def value(self, name: str) -> exp.Expr:
         field = self.fields[name]
         return typed(self.scan.column(name), field.kind or "text", field.spelling)
@@ -87,9 +100,7 @@ class DuckTable:
         drawn = self.engine.arrow(query, self._reading)
         return drawn.rename_columns(list(columns)) if columns else drawn.select([])
 
-    def write(
-        self, path: PathLike, added: Mapping[str, exp.Expr], order: Sequence[str] | None = None
-    ) -> int:
+    def write(self, path: PathLike, added: Mapping[str, exp.Expr]) -> int:
         taken = {name.lower() for name in self.fields}
         if clash := next((name for name in added if name.lower() in taken), None):
             raise DidoError(f"The input already has a column {clash!r}. Drop or rename it.")
@@ -103,7 +114,7 @@ class DuckTable:
         outputs = {name: f"{sql(value)} AS {aliases[name]}" for name, value in added.items()}
         for name in filter(used.__contains__, added):
             rows, outputs[name] = f"(SELECT *, {outputs[name]} FROM {rows})", aliases[name]
-        selected = ", ".join([*inputs, *(outputs[name] for name in order or added)])
+        selected = ", ".join([*inputs, *outputs.values()])
         with replacing(path, self.paths) as partial, self.engine.streaming(n_columns):
             query = f"SELECT {selected} FROM {rows}"
             return self.engine.copy(query, partial, options, f"write {path}")

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
@@ -18,6 +18,7 @@ from dido_connectors.engine import Engine, explained, quoted, start_engine
 from dido_connectors.errors import DidoError
 from dido_connectors.ordering import natural_order
 from dido_connectors.parquet import scan_parquet
+from dido_connectors.remote.addresses import engine_of
 from dido_connectors.scan import POSITION
 from dido_connectors.table import Table
 from dido_connectors.text.table import open_text, open_workbooks
@@ -43,14 +44,24 @@ def open_table(
     query: str | None = None,
     where: str | None = None,
     header: bool = True,
+    key: Sequence[str] = (),
 ) -> Iterator[Table]:
-    """Open a path, a pattern of paths, a pandas DataFrame or Arrow data.
+    """Open a path, a pattern of paths, pandas, Arrow or Spark data, or a server's address.
 
     `table` names a DuckDB table or view, or an Excel sheet. `query` selects from the tables of a
     DuckDB file; any other source is its table `cases`. `where` is an SQL condition on the rows.
+    `key` names the columns that tell a server's rows apart.
     """
     if table is not None and query is not None:
         raise DidoError("Give either --table or --query, not both.")
+    if remote := engine_of(source):
+        from dido_connectors.remote.opening import open_remote
+
+        with open_remote(remote, source, table, query, where, key) as served:
+            yield served
+        return
+    if key:
+        raise DidoError("--key is for PostgreSQL and Spark. Local rows need none: leave it out.")
     with start_engine() as engine:
         opened = _open(engine, source, table, query, header)
         if where is not None:
@@ -92,8 +103,12 @@ def _open(
 
 def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
     """The files that a path, a folder or a pattern stands for, found without reading any."""
+    if engine_of(source):
+        return ()
     if "://" in os.fspath(source):
-        raise DidoError("Only local files can be read. Download the data, and give its path.")
+        raise DidoError(
+            "Only local files, postgresql:// and sc:// can be read. Download the data first."
+        )
     path = Path(source).expanduser()
     if path.is_file():
         return (path,)
@@ -120,6 +135,8 @@ def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
 
 def check_outside(output: Path, source: str) -> None:
     """Refuse an output that the next reading of a folder or a pattern would take for input."""
+    if engine_of(source):
+        return
     path, file = Path(source).expanduser().resolve(), output.expanduser().resolve()
     if path.is_dir():
         joins = file.is_relative_to(path) and file.suffix.lower() in PARQUET_OUTPUTS

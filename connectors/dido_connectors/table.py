@@ -56,7 +56,13 @@ class Table(Protocol):
 
     @property
     def position(self) -> exp.Expr:
-        """Each row's place in the source, from 0: the same whatever format holds the rows."""
+        """A whole number below 2**52 that tells a row from the others, in every pass.
+
+        In a local source it is the row's place, and so the same whatever format holds the rows.
+        """
+
+    def lot(self, salt: int, group: str | None = None) -> exp.Expr:
+        """A number in [0, 1) for each row, or each value of `group`, independent between salts."""
 
     def value(self, name: str) -> exp.Expr:
         """A column in its kind: NaN is NULL, and a time is a timestamp in UTC without a zone."""
@@ -81,12 +87,10 @@ class Table(Protocol):
         where: exp.Expr | None = None,
         limit: int | None = None,
     ) -> "pa.Table":
-        """The named expressions for the rows that satisfy `where`, in the source's order."""
+        """The named expressions for the rows that satisfy `where`, by position."""
 
-    def write(
-        self, path: PathLike, added: Mapping[str, exp.Expr], order: Sequence[str] | None = None
-    ) -> int:
+    def write(self, path: PathLike, added: Mapping[str, exp.Expr]) -> int:
         """Stream the input, plus `added`, to a CSV or Parquet file, and count the rows.
 
-        An added expression may refer to earlier ones by name. `order` names those to write.
+        An added expression may refer to the others by name.
         """

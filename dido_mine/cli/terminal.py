@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from dido_connectors.remote.addresses import without_secrets
 from dido_mine.export.quoting import printable
 
 
@@ -27,7 +28,7 @@ def remark(message: str) -> None:
 
 
 def complain(message: str) -> None:
-    print(f"Error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    print(f"Error: {printable(without_secrets(' '.join(message.splitlines())))}", file=sys.stderr)
 
 
 @contextmanager

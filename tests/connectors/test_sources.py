@@ -77,8 +77,8 @@ def test_every_source_answers_alike(opened, tmp_path):
         (None, 25, 1250.0),
     ]
 
-    added = {"rule": n % 2, "twice": exp.column("rule") * 2}
-    assert opened.write(tmp_path / "out.pq", added, order=["twice", "rule"]) == 100
+    added = {"twice": exp.column("rule") * 2, "rule": n % 2}
+    assert opened.write(tmp_path / "out.pq", added) == 100
     expected = ROWS.to_pydict() | {"twice": [0, 2] * 50, "rule": [0, 1] * 50}
     assert list(pq.read_table(tmp_path / "out.pq").to_pydict().items()) == list(expected.items())
 

@@ -1,0 +1,153 @@
+"""A Spark DataFrame, or a table or query over Spark Connect."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession, types
+from sqlglot import exp
+
+from dido_connectors.errors import DidoError
+from dido_connectors.remote.addresses import without_secrets
+from dido_connectors.scan import check_names
+from dido_connectors.spelling import WHOLE, ZONED, Kind
+from dido_connectors.table import Field
+from dido_connectors.waiting import Result, interruptibly
+
+TYPES: dict[type, tuple[Kind, str]] = {
+    types.IntegralType: ("number", WHOLE),
+    types.FractionalType: ("number", ""),
+    types.BooleanType: ("boolean", ""),
+    types.StringType: ("text", ""),
+    types.DateType: ("time", ""),
+    types.TimestampNTZType: ("time", ""),
+    types.TimestampType: ("time", ZONED),
+}
+PATIENCE = {"max_retries": 4, "max_backoff": 2_000}
+"""Spark Connect would otherwise try for ten minutes to reach a server that is gone."""
+
+
+@contextmanager
+def connect(
+    source: Any, table: str | None, query: str | None, where: str | None
+) -> Iterator["Spark"]:
+    if not isinstance(source, str):
+        with _explained(""):
+            frame = source.where(where) if where else source
+        yield Spark(frame)
+        return
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+
+    with _explained(source):
+        session: Any = SparkSession.builder.remote(source).create()
+    try:
+        session.client.set_retry_policies([DefaultPolicy(**PATIENCE)])
+        with _explained(source):
+            # `sql` would run a statement at once. As a subquery, only a SELECT is valid.
+            selection = f"SELECT * FROM ({(query or '').strip().rstrip(';')}\n)"
+            frame = session.table(table) if table else session.sql(selection)
+        yield Spark(frame.where(where) if where else frame, source)
+    finally:
+        session.stop()
+
+
+class Spark:
+    """See `Server` for what each member means."""
+
+    primary_key = ()
+
+    def __init__(self, frame: DataFrame, address: str = "") -> None:
+        self._frame, self._address = frame, address
+        with _explained(address):
+            check_names(frame.columns)
+            self.columns = {field.name: _meaning(field.dataType) for field in frame.schema}
+            self._numbered = frame.toDF(*(f"c{place}" for place in range(len(self.columns))))
+
+    def hashed(self, values: Sequence[tuple[exp.Expr, Field]], salt: int) -> exp.Expr:
+        # Spark's hash skips a NULL, so that (1, NULL) would equal (NULL, 1).
+        parts = [part for value, _ in values for part in (value.copy(), value.is_(exp.null()))]
+        return exp.Anonymous(this="xxhash64", expressions=[exp.Literal.number(salt), *parts])
+
+    def fetch(self, query: exp.Select) -> pa.Table:
+        for table in query.find_all(exp.Table):
+            table.set("this", exp.Var(this="{cases}"))
+        statement, session = _written(query), self._frame.sparkSession
+        return self._ask(lambda: session.sql(statement, cases=self._numbered).toArrow())
+
+    def stream(self) -> pa.RecordBatchReader:
+        def packed(batches: Any) -> Any:
+            import pyarrow as pa
+
+            for batch in batches:
+                yield pa.record_batch({"batch": [batch.serialize().to_pybytes()]})
+
+        def unpacked() -> Iterator[pa.RecordBatch]:
+            # Only rows can be fetched piece by piece, so each row carries a whole Arrow batch.
+            with _explained(self._address):
+                for row in self._frame.mapInArrow(packed, "batch binary").toLocalIterator():
+                    yield pa.ipc.read_record_batch(pa.py_buffer(row.batch), schema)
+
+        schema = self._ask(lambda: self._frame.limit(0).toArrow()).schema
+        return pa.RecordBatchReader.from_batches(schema, unpacked())
+
+    def with_columns(self, added: Mapping[str, exp.Expr]) -> DataFrame:
+        """The frame with more columns, as native expressions. They may refer to each other."""
+        if clash := next((name for name in added if name in self.columns), None):
+            raise DidoError(f"The input already has a column {clash!r}. Drop or rename it.")
+        used = {column.name for value in added.values() for column in value.find_all(exp.Column)}
+        with _explained(self._address):
+            frame = self._numbered
+            for name in filter(used.__contains__, added):
+                frame = frame.selectExpr("*", f"{_written(added[name])} AS {name}")
+            values = (name if name in used else _written(value) for name, value in added.items())
+            return frame.selectExpr(*self._numbered.columns, *values).toDF(*self.columns, *added)
+
+    def _ask(self, ask: Callable[[], Result]) -> Result:
+        session, tag = self._frame.sparkSession, f"dido-{uuid.uuid4()}"
+
+        def tagged() -> Result:
+            session.addTag(tag)
+            try:
+                return ask()
+            finally:
+                session.removeTag(tag)
+
+        with _explained(self._address):
+            return interruptibly(tagged, lambda: session.interruptTag(tag))
+
+
+def _written(expression: exp.Expr) -> str:
+    """Spark SQL that means the same in any session's time zone, and holds no placeholder."""
+    expression = exp.paren(expression)
+    for zoned in list(expression.find_all(exp.AtTimeZone)):
+        micros = exp.Anonymous(this="unix_micros", expressions=[zoned.this.this])
+        epoch = exp.cast(exp.Literal.string("1970-01-01"), "TIMESTAMP")
+        parts = [exp.Var(this="MICROSECOND"), micros, epoch]
+        zoned.replace(exp.Anonymous(this="timestampadd", expressions=parts))
+    for node in list(expression.find_all(exp.DataType, exp.Literal)):
+        if isinstance(node, exp.DataType) and node.this == exp.DataType.Type.TIMESTAMP:
+            node.set("this", exp.DataType.Type.TIMESTAMPNTZ)
+        elif isinstance(node, exp.Literal) and node.is_string and set(node.name) & set("{}"):
+            # PySpark fills in {name}, and Spark ${name}, even within a string.
+            escaped = node.sql("spark").replace("{", r"\u007b").replace("}", r"\u007d")
+            node.replace(exp.Var(this=escaped))
+    return expression.this.sql("spark", copy=False)
+
+
+def _meaning(type_: types.DataType) -> tuple[Kind | None, str]:
+    return next(
+        (meaning for known, meaning in TYPES.items() if isinstance(type_, known)), (None, "")
+    )
+
+
+@contextmanager
+def _explained(address: str) -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JError, ConnectionError) as error:
+        reason = without_secrets(str(error).strip().split("\n")[0][:400], address)
+        raise DidoError(f"Cannot read from Spark: {reason}") from None

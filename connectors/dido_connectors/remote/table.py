@@ -1,0 +1,182 @@
+"""Everything about a remote table that does not depend on its engine."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from sqlglot import exp
+
+from dido_connectors.duck import DuckTable
+from dido_connectors.engine import distinct_names, start_engine
+from dido_connectors.errors import DidoError, find_name
+from dido_connectors.files import PathLike
+from dido_connectors.memory import scan_memory
+from dido_connectors.scan import POSITION, check_names
+from dido_connectors.spelling import WHOLE, Kind, typed
+from dido_connectors.table import Field, Levels
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+POSITIONS = 2**52
+"""A position travels as a double."""
+BUCKETS = 4_096
+MOST_COPIES = 1.2
+"""Rows with one hash are drawn together. That does no harm while a row has so few copies."""
+
+
+class Server(Protocol):
+    """One table in one engine. It calls the table `cases`, and its columns c0, c1 and so on."""
+
+    columns: Mapping[str, tuple[Kind | None, str]]
+    """Each column's kind and spelling, by its own name."""
+    primary_key: Sequence[str]
+
+    def hashed(self, values: Sequence[tuple[exp.Expr, Field]], salt: int) -> exp.Expr:
+        """A signed 64-bit hash of some values, any of which may be NULL."""
+
+    def fetch(self, query: exp.Select) -> "pa.Table": ...
+
+    def stream(self) -> "pa.RecordBatchReader":
+        """The whole table, under its own names."""
+
+
+class RemoteTable:
+    """See `Table` for what each member means. A row's position is a hash of its key or values."""
+
+    paths = notes = ()
+    is_text = False
+
+    def __init__(self, server: Server, key: Sequence[str] = ()) -> None:
+        names = list(server.columns)
+        check_names(names)
+        self._server = server
+        # Expressions use the names that the local engine would, since it writes the predictions.
+        self._aliases = dict(zip(names, distinct_names(names), strict=True))
+        self.fields = {
+            # Text on a server is taken as it is, and not searched for numbers or dates.
+            name: Field(name, kind, spelling, coded=kind == "text")
+            for name, (kind, spelling) in server.columns.items()
+        }
+        self._key = [find_name(name, names) for name in key]
+
+    @property
+    def position(self) -> exp.Expr:
+        return exp.column(POSITION, quoted=True)
+
+    def lot(self, salt: int, group: str | None = None) -> exp.Expr:
+        value = (self.position, _WHOLE) if group is None else self._stored(group)
+        hashed = exp.cast(self._server.hashed([value], salt), exp.DataType.Type.DOUBLE)
+        return exp.paren(hashed * _double(2.0**-64) + _double(0.5))
+
+    def value(self, name: str) -> exp.Expr:
+        column, field = self._stored(name)
+        return typed(column, field.kind or "text", field.spelling)
+
+    def levels(self) -> Levels:
+        return {}
+
+    def read_as_text(self, names: Collection[str]) -> None:
+        pass
+
+    def count(
+        self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None, limit: int | None = None
+    ) -> list[tuple[Any, ...]]:
+        rows = exp.Count(this=exp.Star())
+        total = exp.Sum(this=exp.cast(weight, "DOUBLE")) if weight else exp.cast(rows, "DOUBLE")
+        query = self._select([*keys, rows, total])
+        if places := [exp.Literal.number(place + 1) for place in range(len(keys))]:
+            query = query.group_by(*places).order_by(*places)
+        groups = _tuples(self._server.fetch(query if limit is None else query.limit(limit)))
+        return [group for group in groups if group[-2]]
+
+    def summarize(self, aggregates: Sequence[exp.Expr]) -> tuple[Any, ...]:
+        return _tuples(self._server.fetch(self._select(aggregates)))[0] if aggregates else ()
+
+    def draw(
+        self,
+        columns: Mapping[str, exp.Expr],
+        where: exp.Expr | None = None,
+        limit: int | None = None,
+    ) -> "pa.Table":
+        if limit is not None:
+            query = self._select(list(columns.values()), where).limit(limit)
+            return self._server.fetch(query).rename_columns(list(columns))
+        drawn = self._server.fetch(self._select([*columns.values(), self.position], where))
+        # Parallel workers answer in any order.
+        drawn = drawn.sort_by(drawn.column_names[-1])
+        return drawn.select(range(len(columns))).rename_columns(list(columns))
+
+    def write(self, path: PathLike, added: Mapping[str, exp.Expr]) -> int:
+        """Every row must travel to the file anyway, so the local engine does the rest."""
+        with start_engine() as engine:
+            local = DuckTable(engine, scan_memory(engine, self._server.stream()))
+            return local.write(path, added)
+
+    def on_server(self, expression: exp.Expr) -> exp.Expr:
+        """A copy of `expression` that calls the columns as the server does."""
+        numbered = {alias.lower(): f"c{n}" for n, alias in enumerate(self._aliases.values())}
+        expression = exp.paren(expression)
+        for column in expression.find_all(exp.Column):
+            if name := numbered.get(column.name.lower()):
+                column.set("this", exp.to_identifier(name))
+            elif column.name != POSITION and not column.name.startswith("dido_"):
+                find_name(column.name, self.fields)
+        return expression.this
+
+    def _stored(self, name: str) -> tuple[exp.Expr, Field]:
+        return exp.column(self._aliases[name], quoted=True), self.fields[name]
+
+    def _select(self, values: Sequence[exp.Expr], where: exp.Expr | None = None) -> exp.Select:
+        named = [self.on_server(value).as_(f"v{place}") for place, value in enumerate(values)]
+        query = exp.Select(expressions=named).where(where and self.on_server(where), copy=False)
+        if all(column.name != POSITION for column in query.find_all(exp.Column)):
+            return query.from_("cases", copy=False)
+        rows = exp.select("*", self._identity.as_(POSITION, quoted=True)).from_("cases")
+        return query.from_(rows.subquery("placed"), copy=False)
+
+    @cached_property
+    def _identity(self) -> exp.Expr:
+        """A number that tells a row from the others, and is the same in every pass and fit."""
+        readable = [name for name, field in self.fields.items() if field.kind]
+        names = self._key or self._server.primary_key or readable
+        hashed = self.on_server(self._server.hashed(list(map(self._stored, names)), 0))
+        is_known_unique = self._server.primary_key and not self._key
+        if not is_known_unique and self._copies(hashed) > MOST_COPIES:
+            if self._key:
+                key = ", ".join(self._key)
+                raise DidoError(f"The key {key} has repeats. Give a unique key, or none.")
+            # Copies are interchangeable, so it does not matter which gets which number.
+            copy = exp.Window(this=exp.RowNumber(), partition_by=[hashed], order=_any_order(hashed))
+            hashed = self._server.hashed([(hashed, _WHOLE), (copy, _WHOLE)], 0)
+        return _low_bits(hashed, POSITIONS)
+
+    def _copies(self, hashed: exp.Expr) -> float:
+        """How many rows share the average row's hash: the dispersion of the counts in buckets."""
+        bucket = _low_bits(hashed, BUCKETS).as_("v0")
+        query = exp.select(bucket, "COUNT(*) AS v1").from_("cases").group_by("1")
+        counts = np.array(self._server.fetch(query)["v1"].to_pylist(), float)
+        counts = np.pad(counts, (0, BUCKETS - len(counts)))
+        return float(counts.var() / counts.mean()) if counts.any() else 1.0
+
+
+_WHOLE = Field("", "number", WHOLE)
+
+
+def _low_bits(hashed: exp.Expr, n_values: int) -> exp.Expr:
+    mask = exp.Literal.number(n_values - 1)
+    return exp.paren(exp.BitwiseAnd(this=exp.paren(hashed), expression=mask))
+
+
+def _any_order(value: exp.Expr) -> exp.Order:
+    """Spark wants an order even where all rows tie."""
+    return exp.Order(expressions=[exp.Ordered(this=value.copy(), nulls_first=True)])
+
+
+def _double(number: float) -> exp.Expr:
+    return exp.Literal(this=f"{number:.17e}", is_string=False)
+
+
+def _tuples(table: "pa.Table") -> list[tuple[Any, ...]]:
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))

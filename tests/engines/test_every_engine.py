@@ -1,0 +1,84 @@
+"""One suite for DuckDB, PostgreSQL and Spark: the learner cannot tell which one answers."""
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from dido_connectors.sources import open_table
+from dido_mine import DidoError, fit
+from dido_mine.domains.replay import expressions
+from dido_mine.export.sql import added_columns
+from engines.awkward import ODD, awkward_table
+
+
+@pytest.fixture(scope="module")
+def model(engine):
+    return fit(target="y", max_conditions=None, **engine("awkward"))
+
+
+def test_every_kind_of_column_is_read(model):
+    kinds = {column.name: column.kind for column in model.tested_columns}
+    assert kinds == {
+        **dict.fromkeys(["single", "Gappy Value", "price"], "number"),
+        **dict.fromkeys(["seen", "zoned"], "time"),
+        **{ODD: "text", "flag": "boolean"},
+    }
+    assert "id (identifier)" in model.schema.notes[0]
+    assert "never (constant)" in model.schema.notes[0]
+
+
+def test_the_engine_counts_what_the_rules_say_in_memory(model):
+    table, network = awkward_table(), model.network
+    assert model.n_rows == table.num_rows
+    table = table.filter(table["y"].is_valid())
+    outcomes = [network.outcomes.index(outcome) for outcome in table["y"].to_pylist()]
+    counts = np.zeros_like(network.learned)
+    np.add.at(counts, (model.apply(table) - 1, outcomes), 1)
+    assert (network.learned + network.held_out).tolist() == counts.tolist()
+    assert counts.max(axis=1).sum() / counts.sum() > 0.995
+    assert network.held_out.sum() / counts.sum() == pytest.approx(0.2, abs=0.02)
+
+
+def test_drawing_in_rounds_repeats_itself(engine):
+    options = {"max_rows": 1_500, "effort": 0.2, "max_conditions": 4, **engine("awkward")}
+    first, second = (fit(target="y", **options) for _ in range(2))
+    assert len(first.history.draws) > 1
+    assert sum(first.history.draws) <= 1_500
+    assert first.n_conditions == 4
+    assert first.to_json() == second.to_json()
+
+
+def test_copies_of_a_row_are_drawn_and_held_out_one_by_one(engine):
+    model = fit(target="y", max_rows=1_000, effort=0.2, **engine("few_kinds"))
+    network = model.network
+    assert model.n_conditions == 2
+    assert 50 < model.history.draws[0] <= 100
+    shares = network.held_out.sum(axis=1) / (network.learned + network.held_out).sum(axis=1)
+    assert shares == pytest.approx(0.2, abs=0.04)
+
+
+def test_rows_are_chosen_and_split_in_the_engine(engine):
+    model = fit(target="y", where="c = 1", test_where="a = 0 AND b = 0", **engine("few_kinds"))
+    assert (model.n_rows, model.network.held_out.sum()) == (4_000, 1_000)
+
+
+def test_a_group_stays_on_one_side(engine):
+    model = fit(target="y", group="price", effort=0.05, holdout=0.5, **engine("awkward"))
+    assert model.network.held_out.sum() == pytest.approx(3_000, abs=300)
+
+
+def test_predictions_are_written_beside_the_input(engine, model, tmp_path):
+    with open_table(**engine("awkward")) as table:
+        columns = expressions(table, model.tested_columns)
+        table.write(tmp_path / "scored.parquet", added_columns(model.network, columns))
+    scored, table = pq.read_table(tmp_path / "scored.parquet").sort_by("id"), awkward_table()
+    assert scored["dido_rule"].to_pylist() == model.apply(table).tolist()
+    for name in (ODD, "single", "price", "seen", "zoned"):
+        assert scored[name].to_pylist() == table[name].to_pylist()
+
+
+def test_an_unknown_column_is_one_clear_error(engine):
+    with pytest.raises(DidoError, match="Did you mean 'price'"):
+        fit(target="prize", **engine("awkward"))
+    with pytest.raises(DidoError, match="prize"):
+        fit(target="y", where="prize > 1", **engine("awkward"))

@@ -1,0 +1,152 @@
+"""What is particular to a PostgreSQL server: rights, one snapshot, secrets and failures."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import pytest
+
+from dido_connectors.sources import open_table
+from dido_mine import DidoError, fit
+
+SECRET = "s3cr3t/w@rd"
+OURS = "FROM pg_stat_activity WHERE application_name = 'dido-mine'"
+SLOW = "SELECT a, y FROM few_kinds WHERE pg_sleep(60) IS NOT NULL"
+
+
+@pytest.fixture(scope="module")
+def admin(in_postgres, postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE reader LOGIN PASSWORD '{SECRET}'")
+        connection.execute("REVOKE TEMPORARY ON DATABASE postgres FROM PUBLIC")
+        connection.execute("GRANT SELECT ON few_kinds TO reader")
+        yield connection
+
+
+@pytest.fixture(scope="module")
+def address(admin, postgres_url):
+    port = urlsplit(postgres_url).port
+    return lambda login: f"postgresql://{login}@127.0.0.1:{port}/postgres"
+
+
+@pytest.fixture(scope="module")
+def reader(address):
+    return address(f"reader:{quote(SECRET, safe='')}")
+
+
+def wait_for(connection, question):
+    deadline = time.monotonic() + 30
+    while not connection.execute(question).fetchone()[0]:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_select_rights_suffice_and_the_password_goes_nowhere(command, reader):
+    source = [reader, "--table", "few_kinds"]
+    results = [
+        command("fit", *source, "--target", "y", "-o", "m.json", "--report", "r.html"),
+        command("evaluate", "m.json", *source, "--json"),
+        command("predict", "m.json", *source, "-o", "scored.csv"),
+    ]
+    assert json.loads(results[1].out)
+    assert "8,000 rows" in results[2].out
+    texts = [result.out + result.err for result in results]
+    texts += [path.read_text() for path in Path().iterdir()]
+    assert not any("s3cr3t" in text for text in texts)
+
+
+def test_the_usual_password_sources_work(address, monkeypatch, tmp_path):
+    passwords = tmp_path / "pgpass"
+    passwords.touch(0o600)
+    passwords.write_text(f"*:*:*:reader:{SECRET}\n")
+    for variable, value in (("PGPASSWORD", SECRET), ("PGPASSFILE", str(passwords))):
+        with monkeypatch.context() as patch:
+            patch.setenv(variable, value)
+            with open_table(address("reader"), table="public.few_kinds") as table:
+                assert table.count([]) == [(8_000, 8_000)]
+
+
+@pytest.mark.parametrize(
+    "login", ["reader:s3cr3t-wrong", "reader:s3cr3t%zz", "reader:s3cr3t wrong"]
+)
+def test_a_failed_login_does_not_show_the_password(command, address, login):
+    error = command("fit", address(login), "--table", "few_kinds", "--target", "y", status=1).err
+    assert error.startswith("Error: Cannot connect to PostgreSQL")
+    assert error.count("\n") == 1
+    assert "s3cr3t" not in error
+
+
+def test_a_misplaced_address_does_not_show_the_password(command, reader):
+    assert "s3cr3t" not in command("fit", "cases.csv", reader, "--target", "y", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options", "message"),
+    [
+        ("", {"table": "awkward"}, "permission denied for table awkward. Ask for the right"),
+        ("", {"table": "no such"}, "There is no table 'no such'"),
+        ("", {}, "--table or --query"),
+        ("", {"table": "few_kinds", "key": ["a"]}, "The key a has repeats"),
+        ("?options=-c%20statement_timeout%3D300", {"query": SLOW}, "Raise statement_timeout"),
+    ],
+)
+def test_failures_are_one_clear_error(reader, suffix, options, message):
+    with pytest.raises(DidoError, match=message):
+        fit(reader + suffix, "y", **options)
+
+
+def test_all_passes_see_one_snapshot_and_cannot_write(admin, postgres_url):
+    admin.execute("CREATE TABLE growing AS SELECT 1 AS x; CREATE SEQUENCE counter")
+    with open_table(postgres_url, table="growing") as table:
+        admin.execute("INSERT INTO growing VALUES (2)")
+        assert table.count([]) == [(1, 1)]
+    with pytest.raises(DidoError, match="read-only"):
+        fit(postgres_url, "x", query="SELECT nextval('counter') AS n, x FROM growing")
+
+
+def test_the_order_of_the_rows_on_disk_does_not_matter(admin, postgres_url):
+    admin.execute("CREATE TABLE keyed AS SELECT * FROM awkward ORDER BY price")
+    admin.execute("ALTER TABLE keyed ADD PRIMARY KEY (id)")
+    options = {"max_rows": 1_000, "effort": 0.1}
+    keyed = fit(postgres_url, "y", table="keyed", **options)
+    named = fit(postgres_url, "y", table="awkward", key="id", **options)
+    assert keyed.network.root == named.network.root
+
+
+@pytest.mark.parametrize("ending", ["Ctrl-C", "a dropped connection"])
+def test_a_query_that_is_ended_leaves_nothing_behind(admin, reader, ending):
+    arguments = [sys.executable, "-m", "dido_mine", "fit", reader, "--query", SLOW, "--target", "y"]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_for(admin, f"SELECT count(*) {OURS} AND wait_event = 'PgSleep'")
+            if ending == "Ctrl-C":
+                process.send_signal(signal.SIGINT)
+            else:
+                admin.execute(f"SELECT pg_terminate_backend(pid) {OURS}")
+            error = process.communicate(timeout=20)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, error.count("\n")) == ((130, 0) if ending == "Ctrl-C" else (1, 1))
+    wait_for(admin, f"SELECT count(*) = 0 {OURS}")
+
+
+@pytest.mark.parametrize(
+    ("driver", "source", "extra"),
+    [
+        ("psycopg", "postgresql://127.0.0.1/cases", "postgres"),
+        ("pyspark", "sc://127.0.0.1", "spark"),
+    ],
+)
+def test_a_missing_extra_gives_the_install_command(command, monkeypatch, driver, source, extra):
+    monkeypatch.setitem(sys.modules, driver, None)
+    for name in [name for name in sys.modules if name.startswith(f"{driver}.")]:
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, f"dido_connectors.remote.{extra}", raising=False)
+    error = command("fit", source, "--table", "cases", "--target", "y", status=1).err
+    assert f'pip install ".[{extra}]"' in error
