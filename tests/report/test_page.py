@@ -19,7 +19,8 @@ from random_models import random_model
 
 MARKUP = "</title></pre></svg><img src=x.png><script>document.write(1)</script>{{ 7 * 7 }} AND &lt;"
 AS_WORDS = """cell => [...cell.querySelectorAll('.term')].map(term => {
-    const options = term.textContent.split(' OR ').map(o => o.replace(/(.*)[*]$/, '($1 or missing)'))
+    const options = term.textContent.split(' OR ')
+        .map(o => o.replace(/(.*)[*]$/, '($1 or missing)'))
     return options.length > 1 ? `(${options.join(' OR ')})` : options[0]
 }).join(' AND ')"""
 

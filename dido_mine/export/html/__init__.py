@@ -29,7 +29,7 @@ def report(schema: Schema, network: Network, history: History, dialect: str, tab
         scale=rules.scale(entries),
         facts=overview.facts(network, history),
         finding=overview.finding(network, history),
-        cautions=list(overview.cautions(network, history)),
+        cautions=list(overview.cautions(schema, network, history)),
         outcomes=overview.outcomes(network),
         checks=list(charts.checks(network, entries)),
         sizes=charts.sizes(network, history),

@@ -6,10 +6,13 @@ from typing import NamedTuple
 from dido_mine.export import figures
 from dido_mine.export.figures import amount, counted, percent
 from dido_mine.export.html.rules import hue
+from dido_mine.export.page import rules_named
+from dido_mine.export.quoting import quoted
 from dido_mine.export.shares import Share
 from dido_mine.export.wording import value_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
+from dido_mine.network.schema import Schema
 
 _MOST_NAMED = 8
 
@@ -58,16 +61,15 @@ def finding(network: Network, history: History) -> str:
     reported, top = figures.rarer_outcome(network), figures.concentration(network)
     if history.explored or reported is None or top is None:
         return ""
-    *others, last = map(str, top.rules)
     if len(top.rules) > _MOST_NAMED:
         subject = f"The {len(top.rules)} riskiest rules hold"
     else:
-        subject = f"Rules {', '.join(others)} and {last} hold" if others else f"Rule {last} holds"
+        subject = f"{rules_named(top.rules)} {'hold' if top.rules[1:] else 'holds'}"
     label = value_words(network.outcomes[reported])
     return f"{subject} {percent(top.rows)}% of the rows and {percent(top.cases)}% of {label}."
 
 
-def cautions(network: Network, history: History) -> Iterator[str]:
+def cautions(schema: Schema, network: Network, history: History) -> Iterator[str]:
     if history.explored:
         yield "The experiments were chosen, not sampled, so the page gives counts and no rates."
         return
@@ -80,8 +82,13 @@ def cautions(network: Network, history: History) -> Iterator[str]:
             f"{counted(n_weaker, 'rule')}, marked “weaker”, fell back toward the base rate "
             "on the held-out rows."
         )
-    if abs((network.learned + network.held_out).sum() - history.n_rows + history.n_skipped) > 1e-6:
-        yield "Rows are counted by their weights."
+    if schema.weight:
+        reading = (
+            "" if network.inflation else " Ranges take a weight for that many independent rows."
+        )
+        yield f"Rows are counted by their weights.{reading}"
+    if schema.group:
+        yield f"Ranges allow for rows that share one {quoted(schema.group)}."
 
 
 def outcomes(network: Network) -> list[Outcome]:
