@@ -94,6 +94,8 @@ def explained(doing: str) -> Iterator[None]:
     except duckdb.Error as error:
         # DuckDB follows its reason with the statement, which is ours and not the user's.
         reason = re.sub(r"^[\w ]+ Error: ", "", str(error).split("\n\n")[0])
+        # A stream's own error comes wrapped in Arrow's words, and followed by its traceback.
+        reason = re.sub(r"(?s)^reading the stream .*?(Invalid: )+|\. Detail: Python .*", "", reason)
         raise EngineError(f"Cannot {doing}: {' '.join(reason.split())[:400]}") from error
 
 

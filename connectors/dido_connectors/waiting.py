@@ -1,7 +1,8 @@
 """Waiting for an engine in a way that Ctrl-C can always end."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
+from threading import Thread
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -9,16 +10,25 @@ Result = TypeVar("Result")
 
 def interruptibly(ask: Callable[[], Result], cancel: Callable[[], object]) -> Result:
     """Python sees a signal only between its own steps, so the engine is asked on another thread."""
-    with ThreadPoolExecutor(1) as pool:
-        answer = pool.submit(ask)
-        try:
-            # A signal that another thread receives does not end an endless wait.
-            while not wait([answer], timeout=0.2).done:
-                pass
-        except BaseException:
-            # Once may be too early: the statement may not have started yet.
-            while not answer.done():
-                cancel()
-                wait([answer], timeout=0.1)
-            raise
+    answer: Future[Result] = Future()
+
+    def work() -> None:
+        if answer.set_running_or_notify_cancel():
+            try:
+                answer.set_result(ask())
+            except BaseException as error:
+                answer.set_exception(error)
+
+    try:
+        # An executor would lose track of its thread if the signal came just as that started.
+        Thread(target=work, daemon=True).start()
+        # A signal that another thread receives does not end an endless wait.
+        while not wait([answer], timeout=0.2).done:
+            pass
+    except BaseException:
+        # Once may be too early: the statement may not have started yet.
+        while not (answer.cancel() or answer.done()):
+            cancel()
+            wait([answer], timeout=0.1)
+        raise
     return answer.result()

@@ -41,9 +41,9 @@ def reader(address):
 
 
 def wait_for(connection, question):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 15
     while not connection.execute(question).fetchone()[0]:
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, connection.execute(f"SELECT query {OURS}").fetchall()
         time.sleep(0.05)
 
 

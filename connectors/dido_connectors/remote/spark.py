@@ -1,6 +1,8 @@
 """A Spark DataFrame, or a table or query over Spark Connect."""
 
+import re
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -40,25 +42,35 @@ def connect(
             frame = source.where(where) if where else source
         yield Spark(frame)
         return
-    from pyspark.sql.connect.client.retries import DefaultPolicy
-
-    with _explained(source):
-        session: Any = SparkSession.builder.remote(source).create()
-    try:
-        session.client.set_retry_policies([DefaultPolicy(**PATIENCE)])
+    with _session(source) as session:
         with _explained(source):
             # `sql` would run a statement at once. As a subquery, only a SELECT is valid.
             selection = f"SELECT * FROM ({(query or '').strip().rstrip(';')}\n)"
             frame = session.table(table) if table else session.sql(selection)
         yield Spark(frame.where(where) if where else frame, source)
-    finally:
-        session.stop()
+
+
+@contextmanager
+def _session(address: str) -> Iterator[Any]:
+    with warnings.catch_warnings():
+        # They speak of retries and of pandas, which we never ask PySpark for.
+        warnings.filterwarnings("ignore", module="pyspark")
+        from pyspark.sql.connect.client.retries import DefaultPolicy
+
+        with _explained(address):
+            session: Any = SparkSession.builder.remote(address).create()
+        try:
+            session.client.set_retry_policies([DefaultPolicy(**PATIENCE)])
+            yield session
+        finally:
+            session.stop()
 
 
 class Spark:
     """See `Server` for what each member means."""
 
-    primary_key = ()
+    primary_key: Sequence[str] = ()
+    columns: Mapping[str, tuple[Kind | None, str]]
 
     def __init__(self, frame: DataFrame, address: str = "") -> None:
         self._frame, self._address = frame, address
@@ -88,10 +100,11 @@ class Spark:
         def unpacked() -> Iterator[pa.RecordBatch]:
             # Only rows can be fetched piece by piece, so each row carries a whole Arrow batch.
             with _explained(self._address):
-                for row in self._frame.mapInArrow(packed, "batch binary").toLocalIterator():
+                for row in self._numbered.mapInArrow(packed, "batch binary").toLocalIterator():
                     yield pa.ipc.read_record_batch(pa.py_buffer(row.batch), schema)
 
-        schema = self._ask(lambda: self._frame.limit(0).toArrow()).schema
+        empty = self._ask(lambda: self._numbered.limit(0).toArrow())
+        schema = empty.rename_columns(list(self.columns)).schema
         return pa.RecordBatchReader.from_batches(schema, unpacked())
 
     def with_columns(self, added: Mapping[str, exp.Expr]) -> DataFrame:
@@ -149,5 +162,8 @@ def _explained(address: str) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:
-        reason = without_secrets(str(error).strip().split("\n")[0][:400], address)
+        # gRPC's reason is on a later line.
+        detail = re.search(r'details = "(.*)"', str(error))
+        reason = detail[1] if detail else str(error).strip().split("\n")[0]
+        reason = without_secrets(reason, address)[:400]
         raise DidoError(f"Cannot read from Spark: {reason}") from None

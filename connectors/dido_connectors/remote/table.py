@@ -101,11 +101,12 @@ class RemoteTable:
         limit: int | None = None,
     ) -> "pa.Table":
         if limit is not None:
-            query = self._select(list(columns.values()), where).limit(limit)
-            return self._server.fetch(query).rename_columns(list(columns))
-        drawn = self._server.fetch(self._select([*columns.values(), self.position], where))
-        # Parallel workers answer in any order.
-        drawn = drawn.sort_by(drawn.column_names[-1])
+            query = self._select([*columns.values(), exp.true()], where).limit(limit)
+            drawn = self._server.fetch(query)
+        else:
+            drawn = self._server.fetch(self._select([*columns.values(), self.position], where))
+            # Parallel workers answer in any order.
+            drawn = drawn.sort_by(drawn.column_names[-1])
         return drawn.select(range(len(columns))).rename_columns(list(columns))
 
     def write(self, path: PathLike, added: Mapping[str, exp.Expr]) -> int:
