@@ -51,6 +51,12 @@ class Experiences:
             self._distinct[name] = values[~np.isnan(values)]
         return self._distinct[name]
 
+    def n_categories(self, name: str) -> int:
+        """How many categories these rows have, whatever others their source declares."""
+        values = self.cases[name]
+        assert isinstance(values, Categories)
+        return int(np.count_nonzero(np.bincount(values.codes + 1)[1:]))
+
     @cached_property
     def _distinct(self) -> dict[str, Numbers]:
         return {}

@@ -99,7 +99,7 @@ class Inquiry:
             proposal = self._best_experiment(thorough)
             while proposal is None and (self._think_harder() or self._zoom()):
                 proposal = self._best_experiment(thorough)
-            self._proposals = {thorough: proposal}
+            self._proposals[thorough] = proposal
         return self._proposals[thorough]
 
     def any_object(self) -> int:
@@ -123,6 +123,7 @@ class Inquiry:
 
     def _rethink(self, n_attempts: int, start: Tree | None = None) -> None:
         memory = self._memory
+        self._proposals.clear()
         theorist = Theorist(self._pool, self._tried, memory.outcomes, memory.is_noisy, self._random)
         trees = theorist.explain(start or self._opinion.tree, n_attempts)
         best, *rivals = (Opinion(self._pool, tree) for tree in trees)

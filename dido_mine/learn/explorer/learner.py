@@ -3,7 +3,7 @@
 import numpy as np
 
 from dido_mine.domains.interactive import Laboratory
-from dido_mine.learn.explorer.inquiry import Inquiry
+from dido_mine.learn.explorer.inquiry import Inquiry, Proposal
 from dido_mine.network.cases import Numbers
 from dido_mine.network.rules import Rule
 
@@ -15,14 +15,14 @@ class Explorer:
         self._inquiries = {name: Inquiry(lab, name, random) for name in lab.operations}
 
     def choose(self) -> tuple[str, int] | None:
+        wanted = self._proposals(thorough=False)
         # One narrow rule makes others likely, and is the only evidence that there could be any.
-        thorough = any(inquiry.has_narrow_rule for inquiry in self._inquiries.values())
-        proposals = {name: inquiry.propose(thorough) for name, inquiry in self._inquiries.items()}
-        wanted = {name: proposal for name, proposal in proposals.items() if proposal}
+        if not wanted and any(inquiry.has_narrow_rule for inquiry in self._inquiries.values()):
+            wanted = self._proposals(thorough=True)
         if not wanted:
             return None
         if not self._curious:
-            name = self._lab.operations[self._random.integers(len(proposals))]
+            name = self._lab.operations[self._random.integers(len(self._inquiries))]
             return name, self._inquiries[name].any_object()
         name = max(wanted, key=lambda name: wanted[name].promise)
         return name, wanted[name].row
@@ -36,3 +36,7 @@ class Explorer:
 
     def beliefs(self, operation: str) -> tuple[Rule, Numbers]:
         return self._inquiries[operation].beliefs()
+
+    def _proposals(self, thorough: bool) -> dict[str, Proposal]:
+        offered = {name: inquiry.propose(thorough) for name, inquiry in self._inquiries.items()}
+        return {name: proposal for name, proposal in offered.items() if proposal}

@@ -15,6 +15,8 @@ DOUBT = 0.02
 """The chance of having missed a rule that may be left in any one cell."""
 DOUBT_OF_TRIPLES = 0.14
 """The same, on average, for three columns, in a domain that has shown no rule so narrow."""
+EXPLAINED = 0.4
+"""A rule is so much less likely to hide among objects that another already explains."""
 
 
 class Demand(NamedTuple):
@@ -45,7 +47,7 @@ class Verification:
             doubts = check.doubts(tried, slip)
             is_met &= is_met_by(doubts)
             promises.append(prior * (1 - slip) * check.promise(doubts))
-        return is_met, np.sum(promises, axis=0)
+        return is_met, np.sum(promises, axis=0) * np.where(self._background, 1, EXPLAINED)
 
     def _make_demands(self, thorough: bool) -> list[Demand]:
         def everywhere(doubts: Numbers) -> bool:
@@ -58,8 +60,8 @@ class Verification:
         cells = self._pool.cells
         triples = cells[3].across(self._background)
         demands = [
-            Demand(cells[1].within(self._leaves), 0.5, everywhere),
-            Demand(cells[2].across(self._background), 0.5, everywhere),
+            Demand(cells[1].within(self._leaves), 0.3, everywhere),
+            Demand(cells[2].across(self._background), 0.8, everywhere),
             Demand(triples, 0.2, everywhere if thorough else mostly),
         ]
         if thorough:

@@ -10,6 +10,8 @@ from dido_mine.network.cases import Categories, Rows, is_missing
 from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
 
+FEW = 8
+
 
 def reword(root: Rule, seen: Experiences) -> Rule:
     """The same division of these rows, with short thresholds and nothing that decides no row."""
@@ -29,7 +31,11 @@ def reword(root: Rule, seen: Experiences) -> Rule:
         if isinstance(values, Categories):
             assert isinstance(condition, OneOf)
             met = {values.labels[code] for code in np.unique(values.codes[~missing])}
-            return replace(condition, labels=tuple(x for x in condition.labels if x in met))
+            listed, others = met & set(condition.labels), met - set(condition.labels)
+            # Among a few categories, "is one year" reads better than "is not monthly".
+            if condition.negated and len(others) <= len(listed) and seen.n_categories(name) <= FEW:
+                return replace(condition, labels=tuple(sorted(others)), negated=False)
+            return replace(condition, labels=tuple(sorted(listed)))
         assert isinstance(condition, Threshold)
         chances = seen.chances[rows][~missing]
         return place(condition, values[~missing], chances, seen.distinct(name), name in seen.times)
