@@ -81,3 +81,14 @@ def _text(tokens):
 
 def _split(tokens, separator):
     return [list(part) for found, part in groupby(tokens, separator.__eq__) if not found]
+
+
+def satisfying(definition, rows):
+    """Whether each row satisfies a definition that stands alone."""
+    if definition in ("always", "never"):
+        return [definition == "always"] * len(rows)
+    clauses = [
+        _split(tokens[1:-1], "OR") if "OR" in tokens else [tokens]
+        for tokens in _split(TOKEN.findall(definition), "AND")
+    ]
+    return [all(any(_satisfied(test, row) for test in each) for each in clauses) for row in rows]

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from dido_mine.cli import main
+from postgres_server import postgres, postgres_url  # noqa: F401
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

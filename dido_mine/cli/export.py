@@ -13,7 +13,7 @@ from dido_mine.export import Format
 def export(
     model_file: ModelFile,
     format: Annotated[
-        Format, Option(help="Nested rules, a list in which the first match decides, or a SELECT.")
+        Format, Option(help="Rules to read, a table of them, code, a graph, or the report.")
     ] = "text",
     output: Annotated[
         Path | None,
@@ -23,15 +23,16 @@ def export(
         str | None, Option(metavar="NAME", help="For sql: duckdb (default), postgres, sqlite...")
     ] = None,
     table: Annotated[
-        str | None, Option("--from", metavar="TABLE", help="For sql: the table (default: cases).")
+        str | None,
+        Option("--table", "--from", metavar="TABLE", help="For sql: the table (default: cases)."),
     ] = None,
 ) -> None:
-    """Write a model's rules as text or SQL.
+    """Write a model's rules as text, a table, SQL, Python or a picture.
 
     Example: dido-mine export model.json --format sql --dialect postgres
     """
     if format not in ("sql", "html") and (dialect or table):
-        raise BadParameter("--dialect and --from need --format sql or html.")
+        raise BadParameter("--dialect and --table need --format sql or html.")
 
     from dido_connectors.files import replacing
     from dido_mine.model import load
@@ -40,7 +41,7 @@ def export(
     if output:
         with replacing(output, inputs=[model_file]) as draft:
             draft.write_bytes(f"{rendering}\n".encode())
-    elif format in ("sql", "html"):
-        emit(rendering)
-    else:
+    elif format in ("text", "flat"):
         show(rendering)
+    else:
+        emit(rendering)

@@ -20,24 +20,32 @@ def predict(
     query: Query = None,
     where: Where = None,
     no_header: NoHeader = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Add dido_why: the deciding rule's whole definition.")
+    ] = False,
 ) -> None:
     """Copy a table, adding each row's prediction, rule and rates.
 
     Example: dido-mine predict model.json cases.parquet -o scored.csv
     """
+    from dido_connectors.duck import PARQUET_OUTPUTS
     from dido_connectors.files import check_output
     from dido_connectors.sources import check_outside, open_table
     from dido_mine.domains.replay import expressions
     from dido_mine.export.sql import added_columns
+    from dido_mine.export.standalone import definitions
     from dido_mine.model import load
 
     model = load(model_file)
     check_output(output, inputs=[model_file])
     check_outside(output, source)
+    reasons = definitions(model.schema, model.network) if explain else ()
+    is_text = not output.name.lower().endswith(PARQUET_OUTPUTS)
     with (
         progress("Predicting"),
         open_table(source, table=table, query=query, where=where, header=not no_header) as rows,
     ):
         columns = expressions(rows, model.tested_columns)
-        n_rows = rows.write(output, added_columns(model.network, columns))
+        added = added_columns(model.network, columns, reasons, for_spreadsheets=is_text)
+        n_rows = rows.write(output, added)
     show(f"Wrote {n_rows:,} rows to {printable(str(output))}.")

@@ -2,4 +2,4 @@
 
 from typing import Literal, TypeAlias
 
-Format: TypeAlias = Literal["text", "flat", "sql", "html"]
+Format: TypeAlias = Literal["text", "flat", "csv", "markdown", "sql", "python", "dot", "html"]

@@ -24,17 +24,19 @@ class Cells:
         self._starts: dict[str, int] = {}
         self._found: dict[Condition, int] = {}
         self.of_column: dict[str, int] = {}
-        self.all = 0
+        # A spare bit, so that no columns at all differs from a contradiction.
+        self.all = 1
         for column, samples in self._samples.items():
             self._starts[column] = start = self.all.bit_length()
             self.of_column[column] = ((1 << len(samples)) - 1) << start
             self.all |= self.of_column[column]
 
     def matching(self, test: Condition) -> int:
-        if test not in self._found:
+        if (found := self._found.get(test)) is None:
             bits = np.packbits(test.matches(self._samples[test.column]), bitorder="little")
-            self._found[test] = int.from_bytes(bits.data, "little") << self._starts[test.column]
-        return self._found[test]
+            found = int.from_bytes(bits.data, "little") << self._starts[test.column]
+            self._found[test] = found
+        return found
 
     def missing(self, column: str) -> int:
         return 1 << self._starts[column]

@@ -7,13 +7,19 @@ from sqlglot.errors import SqlglotError
 
 from dido_connectors.errors import DidoError
 from dido_mine.export.dialects import dialect_name, written_in
+from dido_mine.export.spreadsheets import inert
 from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
-from dido_mine.network.sql import by_rule, literal, rule_number
+from dido_mine.network.sql import MOST_NESTED, by_rule, literal, rule_number
 
 PREDICTION = "dido_prediction"
 RULE = "dido_rule"
+WHY = "dido_why"
+
+_SOURCE = "dido_source"
+_MOST_NESTED_IN_SQLITE = 2
+"""Its parser's stack holds 100 entries, and reading one written number can take 60."""
 
 
 def render(schema: Schema, network: Network, dialect: str, table: str) -> str:
@@ -25,34 +31,57 @@ def render(schema: Schema, network: Network, dialect: str, table: str) -> str:
     }
     # The prediction repeats the conditions: it reads well, and can stand before the rule.
     predictions = (network.outcomes[place] for place in network.predictions)
+    depth = _MOST_NESTED_IN_SQLITE if dialect == "sqlite" else MOST_NESTED
     decided = exp.select(
-        exp.Star(),
-        exp.alias_(by_rule(network.root, columns, predictions), PREDICTION, copy=False),
-        exp.alias_(rule_number(network.root, columns), RULE, copy=False),
-    ).from_(_table(table, dialect), copy=False)
+        exp.Column(this=exp.Star(), table=exp.to_identifier(_SOURCE)),
+        exp.alias_(by_rule(network.root, columns, predictions, depth), PREDICTION, copy=False),
+        exp.alias_(rule_number(network.root, columns, depth), RULE, copy=False),
+    ).from_(exp.alias_(_table(table, dialect), _SOURCE, table=True), copy=False)
+    _refuse_clashes(decided)
     rates = (
         exp.alias_(rate, name, quoted=True, copy=False) for name, rate in _rates(network).items()
     )
-    query = exp.select(exp.Star(), *rates).from_(decided.subquery("decided", copy=False))
+    query = exp.select(exp.Star(), *rates).from_(
+        decided.subquery("decided", copy=False), copy=False
+    )
     return written_in(dialect, query)
 
 
-def added_columns(network: Network, columns: Mapping[str, exp.Expr]) -> dict[str, exp.Expr]:
+def added_columns(
+    network: Network,
+    columns: Mapping[str, exp.Expr],
+    reasons: Sequence[str] = (),
+    *,
+    for_spreadsheets: bool = False,
+) -> dict[str, exp.Expr]:
     """The same columns for a connector to append, in order. The others look up the rule's."""
-    predictions = [network.outcomes[place] for place in network.predictions]
+
+    def looked_up(values: Iterable[Label]) -> exp.Expr:
+        return _by_number([inert(value) if for_spreadsheets else value for value in values])
+
     return {
-        PREDICTION: _by_number(predictions),
+        PREDICTION: looked_up(network.outcomes[place] for place in network.predictions),
         RULE: rule_number(network.root, columns),
         **_rates(network),
+        **({WHY: looked_up(reasons)} if reasons else {}),
     }
+
+
+def _refuse_clashes(select: exp.Select) -> None:
+    """Some engines would quietly look the rates up by an earlier run's rule numbers."""
+    names = (PREDICTION, RULE)
+    reserved = exp.select(*(exp.alias_(literal(1), name) for name in names)).subquery("reserved")
+    reserved.add_comments(["Fails as ambiguous if the table already has one of these columns."])
+    select.join(reserved, join_type="cross", copy=False)
+    select.where(*(exp.column(name).is_(exp.null()).not_() for name in names), copy=False)
 
 
 def _rates(network: Network) -> dict[str, exp.Expr]:
     rates = (_by_number(values.tolist()) for values in network.rates.T)
-    return dict(zip(_rate_names(network.outcomes), rates, strict=True))
+    return dict(zip(rate_names(network.outcomes), rates, strict=True))
 
 
-def _rate_names(outcomes: Iterable[Label]) -> list[str]:
+def rate_names(outcomes: Iterable[Label]) -> list[str]:
     """A column name for each outcome, distinct even to an engine that ignores letter case."""
     names: dict[str, str] = {}
     for outcome in outcomes:

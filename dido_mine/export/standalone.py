@@ -4,6 +4,7 @@ A rule holds where its conditions and premises do, and each earlier rule fails. 
 conjunction of clauses, which unit propagation and subsumption shorten in polynomial time.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -49,9 +50,9 @@ class _Region:
 
     def given(self, *requirements: Sequence[Condition]) -> "_Region":
         """The part of this region in which one option of each requirement holds."""
-        region, pending = replace(self), list(reversed(requirements))
+        region, pending = replace(self), deque(requirements)
         while pending and region.possible:
-            pending += region._require(pending.pop())
+            pending += region._require(pending.popleft())
         return region
 
     def words(self) -> str:
@@ -63,22 +64,24 @@ class _Region:
 
     def _require(self, options: Sequence[Condition]) -> list[Sequence[Condition]]:
         """Add a requirement, and take out the clauses that it may have shortened."""
-        options = [option for option in options if self._matching(option)]
-        matching = tested = 0
-        for option in options:
-            matching |= self._matching(option)
+        live = [(option, cells) for option in options if (cells := self._matching(option))]
+        options, matching, tested = [option for option, _ in live], 0, 0
+        for option, cells in live:
+            matching |= cells
             tested |= self.cells.of_column[option.column]
         failing = self.possible & tested & ~matching
         if any(not failing & self.cells.of_column[option.column] for option in options):
             return []
         if not options:
             self.possible = 0
-        elif sole := [option for option in options if self._matching(option) == matching]:
+        elif sole := [option for option, cells in live if cells == matching]:
             self.facts += (sole[0],)
             self.possible &= ~failing
-            touched = [clause.options for clause in self.clauses if clause.tested & failing]
+            touched: list[Sequence[Condition]] = [
+                clause.options for clause in self.clauses if clause.tested & failing
+            ]
             self.clauses = tuple(clause for clause in self.clauses if not clause.tested & failing)
-            return list(reversed(touched))
+            return touched
         elif all(clause.matching | matching != matching for clause in self.clauses):
             kept = [c for c in self.clauses if c.matching | matching != c.matching]
             self.clauses = (*kept, _Clause(tuple(options), matching, tested, self._either(options)))

@@ -16,7 +16,9 @@ MOST_NESTED = 8
 _COMPARISONS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
 
 
-def rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
+def rule_number(
+    root: Rule, columns: Mapping[str, exp.Expr], most_nested: int = MOST_NESTED
+) -> exp.Expr:
     """The number of the rule that decides a row: its place in `root.walk()`, from 1.
 
     `columns` holds each column's typed expression, in which NaN is already NULL.
@@ -24,10 +26,15 @@ def rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
     if not root.exceptions:
         # GROUP BY would take a bare 1 for a position.
         return exp.cast(literal(1), exp.DataType.Type.INT)
-    return by_rule(root, columns, range(1, root.n_rules + 1))
+    return by_rule(root, columns, range(1, root.n_rules + 1), most_nested)
 
 
-def by_rule(root: Rule, columns: Mapping[str, exp.Expr], values: Iterable[Label]) -> exp.Expr:
+def by_rule(
+    root: Rule,
+    columns: Mapping[str, exp.Expr],
+    values: Iterable[Label],
+    most_nested: int = MOST_NESTED,
+) -> exp.Expr:
     """The value of the rule that decides a row, given one for each rule of `root.walk()`."""
     remaining = iter(values)
 
@@ -36,22 +43,22 @@ def by_rule(root: Rule, columns: Mapping[str, exp.Expr], values: Iterable[Label]
         return exp.and_(*predicates, copy=False) if predicates else exp.true()
 
     def decide(rule: Rule, depth: int) -> exp.Expr:
-        branches = [
+        ifs = [
             exp.If(this=conjunction(tests), true=decide(target, depth + 1))
             for exception in rule.exceptions
-            for tests, target in _branches(exception, flat=depth >= MOST_NESTED)
+            for tests, target in branches(exception, flat=depth >= most_nested)
         ]
         remainder = literal(next(remaining))
-        return exp.Case(ifs=branches, default=remainder) if branches else remainder
+        return exp.Case(ifs=ifs, default=remainder) if ifs else remainder
 
     return decide(root, 1)
 
 
-def _branches(rule: Rule, *, flat: bool) -> Iterator[tuple[tuple[Condition, ...], Rule]]:
+def branches(rule: Rule, *, flat: bool) -> Iterator[tuple[tuple[Condition, ...], Rule]]:
     """What to test, and the rule to go on with. Flat, each exception repeats its premises."""
     if flat:
         for exception in rule.exceptions:
-            for tests, target in _branches(exception, flat=True):
+            for tests, target in branches(exception, flat=True):
                 yield rule.conditions + tests, target
     yield rule.conditions, Rule() if flat else rule
 

@@ -101,4 +101,6 @@ def test_nan_is_named_only_where_it_equals_itself(dialect):
 def test_other_dialects_parse_as_one_select(dialect):
     sql = random_model(5).export("sql", dialect=dialect, table="sales.customers")
     (query,) = sqlglot.parse(sql, dialect)
-    assert [table.sql() for table in query.find_all(sqlglot.exp.Table)] == ["sales.customers"]
+    assert [(table.db, table.name) for table in query.find_all(sqlglot.exp.Table)] == [
+        ("sales", "customers")
+    ]
