@@ -38,6 +38,7 @@ def survey(
     fields = table.fields
     target = find_name(target, fields)
     ignored, kept = _matching(ignore, fields) - {target}, _matching(keep, fields)
+    categorical = _names(categorical)
     codes = _matching(categorical, fields)
     nominal = codes - {target} if cut else codes | {target}
     unread = [name for name in fields if fields[name].kind is None and name not in ignored]
@@ -59,7 +60,9 @@ def survey(
             refuse_measurement(target, values.to_pylist())
         refuse_too_many(target, len(values))
     candidates = [read[name] for name in names if name != target and name not in kept]
-    useless = useless_columns(table, candidates, head, complete, categorical=nominal)
+    # A pattern such as `*_id` is meant for codes, but it also catches the identifier of a row.
+    named = {find_name(name, fields) for name in categorical if not _is_pattern(name, fields)}
+    useless = useless_columns(table, candidates, head, complete, categorical=named)
 
     used = [read[name] for name in names if name not in useless]
     columns = {field.name: _column(field, field.name in nominal) for field in used}
@@ -92,12 +95,20 @@ def survey(
     return Schema(tuple(columns.values()), outcome, tuple(notes))
 
 
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(map(str, given))
+
+
+def _is_pattern(text: str, fields: Mapping[str, Field]) -> bool:
+    return text not in fields and any(wildcard in text for wildcard in "*?[")
+
+
 def _matching(patterns: Iterable[str], fields: Mapping[str, Field]) -> set[str]:
     found = set()
-    for pattern in [patterns] if isinstance(patterns, str) else map(str, patterns):
+    for pattern in _names(patterns):
         matches = [name for name in fields if fnmatchcase(name.lower(), pattern.lower())]
-        is_pattern = pattern not in fields and any(wildcard in pattern for wildcard in "*?[")
-        found.update(matches if is_pattern and matches else [find_name(pattern, fields)])
+        is_pattern = matches and _is_pattern(pattern, fields)
+        found.update(matches if is_pattern else [find_name(pattern, fields)])
     return found
 
 

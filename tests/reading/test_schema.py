@@ -191,3 +191,19 @@ def test_columns_of_a_frame_may_be_named_by_numbers():
     with open_table(pd.DataFrame([[1, 2, "a"], [3, 4, "b"]])) as table:
         schema = survey(table, 2, ignore=[0])
     assert ([column.name for column in schema.features], schema.target.name) == (["1"], "2")
+
+
+@pytest.mark.parametrize(
+    ("options", "is_kept"),
+    [
+        ({"categorical": ["*_id"]}, False),
+        ({"categorical": ["*_id", "Visit_ID"]}, True),
+        ({"categorical": ["*_id"], "keep": ["visit*"]}, True),
+    ],
+)
+def test_a_pattern_of_codes_does_not_keep_an_identifier(options, is_kept):
+    rows = pa.table({"visit_id": range(60), "ward_id": [1, 2, 3] * 20, "y": ["a", "b"] * 30})
+    with open_table(rows) as table:
+        schema = survey(table, "y", **options)
+    assert names(schema) == ["visit_id"] * is_kept + ["ward_id"]
+    assert all(column.nominal for column in schema.features)
