@@ -150,3 +150,22 @@ def test_a_missing_extra_gives_the_install_command(command, monkeypatch, driver,
     monkeypatch.delitem(sys.modules, f"dido_connectors.remote.{extra}", raising=False)
     error = command("fit", source, "--table", "cases", "--target", "y", status=1).err
     assert f'pip install ".[{extra}]"' in error
+
+
+@pytest.mark.parametrize("type_", ["date", "timestamp", "timestamptz"])
+def test_infinite_times_are_learned_counted_and_passed_through(admin, postgres_url, command, type_):
+    times = ["-infinity", "1969-12-31", "2024-02-29", "infinity", None]
+    admin.execute(
+        f"CREATE TABLE ends_{type_} AS SELECT ends::{type_}, ends = 'infinity' IS TRUE AS y"
+        " FROM unnest(%s::text[]) AS ends, generate_series(1, 40)",
+        [times],
+    )
+    source = [postgres_url, "--table", f"ends_{type_}"]
+    command("fit", *source, "--target", "y", "--effort", "0.1", "-o", "m.json")
+    result = json.loads(command("evaluate", "m.json", *source, "--by", "ends", "--json").out)
+    assert result["accuracy"] == 1
+    assert sum(part["rows"] for rule in result["rules"] for part in rule["slices"]) == 200
+    command("predict", "m.json", *source, "-o", "scored.csv")
+    rows = [line.split(",") for line in Path("scored.csv").read_text().splitlines()[1:]]
+    assert {row[0][:10] or None for row in rows} == set(times)
+    assert all(row[1] == row[2] for row in rows)

@@ -7,7 +7,10 @@ from typing import Any
 
 import psycopg
 import pyarrow as pa
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
 from psycopg.postgres import types
+from psycopg.pq import Format
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
@@ -72,6 +75,9 @@ class Postgres:
         where: str | None,
     ) -> None:
         self._connection, self._address = connection, address
+        connection.adapters.register_loader("date", _Days)
+        for type_ in ("timestamp", "timestamptz"):
+            connection.adapters.register_loader(type_, _Microseconds)
         self._ask(SETTINGS)
         self.primary_key: list[str] = []
         source = f"({(query or '').strip().rstrip(';')}\n) AS given"
@@ -112,7 +118,8 @@ class Postgres:
                 node.set("this", exp.cast(node.this, "INT"))
         numbered = ", ".join(f"c{place}" for place in range(len(self.columns)))
         cases = f"WITH cases ({numbered}) AS NOT MATERIALIZED {self._rows}"
-        cursor = self._ask(f"{cases} {query.sql('postgres', copy=False)}")
+        cursor = self._connection.cursor(binary=True)
+        self._ask(f"{cases} {query.sql('postgres', copy=False)}", cursor=cursor)
         schema = _schema(cursor.description)
         return pa.Table.from_batches(self._batches(cursor, schema), schema)
 
@@ -151,6 +158,23 @@ class Postgres:
             return interruptibly(
                 lambda: cursor.execute(statement, values), self._connection.cancel_safe
             )
+
+
+class _Days(Loader):
+    """A time as its count from 1970, since Python's own lack `infinity` and years past 9999."""
+
+    format = Format.BINARY
+    year_2000, infinity = 10_957, 2**31 - 1
+
+    def load(self, data: Buffer) -> int:
+        count = int.from_bytes(data, signed=True)
+        if count < -self.infinity:
+            return -self.infinity  # As DuckDB writes it.
+        return min(count + self.year_2000, self.infinity)
+
+
+class _Microseconds(_Days):
+    year_2000, infinity = 10_957 * 86_400_000_000, 2**63 - 1
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Everything about a remote table that does not depend on its engine."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -180,4 +181,12 @@ def _double(number: float) -> exp.Expr:
 
 
 def _tuples(table: "pa.Table") -> list[tuple[Any, ...]]:
-    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+    return list(zip(*map(_listed, table.columns), strict=True))
+
+
+def _listed(column: "pa.ChunkedArray") -> list[Any]:
+    """A time that Python cannot hold becomes its first or last, as `infinity` does in DuckDB."""
+    if str(column.type) != "timestamp[us]":
+        return column.to_pylist()
+    times = np.array(column.cast("int64").to_pylist(), "datetime64[us]")
+    return times.clip(np.datetime64(datetime.min), np.datetime64(datetime.max)).tolist()
