@@ -13,7 +13,7 @@ from dido_mine.export.figures import (
     baseline,
     counted,
     percent,
-    rarer_outcome,
+    reported_outcome,
 )
 from dido_mine.export.listing import aligned, hits_heading, listing, rate_cells
 from dido_mine.export.page import lines, rules_named
@@ -102,7 +102,7 @@ class Evaluation:
     def _opening(self) -> Iterator[str]:
         census, network = self.census, self.network
         target, rows = quoted(self.schema.target.name), census.n_rows - census.n_skipped
-        if (reported := rarer_outcome(network)) is None:
+        if (reported := reported_outcome(network)) is None:
             yield f"{target} in {counted(rows, 'row')}. A rate is how often a rule is right."
         else:
             label = value_words(network.outcomes[reported])

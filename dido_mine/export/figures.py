@@ -47,7 +47,7 @@ def judged_counts(network: Network) -> NDArray[np.float64]:
     return network.held_out if network.held_out.any() else network.learned
 
 
-def rarer_outcome(network: Network) -> int | None:
+def reported_outcome(network: Network) -> int | None:
     """The place of the outcome to report, of two: the rarer, unless the user chose the other."""
     if len(network.outcomes) != 2 or network.reported is not None:
         return network.reported
@@ -68,7 +68,7 @@ def shares(
 
 
 def rule_figures(network: Network) -> list[RuleFigures]:
-    reported, figures = rarer_outcome(network), []
+    reported, figures = reported_outcome(network), []
     judged_bases, learned_bases = (
         counts.sum(axis=0) / counts.sum() for counts in (judged_counts(network), network.learned)
     )
@@ -128,7 +128,7 @@ def gains(network: Network, outcome: int) -> list[Concentration]:
 
 def concentration(network: Network) -> Concentration | None:
     """The fewest riskiest rules that hold half of the reported outcome, if any stand out."""
-    if (outcome := rarer_outcome(network)) is None:
+    if (outcome := reported_outcome(network)) is None:
         return None
     base_rate = network.learned[:, outcome].sum() / network.learned.sum()
     risky = gains(network, outcome)[:-1][: int((network.rates[:, outcome] > base_rate).sum())]

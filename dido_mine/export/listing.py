@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from dido_mine.export.figures import amount, percent, rarer_outcome, rule_figures, shares
+from dido_mine.export.figures import amount, percent, reported_outcome, rule_figures, shares
 from dido_mine.export.shares import Share
 from dido_mine.export.wording import condition_words, value_words
 from dido_mine.network.conditions import Condition
@@ -51,7 +51,7 @@ def listing(
             yield from _wrapped(phrases, margin, room)
             continue
         prediction, figure = next(verdicts)
-        if explored or rarer_outcome(network) is None:
+        if explored or reported_outcome(network) is None:
             label = value_words(network.outcomes[prediction])
             phrases.append([f"THEN {label}" if clause.conditions else label])
         *lines, last = _wrapped(phrases, margin, room)
@@ -101,7 +101,7 @@ def _lift_words(lift: float) -> str:
 
 
 def hits_heading(network: Network) -> str:
-    reported = rarer_outcome(network)
+    reported = reported_outcome(network)
     heading = "right" if reported is None else value_words(network.outcomes[reported])
     return heading if cell_len(heading) <= _LONGEST_HEADING else "cases"
 

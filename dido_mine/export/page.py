@@ -11,10 +11,9 @@ from dido_mine.export.figures import (
     concentration,
     counted,
     is_too_small,
-    judged_counts,
     percent,
-    rarer_outcome,
     recalls,
+    reported_outcome,
     rule_figures,
 )
 from dido_mine.export.listing import WEAKER, WIDTH, Clause, listing
@@ -24,7 +23,7 @@ from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
 
-MOST_RECALLS = 8
+MOST_RECALLS = MOST_NAMED = 8
 
 
 def page(schema: Schema, network: Network, history: History, clauses: Iterable[Clause]) -> str:
@@ -41,21 +40,26 @@ def page(schema: Schema, network: Network, history: History, clauses: Iterable[C
 def _opening(schema: Schema, network: Network, history: History) -> Iterator[str]:
     target, n_rows = quoted(schema.target.name), history.n_rows - history.n_skipped
     totals = (network.learned + network.held_out).sum(axis=0)
-    if (rarer := rarer_outcome(network)) is None:
+    if (reported := reported_outcome(network)) is None:
         yield f"{target} has {counted(len(totals), 'outcome')} in {counted(n_rows, 'row')}."
     else:
-        label, rate = value_words(network.outcomes[rarer]), totals[rarer] / totals.sum()
+        label, rate = value_words(network.outcomes[reported]), totals[reported] / totals.sum()
         yield f"{target} = {label} in {percent(rate, 3)}% of {counted(n_rows, 'row')}."
     if history.n_skipped:
         yield f"Skipped {counted(history.n_skipped, 'row')} without an outcome."
     yield from map(printable, schema.notes)
-    if schema.weight or abs(totals.sum() - n_rows) > 1e-6:
-        yield "Rows are counted by their weights."
-    judged = amount(judged_counts(network).sum())
     if network.held_out.any():
-        yield f"Figures are for the {judged} rows held out."
-    else:
-        yield f"Figures are for the {judged} learning rows: expect worse on new ones."
+        yield f"Figures are for the {amount(network.held_out.sum())} rows held out."
+    yield from cautions(schema, network, history)
+
+
+def cautions(schema: Schema, network: Network, history: History) -> Iterator[str]:
+    """What to know before trusting the figures."""
+    total, n_rows = (network.learned + network.held_out).sum(), history.n_rows - history.n_skipped
+    if schema.weight or abs(total - n_rows) > 1e-6:
+        yield "Rows are counted by their weights."
+    if not network.held_out.any():
+        yield f"Figures are for the {amount(total)} learning rows: expect worse on new ones."
     if schema.group:
         yield f"Ranges allow for rows that share one {quoted(schema.group)}."
     elif schema.weight and not network.inflation:
@@ -64,20 +68,29 @@ def _opening(schema: Schema, network: Network, history: History) -> Iterator[str
         yield "These are too few rows, or too few of the rarer outcomes, to judge the rules."
 
 
+def finding(network: Network) -> str:
+    """The result in one sentence, if it has one."""
+    if not network.root.exceptions:
+        return "Found no rules that tell the outcomes apart."
+    reported, top = reported_outcome(network), concentration(network)
+    if reported is None or top is None:
+        return ""
+    if len(top.rules) > MOST_NAMED:
+        subject = f"The {len(top.rules)} riskiest rules hold"
+    else:
+        subject = f"{rules_named(top.rules)} {'hold' if top.rules[1:] else 'holds'}"
+    label = value_words(network.outcomes[reported])
+    return f"{subject} {percent(top.rows)}% of the rows and {percent(top.cases)}% of {label}."
+
+
 def _closing(network: Network, history: History) -> Iterator[str]:
     root = network.root
-    if not root.exceptions:
-        yield "Found no rules that tell the outcomes apart."
     if weaker := [rule.number for rule in rule_figures(network) if rule.is_weaker]:
         yield f"{WEAKER} {rules_named(weaker)} did not hold up: weaker than on the learning rows."
-    if (rarer := rarer_outcome(network)) is not None:
-        if top := concentration(network):
-            yield (
-                f"{rules_named(top.rules)} {'holds' if len(top.rules) == 1 else 'hold'} "
-                f"{percent(top.rows)}% of the rows and {percent(top.cases)}% of "
-                f"{value_words(network.outcomes[rarer])}."
-            )
-        yield _predictions(network, rarer)
+    if found := finding(network):
+        yield found
+    if (reported := reported_outcome(network)) is not None:
+        yield _predictions(network, reported)
     if root.exceptions:
         commonest, score = baseline(network)
         yield (
@@ -99,14 +112,14 @@ def _closing(network: Network, history: History) -> Iterator[str]:
     yield f"Drew {drawn} in {rounds}. Stopped: {history.stop}."
 
 
-def _predictions(network: Network, rarer: int) -> str:
+def _predictions(network: Network, reported: int) -> str:
     """Rates alone do not show which of two outcomes a rule predicts, since costs can tip it."""
-    rare, common = (value_words(network.outcomes[place]) for place in (rarer, 1 - rarer))
-    numbers = [n for n, place in enumerate(network.predictions, start=1) if place == rarer]
+    chosen, other = (value_words(network.outcomes[place]) for place in (reported, 1 - reported))
+    numbers = [n for n, place in enumerate(network.predictions, start=1) if place == reported]
     if len(numbers) in (0, network.root.n_rules):
-        return f"The prediction is always {rare if numbers else common}."
+        return f"The prediction is always {chosen if numbers else other}."
     verb = "predicts" if len(numbers) == 1 else "predict"
-    return f"{rules_named(numbers)} {verb} {rare}; otherwise the prediction is {common}."
+    return f"{rules_named(numbers)} {verb} {chosen}; otherwise the prediction is {other}."
 
 
 def _recalls(network: Network) -> str:

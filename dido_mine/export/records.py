@@ -12,8 +12,8 @@ from dido_mine.export.figures import (
     concentration,
     is_too_small,
     judged_counts,
-    rarer_outcome,
     recalls,
+    reported_outcome,
     rule_figures,
     shares,
 )
@@ -70,7 +70,7 @@ def summary(schema: Schema, network: Network, history: History) -> dict[str, Any
         "learned": network.learned,
         "held_out": network.held_out,
     }
-    reported, top = rarer_outcome(network), concentration(network)
+    reported, top = reported_outcome(network), concentration(network)
     rules = zip(rule_records(schema, network), rule_figures(network), strict=True)
     return {
         "target": schema.target.name,

@@ -44,7 +44,7 @@ def notebook(schema: Schema, network: Network, history: History) -> str:
 
 
 def _context(schema: Schema, network: Network, history: History) -> dict[str, Any]:
-    reported = None if history.explored else figures.rarer_outcome(network)
+    reported = None if history.explored else figures.reported_outcome(network)
     return {
         "schema": schema,
         "network": network,

@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from dido_mine.export.chart import BLUE, FAINT, GUIDE, ORANGE, Axis, Dot, Line, Point, plot, ticks
-from dido_mine.export.figures import gains, judged_counts, rarer_outcome
+from dido_mine.export.figures import gains, judged_counts, reported_outcome
 from dido_mine.export.html.rules import Entry
 from dido_mine.export.wording import value_words
 from dido_mine.network.history import History, Standing
@@ -31,7 +31,7 @@ def checks(network: Network, rules: Sequence[Entry]) -> Iterator[Figure]:
         return
     if network.held_out.any():
         yield _agreement(rules)
-    reported, totals = rarer_outcome(network), judged_counts(network).sum(axis=0)
+    reported, totals = reported_outcome(network), judged_counts(network).sum(axis=0)
     drawn = np.argsort(-totals)[:_MOST_CURVES].tolist() if reported is None else [reported]
     if drawn := [outcome for outcome in drawn if totals[outcome]]:
         yield _gains(network, drawn)

@@ -3,18 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dido_mine.export import figures
+from dido_mine.export import figures, page
 from dido_mine.export.figures import amount, counted, percent
 from dido_mine.export.html.rules import hue
-from dido_mine.export.page import rules_named
-from dido_mine.export.quoting import quoted
 from dido_mine.export.shares import Share
 from dido_mine.export.wording import value_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
-
-_MOST_NAMED = 8
 
 
 class Fact(NamedTuple):
@@ -39,7 +35,7 @@ def facts(network: Network, history: History) -> list[Fact]:
     totals = (network.learned + network.held_out).sum(axis=0)
     commonest, baseline = figures.baseline(network)
     usual = value_words(network.outcomes[commonest])
-    if (reported := figures.rarer_outcome(network)) is None:
+    if (reported := figures.reported_outcome(network)) is None:
         base = outcomes._replace(detail=f"{percent(totals[commonest] / totals.sum())}% are {usual}")
     else:
         cases = f"{amount(totals[reported])} {value_words(network.outcomes[reported])}"
@@ -56,39 +52,19 @@ def facts(network: Network, history: History) -> list[Fact]:
 
 
 def finding(network: Network, history: History) -> str:
-    if not network.root.exceptions:
-        return "Found no rules that tell the outcomes apart."
-    reported, top = figures.rarer_outcome(network), figures.concentration(network)
-    if history.explored or reported is None or top is None:
-        return ""
-    if len(top.rules) > _MOST_NAMED:
-        subject = f"The {len(top.rules)} riskiest rules hold"
-    else:
-        subject = f"{rules_named(top.rules)} {'hold' if top.rules[1:] else 'holds'}"
-    label = value_words(network.outcomes[reported])
-    return f"{subject} {percent(top.rows)}% of the rows and {percent(top.cases)}% of {label}."
+    return "" if history.explored and network.root.exceptions else page.finding(network)
 
 
 def cautions(schema: Schema, network: Network, history: History) -> Iterator[str]:
     if history.explored:
         yield "The experiments were chosen, not sampled, so the page gives counts and no rates."
         return
-    if not network.held_out.any():
-        yield "No rows were held out. Figures are for the learning rows: expect worse on new ones."
-    if figures.is_too_small(network):
-        yield "There are too few rows to judge these rules. Read every figure as a rough guess."
+    yield from page.cautions(schema, network, history)
     if n_weaker := sum(rule.is_weaker for rule in figures.rule_figures(network)):
         yield (
             f"{counted(n_weaker, 'rule')}, marked “weaker”, fell back toward the base rate "
             "on the held-out rows."
         )
-    if schema.weight:
-        reading = (
-            "" if network.inflation else " Ranges take a weight for that many independent rows."
-        )
-        yield f"Rows are counted by their weights.{reading}"
-    if schema.group:
-        yield f"Ranges allow for rows that share one {quoted(schema.group)}."
 
 
 def outcomes(network: Network) -> list[Outcome]:
