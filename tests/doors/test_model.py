@@ -47,7 +47,7 @@ def test_to_sklearn_finds_columns_by_name():
 
 
 def test_an_unknown_format_is_refused():
-    with pytest.raises(DidoError, match="text, flat, sql"):
+    with pytest.raises(DidoError, match="text, flat, csv"):
         churn_model().export("pdf")
 
 
