@@ -14,7 +14,7 @@ MOST_PATHS = 12
 
 
 def quick_rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
-    return _without_nan_guards(rule_number(root, columns))
+    return _quickened(rule_number(root, columns))
 
 
 def wins_lot(
@@ -38,9 +38,7 @@ def wins_lot(
     ]
     if paths:
         on_a_path = Rule((), tuple(map(Rule, paths)))
-        hopes.append(
-            _without_nan_guards(by_rule(on_a_path, columns, [*[True] * len(paths), False]))
-        )
+        hopes.append(_quickened(by_rule(on_a_path, columns, [*[True] * len(paths), False])))
     return exp.case().when(exp.or_(*hopes), wins).else_(exp.false())
 
 
@@ -51,12 +49,16 @@ def _paths(rule: Rule, premises: tuple[Condition, ...] = ()) -> Iterator[tuple[C
     yield premises + rule.conditions
 
 
-def _without_nan_guards(routing: exp.Expr) -> exp.Expr:
-    """NULLIF(x, NaN) copies the column. Engines sort NaN last, so only `>` needs to exclude it."""
+def _quickened(routing: exp.Expr) -> exp.Expr:
+    # NULLIF(x, NaN) copies the column. Engines sort NaN last, so only `>` needs to exclude it.
     for test in list(routing.find_all(exp.LTE, exp.GT)):
         guard = test.this
         if isinstance(guard, exp.Nullif) and guard.expression.name == "NaN":
             test.set("this", guard.this)
             if isinstance(test, exp.GT):
                 test.replace(exp.and_(test.copy(), guard.this.neq(guard.expression)))
+    # DuckDB compares with a few constants faster than it looks them up in a list.
+    for test in list(routing.find_all(exp.In)):
+        if isinstance(test.this, exp.Column) and len(test.expressions) <= 4:
+            test.replace(exp.paren(exp.or_(*map(test.this.eq, test.expressions)), copy=False))
     return routing

@@ -20,7 +20,7 @@ from dido_mine.domains.passes import quick_rule_number, wins_lot
 from dido_mine.domains.replay import expressions
 from dido_mine.domains.target import outcomes
 from dido_mine.domains.weights import refuse_bad_weights, weight_of
-from dido_mine.network.cases import Numbers, Rows
+from dido_mine.network.cases import Numbers, Rows, is_missing
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema
 from dido_mine.network.sql import literal
@@ -58,8 +58,11 @@ class TableDomain:
             self._held_out = self._lot < literal(holdout)
         self._weight = weight_of(table, schema.weight)
         self._take_census(schema.weight, test_where)
+        self.n_cells = self.n_rows * len(schema.features)
         self.notes: tuple[str, ...] | None = None
         """What the first draw shows that the user should hear of."""
+        self.with_gaps: set[str] = set()
+        """The features that some drawn row lacks."""
 
     def _take_census(self, weight: str | None, test_where: str | None) -> None:
         """Count the outcomes, and refuse a table that has nothing to teach."""
@@ -107,6 +110,7 @@ class TableDomain:
         rows = rows.rename_columns([*self._columns, *own])
         features = self._schema.features
         cases = drawn_cases(rows.select(range(len(features))), features)
+        self.with_gaps.update(name for name, values in cases.items() if is_missing(values).any())
         ours = rows.select(range(len(features), rows.num_columns))
         numbers: Any = drawn_cases(ours, [Column(name, "number", nominal=False) for name in own])
         experiences = Experiences(

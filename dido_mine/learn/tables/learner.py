@@ -18,7 +18,7 @@ from dido_mine.network.rules import Rule
 
 ROUNDS = (0.1, 0.2, 0.32, 0.45, 0.58, 0.72, 0.86, 1.0)
 """The share of the row budget that is spent by the end of each round."""
-FEW_ROUNDS, MANY_ROWS = (0.25, 1.0), 1_000_000
+FEW_ROUNDS, MANY_CELLS = (0.25, 1.0), 20_000_000
 """Each round reads the whole source, which on a large one costs more than the search."""
 LATER_EFFORT = 0.25
 """For a round that starts from a theory."""
@@ -43,7 +43,7 @@ class TableLearner:
         self._domain, self._goal, self._progress = domain, goal, progress
         self._sampler, self._theory = Sampler(domain, sampling), Rule()
         self._whole = bool(domain.sizes.sum() <= max_rows)
-        shares = (1.0,) if self._whole else FEW_ROUNDS if domain.n_rows > MANY_ROWS else ROUNDS
+        shares = (1.0,) if self._whole else FEW_ROUNDS if domain.n_cells > MANY_CELLS else ROUNDS
         self._budgets = [int(share * max_rows) for share in shares]
         self._draws: list[int] = []
         self._revisions: dict[int, Revision] = {}
