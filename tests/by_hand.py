@@ -7,7 +7,7 @@ from itertools import groupby
 
 import pandas as pd
 
-FIGURES = re.compile(r"\[(\d+)\]\S?(\s+\S+){4,6}$")
+FIGURES = re.compile(r"\[(\d+)\][*!]?(\s+\S+){4,6}$")
 TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|[(){},]|[^\s(){},"]+')
 COMPARISONS = {
     "<": operator.lt,
