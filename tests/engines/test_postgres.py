@@ -82,6 +82,14 @@ def test_a_failed_login_does_not_show_the_password(command, address, login):
     assert "s3cr3t" not in error
 
 
+@pytest.mark.parametrize(
+    "source",
+    ["host=localhost password=s3cr3t", "password='my s3cr3t' user=ann", "Uid=a;Pwd=s3cr3t"],
+)
+def test_a_connection_string_taken_for_a_file_does_not_show_the_password(command, source):
+    assert "s3cr3t" not in command("fit", source, "--table", "t", "--target", "y", status=1).err
+
+
 def test_a_misplaced_address_does_not_show_the_password(command, reader):
     assert "s3cr3t" not in command("fit", "cases.csv", reader, "--target", "y", status=2).err
 

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import unquote
 
 _PASSWORD = re.compile(r"(?<=://)[^:/@\s]*:(\S*)@(?=[^@\s]*(?:\s|$))")
-_SECRET_OPTION = re.compile(r"[?&;](?:\w*password|token)=([^&;\s]*)", re.IGNORECASE)
+_SECRET_OPTION = re.compile(r"\b(?:\w*password|pwd|token)=('[^']*'|[^&;\s]*)", re.IGNORECASE)
 
 
 def engine_of(source: Any) -> str | None:

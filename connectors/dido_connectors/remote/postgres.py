@@ -118,8 +118,8 @@ class Postgres:
                 node.set("this", exp.cast(node.this, "INT"))
         numbered = ", ".join(f"c{place}" for place in range(len(self.columns)))
         cases = f"WITH cases ({numbered}) AS NOT MATERIALIZED {self._rows}"
-        cursor = self._connection.cursor(binary=True)
-        self._ask(f"{cases} {query.sql('postgres', copy=False)}", cursor=cursor)
+        statement = f"{cases} {query.sql('postgres', copy=False)}"
+        cursor = self._ask(statement, cursor=self._connection.cursor(binary=True))
         schema = _schema(cursor.description)
         return pa.Table.from_batches(self._batches(cursor, schema), schema)
 
