@@ -120,7 +120,8 @@ def fit(
         reported = None if positive is None else reported_place(positive, schema.target, outcomes)
         network = Network(tally.root, outcomes, tally.learned, tally.held_out, costs, reported)
         network = replace(network, inflation=domain.inflation(network))
-    schema = replace(schema, notes=schema.notes + (domain.notes or ()))
+    features = tuple(replace(c, has_gaps=c.name in domain.with_gaps) for c in schema.features)
+    schema = replace(schema, features=features, notes=schema.notes + (domain.notes or ()))
     population, command = recipe(arguments, fit.__kwdefaults__ or {})
     return Model(schema, network, replace(history, population=population, command=command))
 

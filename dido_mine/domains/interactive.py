@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from dido_connectors.errors import DidoError
@@ -10,6 +10,7 @@ from dido_connectors.memory import is_pandas
 from dido_connectors.sources import open_table
 from dido_mine.domains.frames import frame_cases
 from dido_mine.domains.survey import survey
+from dido_mine.network.cases import is_missing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,8 +66,12 @@ class Laboratory:
         # The schema step wants a target, under a name that no column has.
         target = "outcome" + "_" * max(len(str(name)) for name in domain.objects.columns)
         with open_table(domain.objects.assign(**{target: True})) as table:
-            self.features = survey(table, target).features
-        self.cases = frame_cases(domain.objects, self.features)
+            features = survey(table, target).features
+        self.cases = frame_cases(domain.objects, features)
+        self.features = tuple(
+            replace(column, has_gaps=bool(is_missing(self.cases[column.name]).any()))
+            for column in features
+        )
         self.times = frozenset(column.name for column in self.features if column.kind == "time")
         self._codes: dict[str, dict[Outcome, int]] = {name: {None: 0} for name in self.operations}
         self._columns: dict[Any, Any] = {name: data.array for name, data in domain.objects.items()}

@@ -21,7 +21,9 @@ _OPPOSITES: dict[Comparison, Comparison] = {"<": ">=", "<=": ">", ">": "<=", ">=
 def definitions(schema: Schema, network: Network) -> list[str]:
     """One definition for each rule, in number order. It may be `always` or `never`."""
     cells = Cells(network.root)
-    everything = _Region(cells, schema.levels, cells.all)
+    # "Or missing" would only clutter the columns that were never seen to be.
+    whole = (c.name for c in schema.features if not c.has_gaps and c.name in cells.of_column)
+    everything = _Region(cells, schema.levels, cells.all - sum(map(cells.missing, whole)))
     return [region.words() for region in _residuals(network.root, everything)]
 
 

@@ -34,6 +34,8 @@ class Column:
     """For a measured target, the highest number of each band but the last."""
     positive: Label | None = None
     """For a target, the outcome that is set against all the rest."""
+    has_gaps: bool = field(default=True, compare=False)
+    """False if none of the rows that were learned from lacked a value. Only wording uses it."""
 
     @property
     def sides(self) -> tuple[str, str]:

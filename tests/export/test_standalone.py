@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import by_hand
+from dido_mine import fit, load
 from dido_mine.export.standalone import definitions
 from dido_mine.network.conditions import IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
@@ -54,3 +55,17 @@ def test_explain(command):
     customers().to_parquet("rows.parquet")
     command("predict", "model.json", "rows.parquet", "--explain", "-o", "scored.csv")
     assert pd.read_csv("scored.csv")["dido_why"].tolist() == reasons
+
+
+def test_only_columns_that_had_gaps_are_said_to_be_missing(tmp_path):
+    rows = pd.DataFrame({"x": [1, 2, 3, 4] * 100, "z": [1, 2, 3, 4, None] * 80})
+    rows["y"] = (rows["x"] > 2) & (rows["z"] > 2)
+    fit(rows, "y", effort=0.1).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    assert [column.has_gaps for column in model.schema.features] == [False, True]
+    words = " ".join(model.rules()["conditions"])
+    assert "(z <= 2 or missing)" in words
+    assert "x <= 2" in words
+    assert "x <= 2 or missing" not in words
+    assert_exact(model, rows)
+    assert not model.predict(rows.assign(x=None)).any()
