@@ -7,7 +7,7 @@ from itertools import groupby
 
 import pandas as pd
 
-FIGURES = re.compile(r"\[(\d+)\][*!]?(\s+\S+){4,6}$")
+FIGURES = re.compile(r"(! ?)?\[(?P<number>\d+)\](\s+\S+){5}$")
 TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|[(){},]|[^\s(){},"]+')
 COMPARISONS = {
     "<": operator.lt,
@@ -33,7 +33,7 @@ def _clauses(printed):
             clauses.append({"depth": margin // 3, "tokens": [], "number": None})
         clauses[-1]["tokens"] += TOKEN.findall(FIGURES.sub("", line[margin:]))
         if figures := FIGURES.search(line):
-            clauses[-1]["number"] = int(figures[1])
+            clauses[-1]["number"] = int(figures["number"])
     return clauses
 
 
