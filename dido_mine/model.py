@@ -15,7 +15,7 @@ from dido_connectors.remote.addresses import engine_of
 from dido_mine.export import Format, dot, flat, python, sql, standalone, text
 from dido_mine.export.evaluation import Evaluation
 from dido_mine.export.table import as_csv, as_markdown, rule_rows
-from dido_mine.network.cases import Rows
+from dido_mine.network.cases import Cases, Rows, is_missing
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Column, Schema
@@ -75,7 +75,14 @@ class Model:
 
     def explain(self, frame: "pd.DataFrame") -> NDArray[np.object_]:
         """For each row, the definition of the rule that decides it, which stands alone."""
-        return self._definitions[self._route(frame)]
+        cases = self._cases(frame)
+        places = self.network.root.route(cases, len(frame))
+        reasons = self._definitions[places]
+        whole = [is_missing(cases[c.name]) for c in self.tested_columns if not c.has_gaps]
+        if (has_gap := np.any(whole, axis=0)).any():
+            exact = standalone.definitions(self.schema, self.network, any_gaps=True)
+            reasons[has_gap] = np.array(exact, dtype=object)[places[has_gap]]
+        return reasons
 
     def evaluate(self, source: Any, *, by: str | None = None, **reading: Any) -> Evaluation:
         """Whether each rule holds on other rows. The source and `reading` are as for `fit`."""
@@ -160,10 +167,13 @@ class Model:
         return server.with_columns({name: table.on_server(value) for name, value in added.items()})
 
     def _route(self, frame: "pd.DataFrame") -> Rows:
+        return self.network.root.route(self._cases(frame), len(frame))
+
+    def _cases(self, frame: "pd.DataFrame") -> Cases:
         # Imported here, since printing and exporting have no use for Arrow.
         from dido_mine.domains.frames import frame_cases
 
-        return self.network.root.route(frame_cases(frame, self.tested_columns), len(frame))
+        return frame_cases(frame, self.tested_columns)
 
 
 def load(path: str | PathLike[str]) -> Model:

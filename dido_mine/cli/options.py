@@ -8,7 +8,10 @@ from typer import Argument, Option
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file saved by fit -o.")]
 Source = Annotated[
     str,
-    Argument(metavar="SOURCE", help="A CSV, Parquet, Excel or DuckDB file, a folder, a glob, or a postgresql:// or sc:// address."),
+    Argument(
+        metavar="SOURCE",
+        help="A CSV, Parquet, Excel or DuckDB file, a folder, a glob, or a server's address.",
+    ),
 ]
 TableName = Annotated[
     str | None, Option("--table", metavar="NAME", help="A table or view, or an Excel sheet.")

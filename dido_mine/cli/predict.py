@@ -33,19 +33,18 @@ def predict(
     from dido_connectors.sources import check_outside, open_table
     from dido_mine.domains.replay import expressions
     from dido_mine.export.sql import added_columns
-    from dido_mine.export.standalone import definitions
     from dido_mine.model import load
 
     model = load(model_file)
     check_output(output, inputs=[model_file])
     check_outside(output, source)
-    reasons = definitions(model.schema, model.network) if explain else ()
+    explained = model.schema if explain else None
     is_text = not output.name.lower().endswith(PARQUET_OUTPUTS)
     with (
         progress("Predicting"),
         open_table(source, table=table, query=query, where=where, header=not no_header) as rows,
     ):
         columns = expressions(rows, model.tested_columns)
-        added = added_columns(model.network, columns, reasons, for_spreadsheets=is_text)
+        added = added_columns(model.network, columns, explained, for_spreadsheets=is_text)
         n_rows = rows.write(output, added)
     show(f"Wrote {n_rows:,} rows to {printable(str(output))}.")

@@ -58,7 +58,7 @@ def _quickened(routing: exp.Expr) -> exp.Expr:
             if isinstance(test, exp.GT):
                 test.replace(exp.and_(test.copy(), guard.this.neq(guard.expression)))
     # DuckDB compares with a few constants faster than it looks them up in a list.
-    for test in list(routing.find_all(exp.In)):
-        if isinstance(test.this, exp.Column) and len(test.expressions) <= 4:
-            test.replace(exp.paren(exp.or_(*map(test.this.eq, test.expressions)), copy=False))
+    for among in list(routing.find_all(exp.In)):
+        if isinstance(among.this, exp.Column) and len(among.expressions) <= 4:
+            among.replace(exp.paren(exp.or_(*map(among.this.eq, among.expressions)), copy=False))
     return routing

@@ -8,6 +8,7 @@ from sqlglot.errors import SqlglotError
 from dido_connectors.errors import DidoError
 from dido_mine.export.dialects import dialect_name, written_in
 from dido_mine.export.spreadsheets import inert
+from dido_mine.export.standalone import definitions
 from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
@@ -50,20 +51,32 @@ def render(schema: Schema, network: Network, dialect: str, table: str) -> str:
 def added_columns(
     network: Network,
     columns: Mapping[str, exp.Expr],
-    reasons: Sequence[str] = (),
+    explained: Schema | None = None,
     *,
     for_spreadsheets: bool = False,
 ) -> dict[str, exp.Expr]:
-    """The same columns for a connector to append, in order. The others look up the rule's."""
+    """The same columns for a connector to append, in order. The others look up the rule's.
+
+    Given the schema as `explained`, the last is the deciding rule's definition.
+    """
 
     def looked_up(values: Iterable[Label]) -> exp.Expr:
         return _by_number([inert(value) if for_spreadsheets else value for value in values])
+
+    def why(schema: Schema) -> exp.Expr:
+        usual = looked_up(definitions(schema, network))
+        whole = [c.name for c in schema.features if not c.has_gaps and c.name in columns]
+        if not whole:
+            return usual
+        has_gap = exp.or_(*(exp.paren(columns[name]).is_(exp.null()) for name in whole))
+        exact = looked_up(definitions(schema, network, any_gaps=True))
+        return exp.case().when(has_gap, exact, copy=False).else_(usual, copy=False)
 
     return {
         PREDICTION: looked_up(network.outcomes[place] for place in network.predictions),
         RULE: rule_number(network.root, columns),
         **_rates(network),
-        **({WHY: looked_up(reasons)} if reasons else {}),
+        **({WHY: why(explained)} if explained else {}),
     }
 
 

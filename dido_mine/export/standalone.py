@@ -18,11 +18,15 @@ from dido_mine.network.schema import Levels, Schema
 _OPPOSITES: dict[Comparison, Comparison] = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
-def definitions(schema: Schema, network: Network) -> list[str]:
-    """One definition for each rule, in number order. It may be `always` or `never`."""
+def definitions(schema: Schema, network: Network, *, any_gaps: bool = False) -> list[str]:
+    """One definition for each rule, in number order. It may be `always` or `never`.
+
+    With `any_gaps` it is exact also for rows that lack a value which no learning row lacked.
+    """
     cells = Cells(network.root)
     # "Or missing" would only clutter the columns that were never seen to be.
-    whole = (c.name for c in schema.features if not c.has_gaps and c.name in cells.of_column)
+    tested = (column for column in schema.features if column.name in cells.of_column)
+    whole = (column.name for column in tested if not (column.has_gaps or any_gaps))
     everything = _Region(cells, schema.levels, cells.all - sum(map(cells.missing, whole)))
     return [region.words() for region in _residuals(network.root, everything)]
 

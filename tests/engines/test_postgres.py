@@ -68,7 +68,9 @@ def test_the_usual_password_sources_work(address, monkeypatch, tmp_path):
     for variable, value in (("PGPASSWORD", SECRET), ("PGPASSFILE", str(passwords))):
         with monkeypatch.context() as patch:
             patch.setenv(variable, value)
-            with open_table(address("reader"), table="public.few_kinds") as table:
+            with open_table(
+                address("reader").replace("://", "+psycopg://"), table="public.few_kinds"
+            ) as table:
                 assert table.count([]) == [(8_000, 8_000)]
 
 

@@ -1,5 +1,6 @@
 """A definition, read alone, is true of exactly the rows that its rule decides."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -69,3 +70,13 @@ def test_only_columns_that_had_gaps_are_said_to_be_missing(tmp_path):
     assert "x <= 2 or missing" not in words
     assert_exact(model, rows)
     assert not model.predict(rows.assign(x=None)).any()
+
+
+def test_a_gap_that_learning_never_met_is_explained_truly(command):
+    model = fit(pd.DataFrame({"x": range(200), "y": np.arange(200) < 50}), "y", holdout=0)
+    later = pd.DataFrame({"x": [120.0, np.nan], "other": 1})
+    assert model.explain(later).tolist() == ["x > 49", "x > 49 or missing"]
+    model.save("m.json")
+    later.to_parquet("later.parquet")
+    command("predict", "m.json", "later.parquet", "-o", "why.parquet", "--explain")
+    assert pd.read_parquet("why.parquet")["dido_why"].tolist() == model.explain(later).tolist()

@@ -117,3 +117,11 @@ def test_a_time_divides_its_gap(first, second):
 def test_times_are_round(low, high, expected):
     ends = [(datetime.fromisoformat(end) - EPOCH) / MICROSECOND for end in (low, high)]
     assert roundest_time(*ends) == datetime.fromisoformat(expected)
+
+
+def test_a_time_next_to_never_stays_near_the_real_ones():
+    real, never = (
+        float(np.datetime64(day, "us").astype(int)) for day in ("2024-03-05", "9999-12-31")
+    )
+    assert roundest_time(real, never).isoformat() == "2025-01-01T00:00:00"
+    assert roundest_time(-np.inf, real).isoformat() == "2024-01-01T00:00:00"

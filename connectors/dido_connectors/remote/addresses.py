@@ -6,6 +6,8 @@ from urllib.parse import unquote
 
 _PASSWORD = re.compile(r"(?<=://)[^:/@\s]*:(\S*)@(?=[^@\s]*(?:\s|$))")
 _SECRET_OPTION = re.compile(r"\b(?:\w*password|pwd|token)=('[^']*'|[^&;\s]*)", re.IGNORECASE)
+POSTGRES_SCHEME = re.compile(r"^postgres(ql)?(\+\w+)?://", re.IGNORECASE)
+"""SQLAlchemy adds its driver's name."""
 
 
 def engine_of(source: Any) -> str | None:
@@ -13,7 +15,7 @@ def engine_of(source: Any) -> str | None:
     if not isinstance(source, str):
         is_spark = any(kind.__module__.startswith("pyspark.sql") for kind in type(source).__mro__)
         return "spark" if is_spark else None
-    if source.lower().startswith(("postgresql://", "postgres://")):
+    if POSTGRES_SCHEME.match(source):
         return "postgres"
     return "spark" if source.lower().startswith("sc://") else None
 

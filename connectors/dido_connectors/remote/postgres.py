@@ -15,7 +15,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dido_connectors.errors import DidoError
-from dido_connectors.remote.addresses import without_secrets
+from dido_connectors.remote.addresses import POSTGRES_SCHEME, without_secrets
 from dido_connectors.scan import check_names
 from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind
 from dido_connectors.table import Field
@@ -56,7 +56,7 @@ def connect(
 ) -> Iterator["Postgres"]:
     with _explained("connect to PostgreSQL", address):
         options = {"connect_timeout": 15, "application_name": "dido-mine"}
-        options |= psycopg.conninfo.conninfo_to_dict(address)
+        options |= psycopg.conninfo.conninfo_to_dict(POSTGRES_SCHEME.sub("postgresql://", address))
         connection = psycopg.connect(client_encoding="utf8", **options)  # type: ignore[arg-type]
     # Closing rolls the transaction back. Nothing was written, so nothing is left behind.
     with closing(connection):

@@ -15,6 +15,8 @@ FIRST_TIME, LAST_TIME = (
     int(np.datetime64(end, "us").astype(int))
     for end in ("0001-01-01T00", "9999-12-31T23:59:59.999999")
 )
+YEAR = 366 * 86_400e6
+REAL_TIMES = (-300 * YEAR, 230 * YEAR)
 
 
 def place(
@@ -75,6 +77,11 @@ def _is_single_precision_of(value: float, number: float) -> bool:
 def roundest_time(low: float, high: float) -> datetime:
     """The start of a year, or else a month, a day and so on, in (low, high] near the middle."""
     low, high = (min(max(end, FIRST_TIME), LAST_TIME) for end in (low, high))
+    # Next to a stand-in for "never", such as 9999-12-31, the middle would be millennia away.
+    if low < REAL_TIMES[0] < high - YEAR:
+        low = min(high, REAL_TIMES[1]) - YEAR
+    elif high > REAL_TIMES[1] > low + YEAR:
+        high = low + YEAR
     middle = np.datetime64(int(low + high) // 2, "us")
     for unit in TIME_UNITS:
         start = middle.astype(f"datetime64[{unit}]")
