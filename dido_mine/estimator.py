@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from dido_connectors.errors import DidoError
-from dido_mine.export.importances import importances
+from dido_mine.export.measures.importances import importances
 from dido_mine.model import Model
 from dido_mine.network.cases import Label, Rows
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
-from dido_mine.domains.preparing import prepare
-from dido_mine.domains.table import TableDomain
-from dido_mine.domains.target import reported_place
+from dido_mine.domains.reading.target import reported_place
+from dido_mine.domains.tables.preparing import prepare
+from dido_mine.domains.tables.table import TableDomain
 from dido_mine.learn.classic.tables import learn_classic
 from dido_mine.learn.search.limits import NO_LIMIT, Limits
 from dido_mine.learn.search.stages import Goal

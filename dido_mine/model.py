@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 from dido_connectors.errors import DidoError
 from dido_connectors.files import replacing
 from dido_connectors.remote.addresses import engine_of
-from dido_mine.export import Format, dot, flat, python, sql, standalone, text
-from dido_mine.export.evaluation import Evaluation
+from dido_mine.export import Format, dot
+from dido_mine.export.printed import flat, text
+from dido_mine.export.printed.evaluation import Evaluation
+from dido_mine.export.programs import python, sql
 from dido_mine.export.table import as_csv, as_markdown, rule_rows
+from dido_mine.export.words import standalone
 from dido_mine.network.cases import Cases, Rows, is_missing
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
@@ -87,7 +90,7 @@ class Model:
     def evaluate(self, source: Any, *, by: str | None = None, **reading: Any) -> Evaluation:
         """Whether each rule holds on other rows. The source and `reading` are as for `fit`."""
         from dido_connectors.sources import open_table
-        from dido_mine.domains.census import take_census
+        from dido_mine.domains.tables.census import take_census
 
         with open_table(source, **reading) as table:
             census = take_census(table, self.schema, self.network, by)
@@ -160,7 +163,7 @@ class Model:
     def _predict_in_spark(self, frame: Any) -> Any:
         from dido_connectors.remote.spark import Spark
         from dido_connectors.remote.table import RemoteTable
-        from dido_mine.domains.replay import expressions
+        from dido_mine.domains.reading.replay import expressions
 
         table = RemoteTable(server := Spark(frame))
         added = sql.added_columns(self.network, expressions(table, self.tested_columns))
@@ -171,7 +174,7 @@ class Model:
 
     def _cases(self, frame: "pd.DataFrame") -> Cases:
         # Imported here, since printing and exporting have no use for Arrow.
-        from dido_mine.domains.frames import frame_cases
+        from dido_mine.domains.reading.frames import frame_cases
 
         return frame_cases(frame, self.tested_columns)
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from dido_connectors.errors import find_name
 from dido_mine.domains.interactive import Experiment, Outcome
-from dido_mine.export import text
-from dido_mine.export.figures import counted
-from dido_mine.export.listing import listing
-from dido_mine.export.quoting import quoted
+from dido_mine.export.measures.figures import counted
+from dido_mine.export.printed import text
+from dido_mine.export.printed.listing import listing
 from dido_mine.export.records import rule_records
+from dido_mine.export.words.quoting import quoted
 from dido_mine.model import Model
 from dido_mine.network.cases import Numbers
 from dido_mine.network.history import ExplorationStop, History

@@ -59,7 +59,7 @@ def explore(
     from dido_mine import exploring
     from dido_mine.cli.curves import Curves
     from dido_mine.domains.worlds import WORLDS
-    from dido_mine.export.figures import percent
+    from dido_mine.export.measures.figures import percent
     from dido_mine.learn.kernels.compiling import announcing
 
     if plot:

@@ -9,7 +9,7 @@ from typer import BadParameter, Option
 
 from dido_mine.cli.options import NoHeader, Query, Source, TableName, Where
 from dido_mine.cli.terminal import emit, progress, remark, show
-from dido_mine.export.quoting import printable
+from dido_mine.export.words.quoting import printable
 
 COMPILING = "Compiling the search for this machine. It takes about ten seconds, once."
 
@@ -168,8 +168,8 @@ def _show_schema(
     source: str, target: str, reading: dict[str, Any], uses: dict[str, Any], as_json: bool
 ) -> None:
     from dido_connectors.sources import open_table
-    from dido_mine.domains.preparing import prepare
-    from dido_mine.export import columns
+    from dido_mine.domains.tables.preparing import prepare
+    from dido_mine.export.printed import columns
 
     with progress("Reading the table"), open_table(source, **reading) as table:
         schema, domain = prepare(table, target, **uses)

@@ -7,7 +7,7 @@ from typer import Option
 
 from dido_mine.cli.options import ModelFile, NoHeader, Query, Source, TableName, Where
 from dido_mine.cli.terminal import progress, show
-from dido_mine.export.quoting import printable
+from dido_mine.export.words.quoting import printable
 
 
 def predict(
@@ -31,8 +31,8 @@ def predict(
     from dido_connectors.duck import PARQUET_OUTPUTS
     from dido_connectors.files import check_output
     from dido_connectors.sources import check_outside, open_table
-    from dido_mine.domains.replay import expressions
-    from dido_mine.export.sql import added_columns
+    from dido_mine.domains.reading.replay import expressions
+    from dido_mine.export.programs.sql import added_columns
     from dido_mine.model import load
 
     model = load(model_file)

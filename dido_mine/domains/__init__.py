@@ -1,1 +1,1 @@
-"""What is learned from: a table of cases, seen as objects with an outcome."""
+"""What is learned from: a table of cases, or objects to experiment on."""

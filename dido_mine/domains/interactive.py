@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from dido_connectors.errors import DidoError
 from dido_connectors.memory import is_pandas
 from dido_connectors.sources import open_table
-from dido_mine.domains.frames import frame_cases
-from dido_mine.domains.survey import survey
+from dido_mine.domains.reading.frames import frame_cases
+from dido_mine.domains.reading.survey import survey
 from dido_mine.network.cases import is_missing
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Renderings of a network, one to a module, and the wording and figures that they share."""
+"""Renderings of a network, and the words and measures that they share."""
 
 from typing import Literal, TypeAlias
 

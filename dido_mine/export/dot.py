@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from dido_mine.export.figures import RuleFigures, amount, percent, rule_figures
-from dido_mine.export.quoting import quoted
-from dido_mine.export.wording import conjunction_words, value_words
+from dido_mine.export.measures.figures import RuleFigures, amount, percent, rule_figures
+from dido_mine.export.words.quoting import quoted
+from dido_mine.export.words.wording import conjunction_words, value_words
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Schema
 

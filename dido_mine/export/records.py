@@ -3,8 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from dido_mine.export.definitions import definitions
-from dido_mine.export.figures import (
+from dido_mine.export.measures.figures import (
     RuleFigures,
     accuracy,
     auc,
@@ -17,8 +16,9 @@ from dido_mine.export.figures import (
     rule_figures,
     shares,
 )
-from dido_mine.export.shares import Share
-from dido_mine.export.wording import conjunction_words
+from dido_mine.export.measures.shares import Share
+from dido_mine.export.words.definitions import definitions
+from dido_mine.export.words.wording import conjunction_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema

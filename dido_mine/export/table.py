@@ -5,12 +5,12 @@ import io
 import re
 from typing import Any
 
-from dido_mine.export.figures import amount, percent, rule_figures
-from dido_mine.export.quoting import quoted
+from dido_mine.export.measures.figures import amount, percent, rule_figures
 from dido_mine.export.records import rule_records
-from dido_mine.export.spreadsheets import inert
-from dido_mine.export.standalone import definitions
-from dido_mine.export.wording import value_words
+from dido_mine.export.words.quoting import quoted
+from dido_mine.export.words.spreadsheets import inert
+from dido_mine.export.words.standalone import definitions
+from dido_mine.export.words.wording import value_words
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
 

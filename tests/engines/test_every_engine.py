@@ -6,8 +6,8 @@ import pytest
 
 from dido_connectors.sources import open_table
 from dido_mine import DidoError, fit
-from dido_mine.domains.replay import expressions
-from dido_mine.export.sql import added_columns
+from dido_mine.domains.reading.replay import expressions
+from dido_mine.export.programs.sql import added_columns
 from engines.awkward import ODD, awkward_table
 
 

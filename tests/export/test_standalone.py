@@ -6,7 +6,7 @@ import pytest
 
 import by_hand
 from dido_mine import fit, load
-from dido_mine.export.standalone import definitions
+from dido_mine.export.words.standalone import definitions
 from dido_mine.network.conditions import IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
 from handmade import churn_model, customers, model_of, number, text

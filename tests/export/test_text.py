@@ -5,10 +5,10 @@ import pytest
 from rich.cells import cell_len
 from scipy.stats import binomtest
 
-from dido_mine.export.definitions import simplified
-from dido_mine.export.figures import percent
-from dido_mine.export.shares import Share
-from dido_mine.export.wording import conjunction_words, value_words
+from dido_mine.export.measures.figures import percent
+from dido_mine.export.measures.shares import Share
+from dido_mine.export.words.definitions import simplified
+from dido_mine.export.words.wording import conjunction_words, value_words
 from dido_mine.network.conditions import IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
 from handmade import churn_model, model_of, number

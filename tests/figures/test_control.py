@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import recall_score, roc_auc_score
 
 from dido_mine import DidoClassifier, fit, load
-from dido_mine.export.figures import auc, recalls
+from dido_mine.export.measures.figures import auc, recalls
 from dido_mine.network.conditions import Threshold
 from dido_mine.network.rules import Rule
 from handmade import loans, model_of, number

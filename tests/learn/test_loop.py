@@ -8,8 +8,8 @@ from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
 from dido_mine import fit
 from dido_mine.domains.experience import tabulate
-from dido_mine.domains.survey import survey
-from dido_mine.domains.table import TableDomain
+from dido_mine.domains.reading.survey import survey
+from dido_mine.domains.tables.table import TableDomain
 from dido_mine.learn.tables.curiosity import Sampler
 from dido_mine.learn.tables.learner import ROUNDS
 from dido_mine.network.conditions import Threshold

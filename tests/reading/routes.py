@@ -4,9 +4,9 @@ import duckdb
 import numpy as np
 
 from dido_connectors.sources import open_table
-from dido_mine.domains.frames import drawn_cases, frame_cases
-from dido_mine.domains.replay import expressions
-from dido_mine.domains.survey import survey
+from dido_mine.domains.reading.frames import drawn_cases, frame_cases
+from dido_mine.domains.reading.replay import expressions
+from dido_mine.domains.reading.survey import survey
 from dido_mine.network.cases import Categories
 
 

@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
-from dido_mine.domains.survey import HEAD_ROWS, survey
+from dido_mine.domains.reading.survey import HEAD_ROWS, survey
 from dido_mine.network.schema import Column
 from reading.routes import columns_of, from_frame, read, replayed
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from dido_mine import Model, load
-from dido_mine.export.standalone import definitions
+from dido_mine.export.words.standalone import definitions
 from dido_mine.network.conditions import OneOf, Threshold
 from dido_mine.network.history import History, Standing
 from dido_mine.network.rules import Rule

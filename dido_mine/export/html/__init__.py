@@ -5,11 +5,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dido_mine.export import figures, sql
 from dido_mine.export.html import charts, overview, rules
 from dido_mine.export.html.terms import terms
-from dido_mine.export.quoting import printable, quoted
-from dido_mine.export.wording import value_words
+from dido_mine.export.measures import figures
+from dido_mine.export.programs import sql
+from dido_mine.export.words.quoting import printable, quoted
+from dido_mine.export.words.wording import value_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema

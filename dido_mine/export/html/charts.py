@@ -9,9 +9,9 @@ import numpy as np
 from markupsafe import Markup
 
 from dido_mine.export.chart import BLUE, FAINT, GUIDE, ORANGE, Axis, Dot, Line, Point, plot, ticks
-from dido_mine.export.figures import gains, judged_counts, reported_outcome
 from dido_mine.export.html.rules import Entry
-from dido_mine.export.wording import value_words
+from dido_mine.export.measures.figures import gains, judged_counts, reported_outcome
+from dido_mine.export.words.wording import value_words
 from dido_mine.network.history import History, Standing
 from dido_mine.network.rules import Network
 

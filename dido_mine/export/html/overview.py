@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dido_mine.export import figures, page
-from dido_mine.export.figures import amount, counted, percent
 from dido_mine.export.html.rules import hue
-from dido_mine.export.shares import Share
-from dido_mine.export.wording import value_words
+from dido_mine.export.measures import figures
+from dido_mine.export.measures.figures import amount, counted, percent
+from dido_mine.export.measures.shares import Share
+from dido_mine.export.printed import page
+from dido_mine.export.words.wording import value_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dido_mine.export.chart import Axis, ticks
-from dido_mine.export.figures import RuleFigures, rule_figures, shares
-from dido_mine.export.standalone import definitions
-from dido_mine.export.wording import conjunction_words, value_words
+from dido_mine.export.measures.figures import RuleFigures, rule_figures, shares
+from dido_mine.export.words.standalone import definitions
+from dido_mine.export.words.wording import conjunction_words, value_words
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Levels, Schema
 

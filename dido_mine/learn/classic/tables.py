@@ -7,7 +7,7 @@ import numpy as np
 
 from dido_mine.domains.experience import Experiences
 from dido_mine.domains.interactive import NOTHING, BudgetSpent
-from dido_mine.domains.table import TableDomain
+from dido_mine.domains.tables.table import TableDomain
 from dido_mine.learn import loop
 from dido_mine.learn.classic.classes import ClassNetwork, Conditional
 from dido_mine.learn.classic.conversion import to_rules

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from dido_mine.domains.experience import Experiences, tabulate
-from dido_mine.domains.table import TableDomain
+from dido_mine.domains.tables.table import TableDomain
 from dido_mine.network.cases import Numbers
 from dido_mine.network.rules import Rule, estimate_rates
 

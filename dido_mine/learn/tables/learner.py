@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dido_mine.domains.experience import Experiences
-from dido_mine.domains.table import TableDomain
+from dido_mine.domains.tables.table import TableDomain
 from dido_mine.learn import loop
 from dido_mine.learn.search.revision import Revision, revise, sharpen
 from dido_mine.learn.search.stages import Goal

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dido_mine.domains.table import TableDomain
+from dido_mine.domains.tables.table import TableDomain
 from dido_mine.network.cases import Numbers
 from dido_mine.network.rules import Rule
 

@@ -10,11 +10,11 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name
 from dido_connectors.table import Table
-from dido_mine.domains.clusters import batch, inflations
-from dido_mine.domains.passes import quick_rule_number
-from dido_mine.domains.replay import expressions
-from dido_mine.domains.sides import HOLDOUT_LOTTERY, lot
-from dido_mine.domains.weights import refuse_bad_weights, weight_of
+from dido_mine.domains.reading.replay import expressions
+from dido_mine.domains.tables.clusters import batch, inflations
+from dido_mine.domains.tables.passes import quick_rule_number
+from dido_mine.domains.tables.sides import HOLDOUT_LOTTERY, lot
+from dido_mine.domains.tables.weights import refuse_bad_weights, weight_of
 from dido_mine.network.cases import Label, Numbers
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import MOST_OUTCOMES, Schema

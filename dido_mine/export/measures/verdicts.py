@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from dido_mine.export.figures import RuleFigures, rule_figures
-from dido_mine.export.shares import Share, p_value
+from dido_mine.export.measures.figures import RuleFigures, rule_figures
+from dido_mine.export.measures.shares import Share, p_value
 from dido_mine.network.cases import Numbers
 from dido_mine.network.rules import Network
 
 if TYPE_CHECKING:
-    from dido_mine.domains.census import Census, Slice
+    from dido_mine.domains.tables.census import Census, Slice
 
 FALSE_ALARMS = 0.05
 """The most often that any rule of an unchanged table is called shifted."""

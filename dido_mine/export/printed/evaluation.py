@@ -6,8 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dido_mine.export import text
-from dido_mine.export.figures import (
+from dido_mine.export.measures.figures import (
     accuracy,
     amount,
     baseline,
@@ -15,17 +14,18 @@ from dido_mine.export.figures import (
     percent,
     reported_outcome,
 )
-from dido_mine.export.listing import aligned, hits_heading, listing, rate_cells
-from dido_mine.export.page import lines, rules_named
-from dido_mine.export.quoting import quoted
+from dido_mine.export.measures.verdicts import Verdict, verdicts
+from dido_mine.export.printed import text
+from dido_mine.export.printed.listing import aligned, hits_heading, listing, rate_cells
+from dido_mine.export.printed.page import lines, rules_named
 from dido_mine.export.records import share_record
-from dido_mine.export.verdicts import Verdict, verdicts
-from dido_mine.export.wording import value_words
+from dido_mine.export.words.quoting import quoted
+from dido_mine.export.words.wording import value_words
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
 
 if TYPE_CHECKING:
-    from dido_mine.domains.census import Census, Slice
+    from dido_mine.domains.tables.census import Census, Slice
 
 MOST_LISTED = 6
 LONGEST_VALUE = 30

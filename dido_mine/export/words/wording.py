@@ -5,7 +5,7 @@ from datetime import datetime, time
 from typing import Any
 
 from dido_connectors.ordering import natural_order
-from dido_mine.export.quoting import quoted
+from dido_mine.export.words.quoting import quoted
 from dido_mine.network.cases import Label
 from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
 from dido_mine.network.schema import Levels

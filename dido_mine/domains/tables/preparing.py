@@ -6,9 +6,9 @@ from typing import Any
 
 from dido_connectors.errors import DidoError, find_name
 from dido_connectors.table import Table
-from dido_mine.domains.survey import survey
-from dido_mine.domains.table import TableDomain
-from dido_mine.domains.target import find_outcome
+from dido_mine.domains.reading.survey import survey
+from dido_mine.domains.reading.target import find_outcome
+from dido_mine.domains.tables.table import TableDomain
 from dido_mine.network.cases import Label
 from dido_mine.network.schema import Schema
 

@@ -11,15 +11,15 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError
 from dido_connectors.table import Table
-from dido_mine.domains import sides
-from dido_mine.domains.clusters import batch, inflations
 from dido_mine.domains.experience import Experiences
-from dido_mine.domains.frames import drawn_cases
-from dido_mine.domains.giveaways import giveaway_notes
-from dido_mine.domains.passes import quick_rule_number, wins_lot
-from dido_mine.domains.replay import expressions
-from dido_mine.domains.target import outcomes
-from dido_mine.domains.weights import refuse_bad_weights, weight_of
+from dido_mine.domains.reading.frames import drawn_cases
+from dido_mine.domains.reading.replay import expressions
+from dido_mine.domains.reading.target import outcomes
+from dido_mine.domains.tables import sides
+from dido_mine.domains.tables.clusters import batch, inflations
+from dido_mine.domains.tables.giveaways import giveaway_notes
+from dido_mine.domains.tables.passes import quick_rule_number, wins_lot
+from dido_mine.domains.tables.weights import refuse_bad_weights, weight_of
 from dido_mine.network.cases import Numbers, Rows, is_missing
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema

@@ -8,7 +8,7 @@ from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from dido_connectors.errors import DidoError
 from dido_connectors.spelling import MISSING, PADDING
-from dido_mine.export import sqlite
+from dido_mine.export.programs import sqlite
 
 WITHOUT_NAN = {
     *("doris", "exasol", "fabric", "mysql", "oracle"),

@@ -12,10 +12,10 @@ from dido_connectors.errors import DidoError, find_name, listed
 from dido_connectors.sniffing import MANY_VALUES, sniff
 from dido_connectors.spelling import WHOLE, WRITTEN, typed
 from dido_connectors.table import Field, Table
-from dido_mine.domains.letter_case import letter_cases, merged_labels
-from dido_mine.domains.replay import first_misfit
-from dido_mine.domains.target import checked_cuts, refuse_measurement, refuse_too_many
-from dido_mine.domains.useless import useless_columns
+from dido_mine.domains.reading.letter_case import letter_cases, merged_labels
+from dido_mine.domains.reading.replay import first_misfit
+from dido_mine.domains.reading.target import checked_cuts, refuse_measurement, refuse_too_many
+from dido_mine.domains.reading.useless import useless_columns
 from dido_mine.network.schema import Column, Schema
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError
 from dido_connectors.table import Table
-from dido_mine.domains.replay import expressions
+from dido_mine.domains.reading.replay import expressions
 from dido_mine.network.schema import Column
 
 MOST_WEIGHT = 1e15

@@ -6,9 +6,9 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dido_connectors.errors import DidoError
-from dido_mine.export.dialects import dialect_name, written_in
-from dido_mine.export.spreadsheets import inert
-from dido_mine.export.standalone import definitions
+from dido_mine.export.programs.dialects import dialect_name, written_in
+from dido_mine.export.words.spreadsheets import inert
+from dido_mine.export.words.standalone import definitions
 from dido_mine.network.cases import Label
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema

@@ -6,7 +6,7 @@ from math import floor, log10
 import numpy as np
 from numpy.typing import NDArray
 
-from dido_mine.export.shares import Share, p_value
+from dido_mine.export.measures.shares import Share, p_value
 from dido_mine.network.rules import Network
 
 FEWEST_ROWS, FEWEST_CASES = 50, 10

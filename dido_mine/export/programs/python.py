@@ -8,8 +8,8 @@ from datetime import datetime
 from math import isinf
 from textwrap import indent
 
-from dido_mine.export.python_readers import helpers, reading
-from dido_mine.export.sql import PREDICTION, RULE, rate_names
+from dido_mine.export.programs.python_readers import helpers, reading
+from dido_mine.export.programs.sql import PREDICTION, RULE, rate_names
 from dido_mine.network.cases import Label
 from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Network, Rule

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from dido_connectors.errors import DidoError
 from dido_connectors.memory import arrow_column, is_pandas
 from dido_connectors.spelling import PADDING, Kind, reader
-from dido_mine.domains.replay import HOLDS, needed_names, retyped
+from dido_mine.domains.reading.replay import HOLDS, needed_names, retyped
 from dido_mine.network.cases import EPOCH, MICROSECOND, Cases, Categories, Label, Numbers, Values
 from dido_mine.network.schema import Column
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import wrap
 
-from dido_mine.export.figures import (
+from dido_mine.export.measures.figures import (
     accuracy,
     amount,
     auc,
@@ -16,9 +16,9 @@ from dido_mine.export.figures import (
     reported_outcome,
     rule_figures,
 )
-from dido_mine.export.listing import WEAKER, WIDTH, Clause, listing
-from dido_mine.export.quoting import printable, quoted
-from dido_mine.export.wording import value_words
+from dido_mine.export.printed.listing import WEAKER, WIDTH, Clause, listing
+from dido_mine.export.words.quoting import printable, quoted
+from dido_mine.export.words.wording import value_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema

@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from dido_mine.export.cells import Cells
-from dido_mine.export.definitions import simplified
-from dido_mine.export.wording import condition_words, conjunction_words
+from dido_mine.export.words.cells import Cells
+from dido_mine.export.words.definitions import simplified
+from dido_mine.export.words.wording import condition_words, conjunction_words
 from dido_mine.network.conditions import Comparison, Condition, IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Levels, Schema

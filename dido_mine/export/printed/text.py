@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dido_mine.export.listing import Clause
-from dido_mine.export.page import page
+from dido_mine.export.printed.listing import Clause
+from dido_mine.export.printed.page import page
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Schema

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dido_connectors.errors import listed
-from dido_mine.export.quoting import printable, quoted
+from dido_mine.export.words.quoting import printable, quoted
 from dido_mine.network.cases import Label
 from dido_mine.network.schema import Column, Schema
 

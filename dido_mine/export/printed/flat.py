@@ -1,8 +1,8 @@
 """The rules as one ordered list of whole conjunctions, of which the first match decides."""
 
-from dido_mine.export.definitions import definitions
-from dido_mine.export.listing import Clause
-from dido_mine.export.page import page
+from dido_mine.export.printed.listing import Clause
+from dido_mine.export.printed.page import page
+from dido_mine.export.words.definitions import definitions
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema

@@ -1,0 +1,1 @@
+"""What the counts say of each rule: rates, ranges, verdicts and importances."""

@@ -1,0 +1,1 @@
+"""Plain text for a terminal: the rules, a schema, and an evaluation."""

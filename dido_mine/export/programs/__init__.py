@@ -1,0 +1,1 @@
+"""The rules as SQL or Python that predicts without this package."""

@@ -1,0 +1,1 @@
+"""Conditions, rules and users' own text in words, for every rendering."""
