@@ -75,7 +75,7 @@ def test_only_columns_that_had_gaps_are_said_to_be_missing(tmp_path):
 def test_a_gap_that_learning_never_met_is_explained_truly(command):
     model = fit(pd.DataFrame({"x": range(200), "y": np.arange(200) < 50}), "y", holdout=0)
     later = pd.DataFrame({"x": [120.0, np.nan], "other": 1})
-    assert model.explain(later).tolist() == ["x > 49", "x > 49 or missing"]
+    assert model.explain(later).tolist() == ["x > 49", "(x > 49 or missing)"]
     model.save("m.json")
     later.to_parquet("later.parquet")
     command("predict", "m.json", "later.parquet", "-o", "why.parquet", "--explain")
