@@ -101,5 +101,11 @@ def test_a_rule_that_does_not_hold_up_is_marked():
     assert "too few" not in printed
 
 
+@pytest.mark.parametrize("held_out", [[[9800, 200], [8400, 1600]], [[9983, 17], [9750, 250]]])
+def test_a_shift_of_the_base_rate_marks_no_sound_rule(held_out):
+    printed = str(model_of(ONE_CUT, [number("x")], [[9950, 50], [9250, 750]], held_out))
+    assert "did not hold up" not in printed
+
+
 def test_a_small_table_says_so():
     assert "too few" in str(model_of(ONE_CUT, [number("x")], [[8, 2], [1, 9]], [[2, 0], [1, 2]]))

@@ -25,7 +25,7 @@ class RuleFigures:
     base_rate: float
     """That outcome's rate among all the judged rows."""
     is_weaker: bool
-    """On held-out rows it fell back toward the base rate, by more than chance explains."""
+    """On held-out rows it fell back toward their base rate, by more than chance explains."""
 
     @property
     def lift(self) -> float | None:
@@ -75,11 +75,30 @@ def rule_figures(network: Network) -> list[RuleFigures]:
     pairs = zip(shares(network, reported), shares(network, reported, network.learned), strict=True)
     for place, (judged, learned) in enumerate(pairs):
         outcome = int(network.predictions[place]) if reported is None else reported
-        edge, kept = ((share.rate or 0.0) - learned_bases[outcome] for share in (learned, judged))
-        is_weaker = bool(kept * edge < KEPT_EDGE * edge**2 and p_value(judged, learned) < 0.05)
         base_rate = float(judged_bases[outcome])
+        is_weaker = _is_weaker(learned, float(learned_bases[outcome]), judged, base_rate)
         figures.append(RuleFigures(place + 1, outcome, judged, learned, base_rate, is_weaker))
     return figures
+
+
+def _is_weaker(learned: Share, learned_base: float, judged: Share, judged_base: float) -> bool:
+    """Whether a rule lost its edge over the base rate, both in points and in odds.
+
+    Either scale alone would blame a sound rule for a shift of the base rate itself.
+    """
+    expected = _rebased(learned, learned_base, judged_base)
+    kept = (judged.rate or 0.0) - judged_base
+    edges = (learned.rate or 0.0) - learned_base, (expected.rate or 0.0) - judged_base
+    has_faded = all(kept * edge < KEPT_EDGE * edge**2 for edge in edges)
+    return has_faded and p_value(judged, expected) < 0.05
+
+
+def _rebased(share: Share, old_base: float, new_base: float) -> Share:
+    """`share` where the base rate is `new_base`: its odds move as the base rate's odds do."""
+    hits = share.hits * new_base * (1 - old_base)
+    total = hits + (share.rows - share.hits) * (1 - new_base) * old_base
+    rate = hits / total if total else new_base
+    return Share(share.rows * rate, share.rows, share.inflation)
 
 
 def accuracy(network: Network) -> float:
