@@ -61,7 +61,7 @@ def fit(
     ladder: bool = True,
     progress: Callable[[str], None] | None = None,
 ) -> Model:
-    """Learn rules that predict `target`, from a file, a DuckDB table, or pandas or Arrow data.
+    """Learn rules that predict `target`, from a file, a database, or pandas, Arrow or Spark data.
 
     The options are those of `dido-mine fit`. Besides, `class_weight` says what missing each
     outcome costs, `ladder` also tries other sizes for the record, and `progress` is told of each
