@@ -175,6 +175,10 @@ class Inquiry:
             lone = tried[support == 1] if is_verified else tried[:-4][support[:-4] == 1]
             if len(lone):
                 return Proposal(math.inf, int(rows[lone[0]]))
+            # ...or has not been tried lately, and may no longer hold.
+            recent = opinion.leaves[tried[-2 - len(opinion.tree.nodes) :]]
+            if is_verified and len(stale := tried[~np.isin(opinion.leaves[tried], recent)]):
+                return Proposal(math.inf, int(rows[stale[0]]))
         if is_verified:
             return None
         best = np.argmax(promise + 1e-6 * self._random.random(len(rows)))
