@@ -45,9 +45,14 @@ class Verification:
         is_met, promises = True, []
         for check, prior, is_met_by in self._demands(thorough):
             doubts = check.doubts(tried, slip)
-            is_met &= is_met_by(doubts)
+            is_met &= (is_done := is_met_by(doubts))
+            # Under noise every cell needs many experiments, and none can be spared for the rest.
+            if slip:
+                doubts = doubts * (0.1 if is_done else np.where(doubts > DOUBT, 1, 0.1))
             promises.append(prior * (1 - slip) * check.promise(doubts))
-        return is_met, np.sum(promises, axis=0) * np.where(self._background, 1, EXPLAINED)
+        return is_met, np.sum(promises, axis=0) * np.where(
+            self._background | (slip > 0), 1, EXPLAINED
+        )
 
     def _make_demands(self, thorough: bool) -> list[Demand]:
         def everywhere(doubts: Numbers) -> bool:
