@@ -15,6 +15,7 @@ from dido_mine.domains.tables.table import TableDomain
 from dido_mine.learn.classic.tables import learn_classic
 from dido_mine.learn.search.limits import NO_LIMIT, Limits
 from dido_mine.learn.search.stages import Goal
+from dido_mine.learn.search.warming import warm_up
 from dido_mine.learn.tables.curiosity import Sampling
 from dido_mine.learn.tables.learner import TableLearner
 from dido_mine.model import Model
@@ -70,11 +71,11 @@ def fit(
     # Taken first and whole, so that no option can be left out of the recipe.
     arguments = dict(locals())
     if max_conditions != "auto":
-        require_whole("cap on conditions", max_conditions, 0, optional=True)
-    require_whole("cap on rules", max_rules, 1, optional=True)
-    require_whole("cap on conditions per rule", max_rule_conditions, 1, optional=True)
-    require_whole("least rows per rule", min_rule_rows, 1, optional=True)
-    require_whole("most rows to draw", max_rows, 100, optional=True)
+        require_whole("max_conditions", max_conditions, 0, optional=True)
+    require_whole("max_rules", max_rules, 1, optional=True)
+    require_whole("max_rule_conditions", max_rule_conditions, 1, optional=True)
+    require_whole("min_rule_rows", min_rule_rows, 1, optional=True)
+    require_whole("max_rows", max_rows, 100, optional=True)
     require_whole("seed", seed, 0)
     require_choice("method", method, Method)
     require_choice("sampling", sampling, Sampling)
@@ -100,6 +101,7 @@ def fit(
             holdout=holdout,
             seed=seed,
         )
+        warm_up()
         costs = _costs(class_weight, domain)
         if max_conditions == "auto":
             max_conditions = CONDITIONS_PER_OUTCOME * len(domain.outcomes)

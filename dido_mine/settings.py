@@ -26,4 +26,4 @@ def require_choice(name: str, value: Any, choices: Any) -> None:
 
 
 def _refuse(name: str, value: Any, wanted: str) -> NoReturn:
-    raise DidoError(f"The {name} cannot be {value!r}. Give {wanted}.")
+    raise DidoError(f"The setting {name} cannot be {value!r}. Give {wanted}.")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from dido_mine import fit
 from dido_mine.cli import main
 from postgres_server import postgres, postgres_url  # noqa: F401
 
@@ -16,6 +17,12 @@ class Result:
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_search(repository):
+    """So that no test's output depends on being the first to need the kernels."""
+    fit(repository / "examples" / "cases.parquet", "outcome", effort=0.01)
 
 
 @pytest.fixture

@@ -116,3 +116,12 @@ def test_no_room_for_the_temporary_copy_is_a_clear_error(scratch, title):
     assert f"temporary copy in {scratch} could not be written" in line
     assert "TMPDIR" in line
     assert not list(scratch.iterdir())
+
+
+def test_a_first_run_says_that_it_compiles(tmp_path):
+    command = [*DIDO, "fit", "loans.csv", "--target", "outcome"]
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=cold) as process:
+        first_line = process.stderr.readline()
+        process.terminate()
+    assert first_line.startswith("Compiling the search")

@@ -117,7 +117,8 @@ def test_a_broken_run_resumes_with_nothing_lost_or_repeated(failure):
     rows = [experiment.row for experiment in theory.record]
     assert list(theory.record[:25]) == kept
     assert objects.iloc[rows].to_dict("records") == made
-    assert not set(rows[:25]) & set(rows[25:])
+    # An object is tried again only to see whether its rule still holds.
+    assert len(set(rows[:25]) & set(rows[25:])) <= theory.models["wave"].network.root.n_rules
     assert (theory.predict("wave", objects) == world.truth["wave wand"]).all()
 
 
@@ -173,7 +174,7 @@ def test_a_bad_domain_is_explained(objects, operations, message):
     "setting", [{"method": "best"}, {"sampling": "all"}, {"seed": -1}, {"max_experiments": 0}]
 )
 def test_a_bad_setting_is_named(setting):
-    with pytest.raises(DidoError, match=f"The {next(iter(setting))} cannot be"):
+    with pytest.raises(DidoError, match=f"The setting {next(iter(setting))} cannot be"):
         explore(Domain(TOYS, {"kick": kick}), **setting)
 
 

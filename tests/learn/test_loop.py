@@ -36,7 +36,7 @@ def domain(frame):
 def three_rounds(domain, sampling):
     sampler = Sampler(domain, sampling)
     for theory in (Rule(), THEORY, THEORY):
-        assert sampler.draw(theory, sampler.choose(theory, BUDGET), BUDGET) <= BUDGET
+        assert sampler.draw(theory, sampler.appetite(theory, BUDGET), BUDGET) <= BUDGET
     return sampler.seen
 
 
@@ -111,5 +111,5 @@ def test_noise_gives_no_rules_and_stops_early(frame, sampling):
     ],
 )
 def test_a_bad_setting_is_named(frame, name, value):
-    with pytest.raises(DidoError, match=f"{name.split('_')[-1]}.* cannot be {value!r}. Give"):
+    with pytest.raises(DidoError, match=f"{name} cannot be {value!r}. Give"):
         fit(frame, "y", **{name: value})

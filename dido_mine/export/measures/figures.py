@@ -90,7 +90,8 @@ def _is_weaker(learned: Share, learned_base: float, judged: Share, judged_base: 
     kept = (judged.rate or 0.0) - judged_base
     edges = (learned.rate or 0.0) - learned_base, (expected.rate or 0.0) - judged_base
     has_faded = all(kept * edge < KEPT_EDGE * edge**2 for edge in edges)
-    return has_faded and p_value(judged, expected) < 0.05
+    # Nor is a rule to blame if its own rate has stayed, and others have moved the base rate.
+    return has_faded and all(p_value(judged, share) < 0.05 for share in (expected, learned))
 
 
 def _rebased(share: Share, old_base: float, new_base: float) -> Share:
