@@ -34,7 +34,9 @@ def main() -> None:
         size, error = np.exp(np.log(ratios).mean())
         axes.scatter(ratios["conditions"], ratios["error"].clip(0.3, 3), 14, colour, alpha=0.5)
         label = f"{name}: {error:.2f} of the error, {size:.2f} of the conditions"
-        axes.scatter(size, error, 130, colour, "D", edgecolors="white", label=label, zorder=3)
+        axes.scatter(
+            size, error, 130, colour, marker="D", edgecolors="white", label=label, zorder=3
+        )
     axes.axhline(1, color="black", linewidth=0.6)
     axes.axvline(1, color="black", linewidth=0.6)
     axes.set(xscale="log", yscale="log", xlabel=f"Conditions, as a ratio to {options.peer}")

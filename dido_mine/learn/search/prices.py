@@ -35,14 +35,6 @@ class Prices:
     def per_nat(self) -> float:
         return (PER_NAT + PER_DISPERSION * (self.dispersion - 1)) * self.discount
 
-    @property
-    def of_evidence(self) -> float:
-        """The log loss that one nat of evidence is worth.
-
-        A small leaf of heavy rows overstates its evidence about twice beyond the dispersion.
-        """
-        return 1 + 2 * (self.dispersion - 1)
-
     def fine(self, loss: float, size: float) -> float:
         """The extra price of each condition past UNFINED. Without it, size grows with the rows."""
         left = min(1.0, loss / self.blank_loss) if self.blank_loss else 0.0

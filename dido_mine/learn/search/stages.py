@@ -46,12 +46,14 @@ class Goal:
     effort: float
     random: np.random.Generator
     wants_ladder: bool = False
+    caution: float = 1.0
+    """How many times the noise of drawing a rule must outweigh in the audit."""
 
 
 class Search:
     def __init__(self, sample: Sample, goal: Goal, dispersion: float) -> None:
         self._random = goal.random
-        self.limits = goal.limits
+        self.limits, self._caution = goal.limits, goal.caution
         n_cells = int(np.count_nonzero(sample.weights)) * len(sample.columns)
         self.work = goal.effort * WORK * (n_cells / 10_000) ** 0.35
         self._n_attempts = min(MOST_ATTEMPTS, CELLS_FOR_ATTEMPTS // n_cells)
@@ -103,7 +105,7 @@ class Search:
 
     def audit(self, chain: Chain) -> Chain:
         """Retract what luck could have made: whatever does not repay its cost in log loss alone."""
-        sample, price = chain.sample, self.prices.of_evidence
+        sample, price = chain.sample, 1 + self._caution * (self.prices.dispersion - 1)
         plain = sample._replace(stakes=0 * sample.stakes)
         audited = self.chain(plain, chain.tree)
         audited.run(replace(holding(chain, price), retracting=True), self.work / 16)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from dido_mine.domains.experience import Experiences
@@ -20,6 +21,8 @@ ROUNDS = (0.1, 0.2, 0.32, 0.45, 0.58, 0.72, 0.86, 1.0)
 """The share of the row budget that is spent by the end of each round."""
 FEW_ROUNDS, MANY_CELLS = (0.25, 1.0), 20_000_000
 """Each round reads the whole source, which on a large one costs more than the search."""
+CAUTION = 2.0
+"""A small rule of heavy rows overstates its evidence. With few rounds, none will expose that."""
 LATER_EFFORT = 0.25
 """For a round that starts from a theory."""
 
@@ -44,6 +47,8 @@ class TableLearner:
         self._sampler, self._theory = Sampler(domain, sampling), Rule()
         self._whole = bool(domain.sizes.sum() <= max_rows)
         shares = (1.0,) if self._whole else FEW_ROUNDS if domain.n_cells > MANY_CELLS else ROUNDS
+        if shares is FEW_ROUNDS:
+            self._goal = replace(goal, caution=CAUTION)
         self._budgets = [int(share * max_rows) for share in shares]
         self._draws: list[int] = []
         self._revisions: dict[int, Revision] = {}
@@ -64,10 +69,13 @@ class TableLearner:
     def revise(self, seen: Experiences) -> None:
         self._progress(f"Conjecturing and retracting on {len(seen):,} rows")
         revision = revise(self._theory, seen, self._current_goal, final=not self._budgets)
-        self._theory, gain = revision.theory, revision.gain
+        self._theory = revision.theory
         self._revisions[len(self._draws)] = revision
-        # The theory had not seen this round's rows. If they teach it nothing, more will not.
-        if len(self._draws) > 1 and self._budgets and gain < 1:
+        # If the newer half of the rows has taught the theory nothing, more are unlikely to.
+        totals = list(accumulate(self._draws))
+        since = [n for n, total in enumerate(totals, 1) if total > totals[-1] / 2]
+        gain = sum(self._revisions[n].gain for n in since)
+        if len(self._draws) > 3 and self._budgets and gain < 1:
             self._budgets, self._stop = [], "no more gain"
             self.revise(seen)
 
