@@ -6,6 +6,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dido_connectors.errors import DidoError
+from dido_mine.domains.tables.passes import quick_rule_number
 from dido_mine.export.programs.dialects import dialect_name, written_in
 from dido_mine.export.words.spreadsheets import inert
 from dido_mine.export.words.standalone import definitions
@@ -74,7 +75,7 @@ def added_columns(
 
     return {
         PREDICTION: looked_up(network.outcomes[place] for place in network.predictions),
-        RULE: rule_number(network.root, columns),
+        RULE: quick_rule_number(network.root, columns),
         **_rates(network),
         **({WHY: why(explained)} if explained else {}),
     }
