@@ -31,7 +31,7 @@ def prepare(
     roles = [name for name in (weight, group) if name is not None]
     if find_name(target, table.fields) in roles:
         raise DidoError(f"The target {target!r} cannot also be the weight or the group.")
-    left_out = [*([ignore] if isinstance(ignore, str) else ignore), *roles]
+    left_out = [*ignore, *roles]
     schema = replace(survey(table, target, ignore=left_out, **uses), weight=weight, group=group)
     if group is not None and test_where is not None:
         note = f"--test-where alone decides the sides, so one {group} may be on both."

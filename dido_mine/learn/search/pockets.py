@@ -8,7 +8,7 @@ import numpy as np
 from dido_mine.learn.kernels.layout import ANY_VALUE, MISSING, Sample, Tree
 from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
 from dido_mine.learn.search.chain import Chain
-from dido_mine.learn.search.scales import Codes
+from dido_mine.learn.search.scales import Codes, packed
 from dido_mine.learn.search.trees import enlarged
 from dido_mine.network.cases import Mask, Numbers, Rows
 from dido_mine.network.conditions import MOST_LISTED
@@ -122,17 +122,8 @@ def _tests(sample: Sample, column: int, wanted: Rows) -> list[Test]:
     if not len(named):
         return [(0, column, 0, ANY_VALUE, False, True)] if MISSING in wanted else []
     if sample.columns[column]["nominal"]:
-        listed = bytes(named[:MOST_LISTED].tolist())
-        return [
-            (
-                int.from_bytes(listed, "little", signed=len(listed) == 8),
-                column,
-                len(listed),
-                0,
-                False,
-                False,
-            )
-        ]
+        listed = named[:MOST_LISTED].tolist()
+        return [(packed(listed), column, len(listed), 0, False, False)]
     low, high = int(named[0]), int(named[-1])
     above = [(0, column, 0, low - 1, True, True)] if low > 0 else []
     below = [(0, column, 0, high, False, False)] if high < n_codes - 1 else []

@@ -95,6 +95,11 @@ class Names:
         return OneOf(column, tuple(sorted(self.labels[c] for c in listed)), negated, or_missing)
 
     def fill(self, test: Record, condition: OneOf) -> None:
-        listed = bytes(code for code, label in enumerate(self.labels) if label in condition.labels)
-        test["listed"] = int.from_bytes(listed.ljust(8, b"\0"), "little", signed=True)
+        listed = [code for code, label in enumerate(self.labels) if label in condition.labels]
+        test["listed"] = packed(listed)
         test["n_listed"], test["negated"] = len(listed), condition.negated
+
+
+def packed(codes: Sequence[int]) -> int:
+    """Category codes as a test lists them: a byte each, in one signed 64-bit number."""
+    return int.from_bytes(bytes(codes).ljust(8, b"\0"), "little", signed=True)
