@@ -6,13 +6,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dido_connectors.errors import DidoError
     from dido_mine.domains.interactive import Domain
+    from dido_mine.domains.reading.frames import UnseenValuesWarning
     from dido_mine.estimator import DidoClassifier
     from dido_mine.exploring import explore
     from dido_mine.fitting import fit
     from dido_mine.model import Model, load
     from dido_mine.theory import Theory
 
-__all__ = ["DidoClassifier", "DidoError", "Domain", "Model", "Theory", "explore", "fit", "load"]
+__all__ = [
+    "DidoClassifier",
+    "DidoError",
+    "Domain",
+    "Model",
+    "Theory",
+    "UnseenValuesWarning",
+    "explore",
+    "fit",
+    "load",
+]
 
 # Imported on first use: scikit-learn alone takes longer to load than most commands take to run.
 _HOMES = {
@@ -21,6 +32,7 @@ _HOMES = {
     "Domain": "dido_mine.domains.interactive",
     "Model": "dido_mine.model",
     "Theory": "dido_mine.theory",
+    "UnseenValuesWarning": "dido_mine.domains.reading.frames",
     "explore": "dido_mine.exploring",
     "fit": "dido_mine.fitting",
     "load": "dido_mine.model",

@@ -9,6 +9,7 @@ import numpy as np
 
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
+from dido_mine.domains.reading.survey import expecting_uses
 from dido_mine.domains.reading.target import reported_place
 from dido_mine.domains.tables.preparing import prepare
 from dido_mine.domains.tables.table import TableDomain
@@ -39,11 +40,13 @@ def fit(
     query: str | None = None,
     where: str | None = None,
     header: bool = True,
+    encoding: str | None = None,
     key: Sequence[str] = (),
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
     keep: Sequence[str] = (),
-    cut: Sequence[float] = (),
+    cut: Sequence[float] | str = (),
     positive: Label | None = None,
     weight: str | None = None,
     class_weight: ClassWeight = None,
@@ -85,7 +88,14 @@ def fit(
     report("Reading")
     key = _listed(key)
     with open_table(
-        source, table=table, query=query, where=where, header=header, key=key
+        source,
+        table=table,
+        query=query,
+        where=where,
+        header=header,
+        encoding=encoding,
+        key=key,
+        expect=expecting_uses(target, categorical, numeric),
     ) as opened:
         schema, domain = prepare(
             opened,
@@ -93,7 +103,8 @@ def fit(
             ignore=[*_listed(ignore), *key],
             categorical=_listed(categorical),
             keep=_listed(keep),
-            cut=np.ravel(cut).tolist(),
+            numeric=_listed(numeric),
+            cut=cut if isinstance(cut, str) else np.ravel(cut).tolist(),
             positive=positive,
             weight=weight,
             group=group,
@@ -122,10 +133,8 @@ def fit(
         reported = None if positive is None else reported_place(positive, schema.target, outcomes)
         network = Network(tally.root, outcomes, tally.learned, tally.held_out, costs, reported)
         network = replace(network, inflation=domain.inflation(network))
-    features = tuple(replace(c, has_gaps=c.name in domain.with_gaps) for c in schema.features)
-    schema = replace(schema, features=features, notes=schema.notes + (domain.notes or ()))
-    population, command = recipe(arguments, fit.__kwdefaults__ or {})
-    return Model(schema, network, replace(history, population=population, command=command))
+        schema = domain.learned_schema(network.root)
+    return Model(schema, network, replace(history, **recipe(arguments, fit.__kwdefaults__ or {})))
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:

@@ -23,8 +23,8 @@ _IDLE = ("progress", "ladder")
 _PYTHON_ONLY = ("class_weight",)
 
 
-def recipe(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> tuple[str, str]:
-    """Which rows `fit` read when given `arguments`, and the command or call that repeats it."""
+def recipe(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """For `History`: which rows `fit` read when given `arguments`, and how to repeat it."""
     source = arguments["source"]
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     options = {
@@ -39,7 +39,8 @@ def recipe(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> tuple[s
     else:
         flags = (word for option in options.items() for word in _flag(*option))
         command = shlex.join(["dido-mine", "fit", path, "--target", str(target), *flags])
-    return _population(path, options), command
+    query = options.get("query", "")
+    return {"population": _population(path, options), "command": command, "query": query}
 
 
 def _plain(value: Any) -> Any:
@@ -58,7 +59,10 @@ def _flag(name: str, value: Any) -> Iterator[str]:
     if name == "header":
         yield "--no-header"
     elif name == "cut":
-        yield from ("--cut", ",".join(map(str, values)))
+        yield from (
+            "--cut",
+            value if isinstance(value, str) else ",".join(map(str, map(float, values))),
+        )
     else:
         for each in values:
             yield from (f"--{name.replace('_', '-')}", "none" if each is None else str(each))

@@ -16,7 +16,10 @@ def scan_database(engine: Engine, path: Path, table: str | None, query: str | No
     doing = f"read {path}"
     relation, is_view = _find_relation(engine, path, table)
     types = engine.describe(f"FROM {relation}", doing)
-    if not is_view and "rowid" not in map(str.lower, types):
+    # A copy in Parquet has no collation, and so compares text exactly, as rules do.
+    defined = "SELECT bool_or(contains(sql, ' COLLATE ')) FROM duckdb_tables()"
+    [(has_collation,)] = engine.rows(defined, doing)
+    if not (is_view or has_collation) and "rowid" not in map(str.lower, types):
         # Deleted rows leave gaps among the row ids.
         [(gapless,)] = engine.rows(f"SELECT max(rowid) + 1 = count(*) FROM {relation}", doing)
         if gapless:

@@ -80,6 +80,8 @@ def start_engine() -> Iterator[Engine]:
             "python_enable_replacements": False,
             # The cache would end up holding every file that a pass reads.
             "enable_external_file_cache": False,
+            # Its time grows with the square of the columns.
+            "disabled_optimizers": "common_subexpressions",
             "temp_directory": str(Path(scratch, "spill")),
         }
         with duckdb.connect(config=settings) as connection:

@@ -19,7 +19,7 @@ BATCH_ROWS = 122_880
 
 def scan_memory(engine: Engine, data: Any) -> Scan:
     # DuckDB would hand filters to Arrow, which compares NaN in another way.
-    engine.connection.execute("SET disabled_optimizers = 'filter_pushdown'")
+    engine.connection.execute("SET disabled_optimizers = 'filter_pushdown,common_subexpressions'")
     if is_pandas(data):
         columns = [arrow_column(series) for _, series in data.items()]
         data = pa.Table.from_arrays(columns, [str(name) for name in data.columns])
@@ -44,7 +44,8 @@ def _scan_stream(engine: Engine, stream: pa.RecordBatchReader, n_rows: int | Non
         pa.field(name, _scannable(field.type))
         for name, field in zip(stored, stream.schema, strict=True)
     )
-    batches = (batch.rename_columns(stored).cast(schema) for batch in stream)
+    columns = (list(map(period_starts, batch.columns)) for batch in stream)
+    batches = (pa.record_batch(arrays, stored).cast(schema) for arrays in columns)
     if n_rows is None:
         # A stream can be read only once, and may be larger than memory.
         engine.connection.register("data", pa.RecordBatchReader.from_batches(schema, batches))
@@ -60,8 +61,23 @@ def _scan_stream(engine: Engine, stream: pa.RecordBatchReader, n_rows: int | Non
 
 
 def _scannable(type_: pa.DataType) -> pa.DataType:
-    """DuckDB has neither half floats nor 256-bit decimals."""
-    return pa.float64() if pa.types.is_float16(type_) or pa.types.is_decimal256(type_) else type_
+    """DuckDB has no periods, half floats or 256-bit decimals. Text keeps all their digits."""
+    if _is_period(type_):
+        return pa.timestamp("us")
+    if pa.types.is_decimal256(type_):
+        return pa.string()
+    return pa.float64() if pa.types.is_float16(type_) else type_
+
+
+def _is_period(type_: pa.DataType) -> bool:
+    return getattr(type_, "extension_name", "") == "pandas.period"
+
+
+def period_starts(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """The periods of pandas as the times at which they start, and any other array as it is."""
+    if not _is_period(array.type):
+        return array
+    return pa.array(array.to_pandas().dt.start_time).cast(pa.timestamp("us"), safe=False)
 
 
 def is_pandas(data: object) -> bool:
@@ -81,8 +97,9 @@ def arrow_column(series: Any) -> pa.Array | pa.ChunkedArray:
         raise DidoError(f"Complex data not supported, as in column {series.name!r}.")
     try:
         column = pa.array(series.array if series.dtype != object else series, from_pandas=True)
+        column = period_starts(column)
         values = getattr(column.type, "value_type", column.type)
-        # Periods and intervals are Arrow extensions, which would pass for their storage.
+        # Intervals are an Arrow extension, which would pass for its storage.
         if not isinstance(values, pa.ExtensionType):
             return column
     except UnicodeError as error:

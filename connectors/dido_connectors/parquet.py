@@ -1,43 +1,97 @@
 """Parquet files, read where they lie."""
 
 import os
+import re
+from base64 import b64decode
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from itertools import accumulate
 from pathlib import Path
+from urllib.parse import unquote
 
-from dido_connectors.engine import Engine
+from dido_connectors.engine import Engine, literal, quoted
+from dido_connectors.errors import DidoError
 from dido_connectors.levels import parquet_levels
 from dido_connectors.scan import Scan, path_literal, scan_of, staged
 
+TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+"""What marks a folder whose files also hold rows that were deleted or replaced."""
+PARTITION_TYPES = {"BIGINT": "-?(0|[1-9][0-9]{0,17})", "DATE": r"\d{4}-\d\d-\d\d"}
+PARTITION_TYPES |= {"TIMESTAMP": r"\d{4}-\d\d-\d\d[ T]\d\d:[\d:.]+", "VARCHAR": "(?s).*"}
 
-def scan_parquet(engine: Engine, paths: Sequence[Path], folder: Path | None = None) -> Scan:
-    """The files as one table. Beneath `folder`, a folder named `year=2024` gives a column."""
-    return replace(_scan(engine, paths, folder), levels=partial(parquet_levels, engine, paths))
 
+def scan_parquet(engine: Engine, paths: Sequence[Path], root: Path | None = None) -> Scan:
+    """The files as one table. Beneath `root`, a folder named `year=2024` gives a column."""
+    for folder in {parent for path in paths if root for parent in path.resolve().parents}:
+        if form := next((f for mark, f in TABLE_FORMATS.items() if any(folder.glob(mark))), None):
+            problem = f"{folder} is a table in the {form} format, whose files keep deleted rows."
+            raise DidoError(
+                f"{problem} Save its present rows as plain Parquet, or read it in Spark."
+            )
+    if _has_arrow_types(engine, paths[0]):
+        import_module("pandas.core.arrays.arrow.extension_types")  # It teaches Arrow periods.
+        from pyarrow.dataset import dataset
 
-def _scan(engine: Engine, paths: Sequence[Path], folder: Path | None) -> Scan:
+        from dido_connectors.memory import scan_memory
+
+        rows = dataset(paths, partitioning="hive", partition_base_dir=str(root or paths[0].parent))
+        return scan_memory(engine, rows.scanner().to_reader())
     doing = f"read {os.path.commonpath(paths)}"
     files = f"[{', '.join(map(path_literal, paths))}]"
-    partitioned = folder is not None and "=" in str(paths[0].parent.relative_to(folder))
     # Without can_have_nan, DuckDB trusts statistics that leave NaN out, and miscounts.
     relation = (
         f"read_parquet({files}, can_have_nan = true,"
-        f" hive_partitioning = {partitioned}, union_by_name = {len(paths) > 1})"
+        f" hive_partitioning = false, union_by_name = {len(paths) > 1})"
     )
     types = engine.describe(f"FROM {relation}", doing)
-    names = _true_names(paths[0], list(types))
-    if {"file_row_number", "file_index"} & {name.lower() for name in types}:
-        return staged(engine, f"FROM {relation}", doing, names)
+    names, taken = _true_names(paths[0], list(types)), {name.lower() for name in types}
+    found = _partitions(paths, root or paths[0].parent)
+    partitions = {name: values for name, values in found.items() if name.lower() not in taken}
+    added = "".join(f", {v}[file_index::BIGINT + 1] AS {quoted(n)}" for n, v in partitions.items())
+    names += partitions
+    if {"file_row_number", "file_index"} & taken:
+        scan = staged(engine, f"SELECT *{added} FROM {relation}", doing, names)
+    else:
+        position = "file_row_number"
+        if len(paths) > 1:
+            counting = f"SELECT file_name, num_rows FROM parquet_file_metadata({files})"
+            sizes = dict(engine.rows(counting, doing))
+            offsets = [0, *accumulate(sizes[str(path.absolute())] for path in paths)]
+            position += f" + ({offsets}::BIGINT[])[file_index::BIGINT + 1]"
+        if partitions:
+            relation = f"(SELECT *{added}, {position} AS file_row_number FROM {relation})"
+            types = engine.describe(f"SELECT * EXCLUDE file_row_number FROM {relation}", doing)
+            position = "file_row_number"
+        scan = scan_of(relation, types, position, names)
+    return replace(scan, levels=partial(parquet_levels, engine, paths))
 
-    position = "file_row_number"
-    if len(paths) > 1:
-        counting = f"SELECT file_name, num_rows FROM parquet_file_metadata({files})"
-        sizes = dict(engine.rows(counting, doing))
-        offsets = [0, *accumulate(sizes[str(path.absolute())] for path in paths)]
-        position += f" + ({offsets}::BIGINT[])[file_index::BIGINT + 1]"
-    return scan_of(relation, types, position, names)
+
+def _partitions(paths: Sequence[Path], root: Path) -> dict[str, str]:
+    """For each name that folders give a value, the list of each file's. DuckDB's own reading
+    would take in the folders above the source too."""
+    folders = ((path.parent.relative_to(root).as_posix()) for path in paths)
+    given = [dict(re.findall("([^/=]+)=([^/]*)", folder)) for folder in folders]
+    lists = {}
+    for name in dict.fromkeys(name for each in given for name in each):
+        values = [unquote(each.get(name, "NULL")) for each in given]
+        known = set(values) - {"NULL", "__HIVE_DEFAULT_PARTITION__"}
+        type_ = next(
+            t for t, p in PARTITION_TYPES.items() if all(re.fullmatch(p, v) for v in known)
+        )
+        items = ", ".join(literal(value) if value in known else "NULL" for value in values)
+        lists[unquote(name)] = f"([{items}]::{type_}[])"
+    return lists
+
+
+def _has_arrow_types(engine: Engine, path: Path) -> bool:
+    """Whether DuckDB would misread a column: periods as integers, or long decimals as doubles."""
+    file = path_literal(path)
+    stored = f"SELECT first(value) FROM parquet_kv_metadata({file}) WHERE key = 'ARROW:schema'"
+    is_long = f"SELECT max(precision) > 38 FROM parquet_schema({file})"
+    [(schema, has_long)] = engine.rows(f"SELECT ({stored}), ({is_long})", f"read {path}")
+    return bool(has_long) or b"pandas.period" in b64decode((schema or b"") + b"==")
 
 
 def _true_names(path: Path, names: list[str]) -> list[str]:

@@ -19,7 +19,7 @@ from dido_connectors.engine import (
     quoted,
 )
 from dido_connectors.errors import DidoError
-from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind
+from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field, Levels
 
 MOST_COLUMNS = 20_000
@@ -32,11 +32,11 @@ TYPES: dict[str, tuple[Kind, str]] = {
     r"FLOAT|DOUBLE|U?HUGEINT|BIGNUM|DECIMAL\(.*\)": ("number", ""),
     r"BOOLEAN": ("boolean", ""),
     r"VARCHAR": ("text", ""),
-    r'ENUM\(.*\)|UUID|TIME|TIME_NS|"?NULL"?': ("text", OTHER_TYPE),
+    r'ENUM\(.*\)|UUID|TIME|TIME_NS|TIME WITH TIME ZONE|"?NULL"?': ("text", OTHER_TYPE),
     r"DATE|TIMESTAMP(_S|_MS|_NS)?": ("time", ""),
     r"TIMESTAMP(TZ_NS|.* WITH TIME ZONE)": ("time", ZONED),
 }
-"""The kind and spelling of each DuckDB type."""
+"""The kind and the form of each DuckDB type."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def path_literal(path: Path) -> str:
 
 
 def _field(name: str, alias: str, type_: str) -> Field:
-    for pattern, (kind, spelling) in TYPES.items():
+    for pattern, (kind, form) in TYPES.items():
         if re.fullmatch(pattern, type_, re.DOTALL):
-            return Field(name, kind, spelling, alias if alias != name else None)
-    return Field(name, None)
+            return Field(name, kind, Spelling(form), alias if alias != name else None, type=type_)
+    return Field(name, None, type=type_)

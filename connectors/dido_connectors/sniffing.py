@@ -1,153 +1,234 @@
 """Tells from a column's cells whether they are numbers, times, booleans or words."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from datetime import date, datetime
+from itertools import groupby
+from typing import Final, cast
 
 from dido_connectors.errors import listed
 from dido_connectors.spelling import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
     MISSING,
-    NUMBER_PATTERNS,
-    OFFSET,
-    OTHER_TYPE,
+    OFFSETS,
     PADDING,
     WHOLE,
     WRITTEN,
-    ZONED,
     Kind,
-    reader,
+    Spelling,
+    is_number,
+    pattern,
+    read_cell,
 )
 from dido_connectors.table import Field
 
-_DAY_FIRST = [f"%d{mark}%m{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"]
-_MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"]
+_ORDERS = [
+    f"{a}{m}{b}{m}{y}" for a, b in (("%d", "%m"), ("%m", "%d")) for y in ("%Y", "%y") for m in "/.-"
+]
 _NAMED_MONTH = ["%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%b %d, %Y", "%b %d %Y", "%d%b%Y"]
+_NAMED_MONTH += ["%d%b%y", "%d/%b/%Y", "%b %Y", "%b-%Y"]
 DATES = [
-    *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d"),
-    *_DAY_FIRST,
-    *_MONTH_FIRST,
-    *_NAMED_MONTH,
+    *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%m/%Y", *_ORDERS, *_NAMED_MONTH),
     *(date.replace("%b", "%B") for date in _NAMED_MONTH),
 ]
-CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
-SPELLINGS = {"", WHOLE, ZONED, OTHER_TYPE, *NUMBER_PATTERNS} | {
-    date + clock for date in DATES for clock in CLOCKS
-}
+CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]
 
-_DATE_LIKE = re.compile(r"(\d+|[^\W\d]{3,9})[-/. ]?(\d+|[^\W\d]{3,9})[-/., ]+\d\d.*|\d+\w{3}\d{4}")
-_FULL_DATE = re.compile(r"((19|20)\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(19|20)\d\d)\b.*")
-"""Only a year of four digits sets a date apart from a part number or a time of day."""
-_CODE = re.compile(r"0[0-9][0-9.]*|[0-9]+E[0-9]+")
-_INTEGER = re.compile(r"-?[0-9]{1,19}")
-_NUMBER = re.compile("|".join(f"(?:{pattern})" for pattern in NUMBER_PATTERNS.values()))
+_FULL_DATE = re.compile(r"((19|20)\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(19|20)\d\d)(\D.*)?")
+"""Only a year of four digits sets a date apart from a part number."""
+_ANY_TIME = re.compile(
+    r"(?i)(?=.*(\d:\d\d|[a-z]{3}\W*\d\d\W*\d\d|\d\W*[a-z]{3}\W*\d\d|^\d\d?([-/])\d\d?\2\d\d\b))"
+    r"([\W\d]|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+    r"|[ap]m|[tz]|st|nd|rd|th|[ a-z]{3,5}$)+"
+)
+_ANY_AMOUNT = re.compile(
+    r"(?=.*(\d[.,]\d|[^\w\s/:.+-]|\d ?[a-z]|-$))[^\w#]{0,3}([A-Za-z]{1,3}\W{1,2})?"
+    r"\d+([, .]\d{3})*([.,]\d+)?\W{0,2}([a-z]{1,7}|[A-Z]{1,3})?\W?"
+)
+"""Like `_ANY_TIME`, what looks like a measurement in a spelling that is not read."""
+_CODE = re.compile(r'(=")?(0[0-9][0-9.]*|[0-9]+E[0-9]+|[+][0-9]{8,}|-?[0-9]{19,})"?')
+_LETTERED_CODE = re.compile(r"[A-Z][A-Z0-9./ -]*\d\w*")
 
 UNSURE = "unsure"
-FEW_STRAYS = 3
-"""This many different words among many numbers or dates are slips, and more are categories."""
-MANY_VALUES = 10
+FEW_STRAYS, MANY_VALUES, VERY_MANY_VALUES = 3, 10, 50
+NEARLY_ALL = 0.8
+PERCENT: Final = "hundredths"
 
 
-def sniff(name: str, cells: Iterable[str | None], decimal_mark: str = "") -> Field:
-    """What these cells are.
+def sniff(
+    name: str, cells: Mapping[str | None, int], mark: str = "", expected: Field | None = None
+) -> Field:
+    """What these cells are, given how many rows hold each.
 
-    `decimal_mark` settles numbers such as 1,234: it is the spelling of the file's other numbers,
-    or `UNSURE`. By default a point marks decimals, and a comma is in doubt.
+    `mark` settles numbers such as 1,234: it is the form of the file's other numbers, or `UNSURE`.
+    By default a point marks decimals, and a comma is in doubt. The spelling of `expected` comes
+    before any other that fits.
     """
-    written = {cell for cell in cells if cell is not None}
-    bare = {cell.strip(PADDING) for cell in written}
-    values = sorted(cell for cell in bare if cell.lower() not in MISSING)
-    marks = sorted(bare.difference(values))
-    tidy = written == bare and "" not in bare
-    text = Field(name, "text", "" if tidy else WRITTEN)
-    if not values:
+    expected = expected or Field(name, None)
+    rows: dict[str, int] = {}
+    for cell, count in cells.items():
+        if cell is not None:
+            rows[cell.strip(PADDING)] = count + rows.get(cell.strip(PADDING), 0)
+    values = sorted(cell for cell in rows if cell.lower() not in MISSING)
+    if expected.spelling.strays:
+        values = list(filter(is_number, values))
+    marks = tuple(sorted(rows.keys() - values))
+    tidy = rows.keys() == cells.keys() - {None} and "" not in rows
+    text = Field(name, "text", Spelling("" if tidy else WRITTEN))
+    if expected.kind == "text" or not (values or expected.kind):
         return text
+    if not values:
+        form = DECIMAL_POINT if expected.spelling.strays else WRITTEN
+        return replace(
+            expected, spelling=Spelling(form, strays=expected.spelling.strays), marks=marks
+        )
 
     if all(value.lower() in ("true", "false") for value in values):
         field = Field(name, "boolean")
     else:
-        field = _as_numbers(text, values, decimal_mark) or _as_times(text, values) or text
+        field = (
+            _as_numbers(text, values, mark, expected) or _as_times(text, values, expected) or text
+        )
     if field.kind == "text":
-        return field if field.doubt else _with_strays(text, values)
-    if (marks or not tidy) and field.spelling in ("", WHOLE):
-        field = replace(field, spelling=WRITTEN)
-    return replace(field, marks=tuple(marks))
+        return field if field.doubt else _nearly_measured(text, values, rows)
+    return (
+        replace(field, spelling=_untidy(field.spelling), marks=marks)
+        if marks or not tidy
+        else field
+    )
 
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+def _untidy(spelling: Spelling) -> Spelling:
+    return replace(spelling, form=WRITTEN) if spelling.form in ("", WHOLE) else spelling
 
 
-def _as_numbers(text: Field, values: list[str], decimal_mark: str) -> Field | None:
+def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> Field | None:
+    lowered, learned = [value.lower() for value in values], expected.spelling
     fitting = [
-        spelling
-        for spelling, pattern in NUMBER_PATTERNS.items()
-        if all(map(re.compile(pattern).fullmatch, values))
+        form
+        for form in ("", DECIMAL_POINT, DECIMAL_COMMA)
+        if all(map(re.compile(pattern("number", form, PERCENT)).fullmatch, lowered))
     ]
-    if not fitting or any(map(_CODE.fullmatch, values)):
+    is_whole = all(
+        re.fullmatch("-?(0|[1-9][0-9]{0,18})", v) and abs(int(v)) < 2**63 for v in values
+    )
+    if is_whole and not learned.strays:
+        return Field(text.name, "number", Spelling(WHOLE))
+    if not fitting or (expected.kind != "number" and any(map(_CODE.fullmatch, values))):
         return None
-    if all(map(_INTEGER.fullmatch, values)) and max(abs(int(value)) for value in values) < 2**63:
-        return Field(text.name, "number", WHOLE)
+    if expected.kind != "number" and fitting[0] == "" and (alike := _alike(values, expected)):
+        return replace(text, doubt="", remark=f"read as categories, since {alike} differ")
     marked = next((value for value in values if "," in value or "." in value), None)
     if marked and DECIMAL_POINT in fitting and DECIMAL_COMMA in fitting:
-        # Each mark has three digits after it, so only the file's other numbers can tell.
-        if decimal_mark == DECIMAL_COMMA:
+        # Each mark has three digits after it, so only the fit or the other numbers can tell.
+        mark = learned.form if learned.form in (DECIMAL_POINT, DECIMAL_COMMA) else mark
+        if (
+            mark == DECIMAL_COMMA
+            and expected.kind
+            and learned.form in ("", WRITTEN)
+            and "." in marked
+        ):
+            mark = UNSURE  # The fit's points marked decimals.
+        if mark == DECIMAL_COMMA:
             fitting = [DECIMAL_COMMA]
-        elif decimal_mark == UNSURE or (not decimal_mark and "," in marked):
+        elif mark == UNSURE or (not mark and "," in marked):
             doubt = f"the mark in {marked!r} may set off decimals or thousands"
             advice = "Write thousands without a mark, or decimals with a fourth digit"
             return replace(text, doubt=f"{doubt}. {advice}")
-    if fitting[0] == WRITTEN:
+    if fitting[0] == "" and not learned.strays:
         return Field(text.name, "number")
-    remark = f"numbers read as in {fitting[0]}, without any currency or percent sign"
-    if not any(re.search("[^-+0-9.,eE]", value) for value in values):
-        remark = "the comma marks " + ("decimals" if fitting[0] == DECIMAL_COMMA else "thousands")
-    return Field(text.name, "number", fitting[0], remark=remark)
+    percent = (learned.percent or PERCENT) if any("%" in value for value in values) else None
+    spelling = Spelling(fitting[0] or DECIMAL_POINT, percent, strays=learned.strays)
+    odd = max(values, key=lambda value: len(set(value) - set("0123456789")))
+    remark = f"{odd!r} read as {read_cell(odd, 'number', spelling):.15g}" * bool(fitting[0])
+    return Field(text.name, "number", spelling, remark=remark)
 
 
-def _as_times(text: Field, values: list[str]) -> Field | None:
-    if not all(map(_DATE_LIKE.fullmatch, values)):
+def _alike(values: list[str], expected: Field) -> str:
+    """Two of a few values that only as numbers would be one, like the versions 1.1 and 1.10."""
+    if expected.coded or len(values) <= 2 * MANY_VALUES:
+        for number, group in groupby(sorted(values, key=float), float):
+            if len(alike := list(group)) > 1 and not number.is_integer():
+                return f"{alike[0]!r} and {alike[1]!r}"
+    return ""
+
+
+def _as_times(text: Field, values: list[str], expected: Field) -> Field | None:
+    if expected.coded or not any(char.isdigit() for char in values[0]):
         return None
-    if _all_fit(values, "time", ""):
-        return Field(text.name, "time", ZONED if any(map(OFFSET.search, values)) else "")
+    if _all_fit(values, "time", Spelling()):
+        is_tidy = not any(re.search(r"[^\d:. Tt]", value[10:]) for value in values)
+        return Field(text.name, "time", Spelling("" if is_tidy else OFFSETS))
     clocks = CLOCKS[1:] if any(":" in value for value in values) else CLOCKS[:1]
-    formats = [date + clock for date in DATES for clock in clocks]
-    fitting = [spelling for spelling in formats if _all_fit(values, "time", spelling)]
+    forms = [date + clock for date in DATES for clock in clocks]
+    fitting = [Spelling(form) for form in forms if _all_fit(values, "time", Spelling(form))]
+    if is_learned := "%" in expected.spelling.form and _all_fit(values, "time", expected.spelling):
+        fitting = [expected.spelling]
     if not fitting:
         return None
-    first, last = reader("time", fitting[0]), reader("time", fitting[-1])
-    if unclear := next((value for value in values if first(value) != last(value)), None):
+    times, others = (_times(values, spelling) for spelling in (fitting[0], fitting[-1]))
+    if unclear := next((v for v, a, b in zip(values, times, others, strict=True) if a != b), None):
         doubt = f"no value tells whether {unclear!r} has the day or the month first"
         return replace(text, doubt=f"{doubt}. Write its dates as YYYY-MM-DD")
-    remark = f"{values[-1]!r} read as {str(first(values[-1])).removesuffix(' 00:00:00')}"
-    return Field(text.name, "time", fitting[0], remark=remark)
+    spelling = fitting[0]
+    if "%y" in spelling.form and not is_learned:
+        if (first_year := _first_year(time.year for time in times)) is None:
+            return replace(text, doubt="its years may be in either century. Write all four digits")
+        spelling = replace(spelling, first_year=first_year)
+    ends = sorted(zip(_times(values, spelling), values, strict=True))
+    said = (f"{v!r} read as {str(t).removesuffix(' 00:00:00')}" for t, v in (ends[0], ends[-1]))
+    return Field(text.name, "time", spelling, remark=" and ".join(dict.fromkeys(said)))
 
 
-def _all_fit(values: Collection[str], kind: Kind, spelling: str) -> bool:
-    read = reader(kind, spelling)
+def _times(values: list[str], spelling: Spelling) -> list[datetime]:
+    return [cast(datetime, read_cell(value, "time", spelling)) for value in values]
+
+
+def _first_year(years: Iterable[int]) -> int | None:
+    """The century starts in the longest run of years near today that no date falls in."""
+    taken, today = {year % 100 for year in years}, date.today().year
+    near = groupby(range(today - 10, today + 21), lambda year: year % 100 in taken)
+    free = max((list(run) for is_taken, run in near if not is_taken), key=len, default=None)
+    return free[len(free) // 2] - 99 if free else None
+
+
+def _all_fit(values: Collection[str], kind: Kind, spelling: Spelling) -> bool:
     try:
-        for value in values:
-            read(value)
+        return all(read_cell(value, kind, spelling) is not None for value in values)
     except (ValueError, OverflowError):
         return False
-    return True
 
 
-def _with_strays(text: Field, values: list[str]) -> Field:
-    """One slip would turn a measurement into thousands of categories."""
-    for what, pattern in (("dates", _FULL_DATE), ("numbers", _NUMBER)):
-        strays = [value for value in values if not pattern.fullmatch(value)]
-        if 2 * len(strays) >= len(values):
+def _nearly_measured(text: Field, values: list[str], rows: Mapping[str, int]) -> Field:
+    """One slip, or a spelling that is not read, would turn a measurement into categories."""
+    for what, fits, fewest in (
+        ("dates", _FULL_DATE.fullmatch, 1),
+        ("numbers", is_number, 1),
+        ("dates", _ANY_TIME.fullmatch, VERY_MANY_VALUES),
+        ("numbers", lambda v: is_number(v) or _ANY_AMOUNT.fullmatch(v), VERY_MANY_VALUES),
+    ):
+        strays = [value for value in values if len(value) > 60 or not fits(value)]
+        n_fitting, stray_rows = len(values) - len(strays), sum(map(rows.__getitem__, strays))
+        is_most_rows = stray_rows < (1 - NEARLY_ALL) * sum(map(rows.__getitem__, values))
+        if n_fitting < fewest or not (n_fitting > len(strays) or is_most_rows) or text.remark:
             continue
-        if code := next(filter(_CODE.fullmatch, values), None):
-            return replace(text, remark=f"read as categories, since {code!r} is a code")
-        if not strays:
-            doubt = f"its {what}, from {values[0]!r} to {values[-1]!r}, fit no one spelling"
-            model = "1234.5" if what == "numbers" else "YYYY-MM-DD"
+        codes = list(filter(_CODE.fullmatch, values))
+        lettered = list(filter(_LETTERED_CODE.fullmatch, strays))
+        if 2 * len(lettered) > len(strays) > FEW_STRAYS:
+            codes += lettered
+        is_amount = len(values) >= VERY_MANY_VALUES and 2 * sum("." in v for v in values) > len(
+            values
+        )
+        if codes and not (is_amount and len(codes) <= FEW_STRAYS):
+            return replace(text, remark=f"read as categories, since {codes[0]!r} is a code")
+        advice = ", or read words as missing with --numeric" * (what == "numbers" and fewest == 1)
+        if not (strays := strays or codes) or fewest > 1:
+            doubt = f"its {what}, from {values[0]!r} to {values[-1]!r}, fit no one known spelling"
+            model = "1234.5" if what == "numbers" else "YYYY-MM-DD HH:MM"
             return replace(text, doubt=f"{doubt}. Write them all as {model}")
-        if len(strays) <= FEW_STRAYS and len(values) >= MANY_VALUES:
-            advice = "Correct or empty such cells"
-            return replace(text, doubt=f"it holds {what}, but also {listed(strays)}. {advice}")
+        if n_fitting >= MANY_VALUES:
+            doubt = f"it holds {what}, but also {listed(strays, 4)}. Correct or empty such cells"
+            return replace(text, doubt=doubt + advice)
         return replace(text, remark=f"read as categories, since {strays[0]!r} is among its {what}")
     return text

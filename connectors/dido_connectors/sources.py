@@ -5,7 +5,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from fnmatch import fnmatch
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +22,25 @@ from dido_connectors.ordering import natural_order
 from dido_connectors.parquet import scan_parquet
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.scan import POSITION
-from dido_connectors.table import Table
+from dido_connectors.table import Reading, Table
 from dido_connectors.text.table import open_text, open_workbooks
 
 SIGNATURES = {
     rb"PAR1": "Parquet",
-    rb".{8}DUCK[^ -~]": "DuckDB",
+    rb".{8}DUCK..\0\0": "DuckDB",
     rb"PK\x03\x04": "Excel",
     rb"SQLite format 3": "a SQLite database",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
+    rb"\xd0\xcf\x11\xe0": "Excel",
+    rb"(?i)\W*<(!doctype|html|table|head|body|meta|div|style|!--)\W": "a web page (HTML)",
+    rb"\W*<\?xml": "XML",
     rb"ARROW1": "an Arrow file",
     rb"%PDF": "a PDF document",
     rb'\s*(\[\s*)?\{\s*"': "JSON",
 }
 """How each format starts. A file's name says less than its first bytes."""
+CHANCE = re.compile(
+    r"(?i)\b(\w*rand(om\w*|n)?|\w*uuid(v\d)?|nextval)(?=\s*\()|using\s+sample|tablesample"
+)
 
 
 @contextmanager
@@ -43,27 +50,33 @@ def open_table(
     table: str | None = None,
     query: str | None = None,
     where: str | None = None,
-    header: bool = True,
     key: Sequence[str] = (),
+    **reading: Any,
 ) -> Iterator[Table]:
     """Open a path, a pattern of paths, pandas, Arrow or Spark data, or a server's address.
 
     `table` names a DuckDB table or view, or an Excel sheet. `query` selects from the tables of a
     DuckDB file; any other source is its table `cases`. `where` is an SQL condition on the rows.
-    `key` names the columns that tell a server's rows apart.
+    `key` names the columns that tell a server's rows apart. The rest are the fields of `Reading`.
     """
+    how = Reading(**reading)
     if table is not None and query is not None:
         raise DidoError("Give either --table or --query, not both.")
+    refuse_chance(where or "", "--where")
     if remote := engine_of(source):
         from dido_connectors.remote.opening import open_remote
 
-        with open_remote(remote, source, table, query, where, key) as served:
+        with open_remote(remote, source, table, query, where, key, how.copying) as served:
             yield served
         return
     if key:
         raise DidoError("--key is for PostgreSQL and Spark. Local rows need none: leave it out.")
     with start_engine() as engine:
-        opened = _open(engine, source, table, query, header)
+        if query is not None:
+            how = replace(how, expect=Reading.expect)
+        if query is not None or where is not None:
+            how = replace(how, only_expected=False)
+        opened = _open(engine, source, table, query, how)
         if where is not None:
             opened.condition = _condition(where)
             engine.describe(f"FROM {opened.rows}", "use --where")
@@ -71,7 +84,7 @@ def open_table(
 
 
 def _open(
-    engine: Engine, source: Any, table: str | None, query: str | None, header: bool
+    engine: Engine, source: Any, table: str | None, query: str | None, how: Reading
 ) -> DuckTable:
     try:
         paths = find_files(source) if isinstance(source, str | os.PathLike) else ()
@@ -85,13 +98,11 @@ def _open(
 
             opened = DuckTable(engine, scan_memory(engine, source))
         elif form == "Parquet":
-            folder = Path(source).expanduser()
-            scan = scan_parquet(engine, paths, folder if folder.is_dir() else None)
-            opened = DuckTable(engine, scan, paths)
+            opened = DuckTable(engine, scan_parquet(engine, paths, _root(source)), paths)
         elif form == "Excel":
-            opened = open_workbooks(engine, paths, header, table)
+            opened = open_workbooks(engine, paths, how, table)
         else:
-            opened = open_text(engine, paths, header)
+            opened = open_text(engine, paths, how)
     except OSError as error:
         raise DidoError(f"Cannot read {source}: {error.strerror or error}.") from error
     if query is None:
@@ -113,24 +124,37 @@ def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
     if path.is_file():
         return (path,)
     if path.is_dir():
-        # Spark and others leave markers and checksums, such as _SUCCESS, among their files.
-        found = [
-            file
-            for file in path.rglob("*")
-            if file.suffix.lower() in PARQUET_OUTPUTS
-            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-        ]
+        found = [file for file in path.rglob("*") if file.suffix.lower() in (*PARQUET_OUTPUTS, "")]
         missing = f"There are no Parquet files in {path}. Name a file, or a pattern such as *.csv."
     elif path.exists():
         raise DidoError(f"Cannot read {path}: it is not an ordinary file. Save the data first.")
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
         missing = f"There is no file {path}."
-    if not (
-        files := sorted(filter(Path.is_file, found), key=lambda file: natural_order(str(file)))
-    ):
+    # Spark and others leave markers and checksums, such as _SUCCESS, among their files.
+    root, marks = _root(path), () if path.name.startswith("_") and not path.is_dir() else ("_", ".")
+    files = [
+        file
+        for file in filter(Path.is_file, found)
+        if not any(part.startswith(marks) for part in file.relative_to(root or "").parts)
+        and (file.suffix or not path.is_dir() or _start(file).startswith(b"PAR1"))
+    ]
+    if not files:
         raise DidoError(missing)
-    return tuple(files)
+    return tuple(sorted(files, key=lambda file: natural_order(str(file))))
+
+
+def _root(source: str | os.PathLike[str]) -> Path | None:
+    """The folder that a source names, or in which its pattern starts. One file has none."""
+    path = Path(source).expanduser()
+    if path.exists():
+        return path if path.is_dir() else None
+    return Path(*takewhile(lambda part: part == glob.escape(part), path.parts))
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(256)
 
 
 def check_outside(output: Path, source: str) -> None:
@@ -149,9 +173,7 @@ def check_outside(output: Path, source: str) -> None:
 
 def _format(paths: tuple[Path, ...]) -> str:
     path = paths[0]
-    with path.open("rb") as file:
-        start = file.read(64)
-    if not start:
+    if not (start := _start(path)):
         raise DidoError(f"{path} is empty.")
     named = "Parquet" if path.suffix.lower() == ".parquet" else "text"
     form = next((form for mark, form in SIGNATURES.items() if re.match(mark, start, re.S)), named)
@@ -160,6 +182,15 @@ def _format(paths: tuple[Path, ...]) -> str:
     if form == "DuckDB" and len(paths) > 1:
         raise DidoError("The pattern matches several DuckDB files. Name one of them.")
     return form
+
+
+def refuse_chance(condition: str, option: str) -> None:
+    """Each pass evaluates a condition again, so it must choose the same rows each time."""
+    if found := CHANCE.search(re.sub("'[^']*'|\"[^\"]*\"", "", condition)):
+        advice = "For a lasting sample, test a hash or the last digit of a column."
+        raise DidoError(
+            f"{option} must choose the same rows each time, so it cannot use {found[0]}. {advice}"
+        )
 
 
 def _condition(where: str) -> str:

@@ -1,15 +1,15 @@
-"""How a source writes its values, and the two ways to read them back: in SQL and in Python.
+"""How a source writes its values, and how to read one cell of text.
 
-A spelling is a short string, so that a model can store it. The empty one is a column that
-already has the type of its kind. A date that is not in ISO form has a `strptime` format.
+The patterns here are the one definition of what a cell may look like: `casting` puts them in
+SQL, and the Python export copies `read_cell`. So this module needs only the standard library,
+and its patterns keep to the syntax that every engine knows.
 """
 
 import re
-from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Literal, TypeAlias
-
-from sqlglot import exp
 
 Kind: TypeAlias = Literal["number", "time", "text", "boolean"]
 Value: TypeAlias = float | datetime | bool | str
@@ -17,160 +17,108 @@ Value: TypeAlias = float | datetime | bool | str
 WHOLE = "whole"
 """Integers, which hold no NaN and so need no conversion."""
 ZONED = "zoned"
-"""Times with a time zone."""
+"""A type of times with a time zone."""
+OFFSETS = "with offsets"
+"""ISO times in text, of which some end in an offset from UTC."""
 OTHER_TYPE = "other type"
 """Text in a type of its own, such as an enumeration or a time of day."""
 WRITTEN = "written"
 """Text that an SQL cast reads, but for padding and marks of a missing value."""
 DECIMAL_POINT = "1,234.5"
 DECIMAL_COMMA = "1.234,5"
-"""Numbers as people write them, perhaps with thousands apart, a currency or a percent sign."""
+"""Numbers as people write them, perhaps with thousands apart, a currency or brackets."""
+
+
+@dataclass(frozen=True)
+class Spelling:
+    form: str = ""
+    """One of the names above, a `strptime` format, or nothing if a plain cast reads the column."""
+    percent: Literal["hundredths", "points"] | None = None
+    """Whether 40% is 0.4, 40, or not a value of this column."""
+    first_year: int = 1969
+    """Of the hundred years that two digits can name."""
+    strays: bool = False
+    """Whether any word among these numbers is a missing value."""
+
 
 PADDING = " \t\xa0"
-MISSING = frozenset(
-    {"", "?", "-", "--", ".", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "nat", "null", "\\n"}
-    | {"-nan", "<na>", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+MISSING = (
+    *("", "?", "-", "--", ".", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "nat", "null"),
+    *("\\n", "-nan", "<na>", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!"),
+    "#name?",
 )
 """What stands for a missing value among numbers or dates, in lower case. Never among words."""
-
-MINUS = "\u2212"
-_SIGNS = "$€£¥%"
-_SPACES = " \xa0\u202f'\u2019"
-
-
-def _number_pattern(decimal: str, thousands: str) -> str:
-    whole = rf"(0|[1-9][0-9]*|[1-9][0-9]{{0,2}}([{thousands}{_SPACES}][0-9]{{3}})+)"
-    digits = rf"({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+)?"
-    sign, unit = f"[-+{MINUS}]?", f"[ \xa0]?[{_SIGNS}][ \xa0]?"
-    return f"({sign}({unit})?|{unit}{sign}){digits}({unit})?"
+CURRENCIES = "$€£¥₹₩₽₺₪₫₴₦₱฿"
+SPACES = " \xa0\u202f'\u2019"
+NEGATIVES = "\u2212("
+PLAIN_NUMBER = "[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?|inf|infinity)"
+ISO_TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?"
+OFFSET = " ?(z|utc|[-+][0-9]{2}(:?[0-9]{2})?)"
+TIME_CODES = {"Y": "[0-9]{4}", "y": "[0-9]{2}", "f": "[0-9]{1,6}", "p": "[ap]m"}
+TIME_CODES |= {"b": "[a-z]{3}", "B": "[a-z]{3,9}"} | dict.fromkeys("mdHIMS", "[0-9]{1,2}")
 
 
-NUMBER_PATTERNS = {
-    WRITTEN: r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:inf|infinity))",
-    DECIMAL_POINT: _number_pattern(".", ","),
-    DECIMAL_COMMA: _number_pattern(",", "."),
-}
-_ORNAMENTS = {DECIMAL_POINT: f"[,{_SPACES}{_SIGNS}]", DECIMAL_COMMA: f"[.{_SPACES}{_SIGNS}]"}
-OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
-
-
-def typed(column: exp.Expr, kind: Kind, spelling: str) -> exp.Expr:
-    """The column's value in its kind, or NULL where it has none.
-
-    Written values are cast to text first, since another reader may have typed them already.
-    """
-    if kind == "number":
-        return _typed_number(column, spelling)
-    if kind == "time":
-        return _typed_time(column, spelling)
+@cache
+def pattern(kind: Kind, form: str, percent: str | None = None) -> str:
+    """What a value looks like, in lower case and without its padding."""
     if kind == "boolean":
-        return _try_cast(trimmed(column), "BOOLEAN") if spelling else column
-    if spelling == WRITTEN:
-        return exp.Nullif(this=trimmed(column), expression=exp.Literal.string(""))
-    return _cast(column, "TEXT") if spelling else column
+        return "true|false"
+    if kind == "time":
+        if "%" not in form:
+            return f"{ISO_TIME}|{ISO_TIME.removesuffix('?')}{OFFSET}"
+        return re.sub("%(.)", lambda code: TIME_CODES[code[1]], form.replace(".", "[.]"))
+    if form not in (DECIMAL_POINT, DECIMAL_COMMA):
+        return PLAIN_NUMBER
+    thousands, point = form[1], form[5]
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{thousands}][0-9]{{2}})*([{thousands}{SPACES}][0-9]{{3}})+"
+    digits = f"(({whole})([{point}][0-9]*)?|[{point}][0-9]+|inf|infinity)"
+    unit = f"[ \xa0]?[{CURRENCIES}{'%' * (percent == 'points')}][ \xa0]?"
+    end = f"e[-+]?[0-9]+|{unit}" + "|[ \xa0]?%" * (percent == "hundredths")
+    return f'(=")?({unit})?[-+{NEGATIVES}]?({unit})?{digits}({end})?[)"]?'
 
 
-def misfit(column: exp.Expr, kind: Kind, spelling: str) -> exp.Expr:
-    """Whether a cell of text is neither a value in this spelling nor a mark of a missing one."""
-    unread: exp.Expr = typed(column, kind, spelling).is_(exp.null())
-    if kind == "number":
-        pattern = exp.Literal.string(NUMBER_PATTERNS.get(spelling, NUMBER_PATTERNS[WRITTEN]))
-        unread = exp.not_(exp.RegexpFullMatch(this=trimmed(column), expression=pattern))
-    elif kind == "boolean":
-        unread = exp.not_(exp.Lower(this=trimmed(column)).isin("true", "false"))
-    elif kind == "time":
-        # DuckDB takes 05/01/23 for a day of the year 5.
-        year = exp.Year(this=typed(column, kind, spelling))
-        unread = exp.or_(unread, year < exp.Literal.number(1000))
-        if spelling != ZONED:
-            offset = exp.Literal.string(OFFSET.pattern)
-            unread = exp.or_(unread, exp.RegexpLike(this=trimmed(column), expression=offset))
-    return exp.and_(unread, exp.not_(marks_missing(column)))
+@cache
+def replacements(form: str, percent: str | None) -> dict[str, str]:
+    """What to put for each character that keeps a written number from being a plain one."""
+    changes = dict.fromkeys(f'{form[1]}{SPACES}{CURRENCIES}=")%', "")
+    changes |= dict.fromkeys(NEGATIVES, "-") | {form[5]: "."}
+    # Dividing by 100 would not give the same double as the fraction in a workbook.
+    return changes | ({"%": "e-2"} if percent == "hundredths" else {})
 
 
-def marks_missing(column: exp.Expr) -> exp.Expr:
-    return exp.Lower(this=trimmed(column)).isin(*sorted(MISSING))
+def read_cell(cell: str, kind: Kind, spelling: Spelling) -> Value | None:
+    """The value of a cell, or None if it is missing. A misfit raises `ValueError`."""
+    bare = cell.strip(PADDING)
+    if kind == "text":
+        return (bare or None) if spelling.form == WRITTEN else cell
+    if (bare := bare.lower()) in MISSING:
+        return None
+    if kind == "boolean":
+        return bool(["false", "true"].index(bare))
+    return _read_number(bare, spelling) if kind == "number" else _read_time(bare, spelling)
 
 
-def trimmed(column: exp.Expr) -> exp.Expr:
-    return exp.Trim(this=_cast(column, "TEXT"), expression=exp.Literal.string(PADDING))
+def is_number(cell: str) -> bool:
+    forms = (DECIMAL_POINT, DECIMAL_COMMA)
+    return any(re.fullmatch(pattern("number", f, "hundredths"), cell.lower()) for f in forms)
 
 
-def _typed_number(column: exp.Expr, spelling: str) -> exp.Expr:
-    if spelling == WHOLE:
-        return column
-    if spelling in _ORNAMENTS:
-        bare = exp.RegexpReplace(
-            this=trimmed(column),
-            expression=exp.Literal.string(_ORNAMENTS[spelling]),
-            replacement=exp.Literal.string(""),
-            modifiers=exp.Literal.string("g"),
-        )
-        marks = exp.Literal.string(f",{MINUS}"), exp.Literal.string(".-")
-        number = _try_cast(exp.func("TRANSLATE", bare, *marks), "DOUBLE")
-    else:
-        number = _try_cast(trimmed(column), "DOUBLE") if spelling else _cast(column, "DOUBLE")
-    return exp.Nullif(this=number, expression=_cast(exp.Literal.string("NaN"), "DOUBLE"))
+def _read_number(cell: str, spelling: Spelling) -> float | None:
+    form = spelling.form
+    if form != DECIMAL_COMMA and "," not in cell:
+        form = DECIMAL_POINT  # Without a comma, a currency or a percent sign is in no doubt.
+    if re.fullmatch(pattern("number", form, spelling.percent), cell):
+        return float(cell.translate(str.maketrans(replacements(form, spelling.percent))))
+    if spelling.strays and not is_number(cell):
+        return None
+    raise ValueError(cell)
 
 
-def _typed_time(column: exp.Expr, spelling: str) -> exp.Expr:
-    if not spelling:
-        return _cast(column, "TIMESTAMP")
-    if spelling == ZONED:
-        return exp.AtTimeZone(this=_try_cast(column, "TIMESTAMPTZ"), zone=exp.Literal.string("UTC"))
-    iso = _try_cast(trimmed(column), "TIMESTAMP")
-    if spelling == WRITTEN:
-        return iso
-    parsed = exp.StrToTime(this=trimmed(column), format=exp.Literal.string(spelling), safe=True)
-    return exp.Coalesce(this=parsed, expressions=[iso])
-
-
-def _cast(value: exp.Expr, to: str) -> exp.Expr:
-    # `exp.cast` parses the type's name each time, which shows on a thousand columns.
-    return exp.Cast(this=value.copy(), to=exp.DataType(this=exp.DataType.Type[to]))
-
-
-def _try_cast(value: exp.Expr, to: str) -> exp.Expr:
-    return exp.TryCast(**_cast(value, to).args)
-
-
-def reader(kind: Kind, spelling: str) -> Callable[[str], Value | None]:
-    """The twin of `typed` for one cell of text. It raises `ValueError` for a misfit."""
-    read = _READERS.get(kind)
-
-    def read_cell(cell: str) -> Value | None:
-        bare = cell.strip(PADDING)
-        if read is None:
-            return (bare or None) if spelling == WRITTEN else cell
-        return None if bare.lower() in MISSING else read(bare, spelling)
-
-    return read_cell
-
-
-def _read_number(cell: str, spelling: str) -> float:
-    if not re.fullmatch(NUMBER_PATTERNS.get(spelling, NUMBER_PATTERNS[WRITTEN]), cell):
-        raise ValueError(cell)
-    if spelling in _ORNAMENTS:
-        cell = re.sub(_ORNAMENTS[spelling], "", cell).replace(",", ".").replace(MINUS, "-")
-    return float(cell)
-
-
-def _read_time(cell: str, spelling: str) -> datetime:
-    if _ISO_TIME.fullmatch(cell):
-        time = datetime.fromisoformat(cell.removesuffix(" UTC"))
+def _read_time(cell: str, spelling: Spelling) -> datetime:
+    if re.fullmatch(pattern("time", ""), cell):
+        time = datetime.fromisoformat(re.sub(" (?=[-+z])", "", cell.replace("utc", "z")).upper())
         return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
-    if "%" not in spelling:
+    if not re.fullmatch(pattern("time", spelling.form), cell):
         raise ValueError(cell)
-    return datetime.strptime(cell, spelling)
-
-
-def _read_boolean(cell: str, spelling: str) -> bool:
-    return bool(["false", "true"].index(cell.lower()))
-
-
-_READERS: dict[Kind, Callable[[str, str], Value]] = {
-    "number": _read_number,
-    "time": _read_time,
-    "boolean": _read_boolean,
-}
+    time, first = datetime.strptime(cell, spelling.form), spelling.first_year
+    return time.replace(first + (time.year - first) % 100) if "%y" in spelling.form else time

@@ -1,14 +1,13 @@
 """What every connector offers, whichever engine holds the rows."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from sqlglot import exp
 
-from dido_connectors.files import PathLike
-from dido_connectors.spelling import Kind
+from dido_connectors.spelling import Kind, Spelling
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,8 +22,7 @@ class Field:
     name: str
     kind: Kind | None
     """None for lists, durations and whatever else no condition can test."""
-    spelling: str = ""
-    """How the source writes its values: see `dido_connectors.spelling`."""
+    spelling: Spelling = field(default_factory=Spelling)
     alias: str | None = None
     """The name that DuckDB gives the column when left to itself, if that is another."""
     coded: bool = False
@@ -35,9 +33,30 @@ class Field:
     """What was seen to stand for a missing value. A blank is the empty string."""
     doubt: str = ""
     """Why the column was left as text, though it looks like something else."""
+    type: str = ""
+    """What its engine calls its type."""
+    collation: str = ""
+    """The collation that compares text exactly, if the column's own may not."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a source that has no types of its own."""
+
+    header: bool = True
+    encoding: str | None = None
+    expect: Callable[[Sequence[str]], Mapping[str, Field]] = lambda names: {}
+    """Given the columns' names, what is known of some of them beforehand."""
+    only_expected: bool = False
+    """Whether no other column's value will be asked for."""
+    copying: bool = False
+    """Whether the rows are to be written out again, so that even an empty one counts."""
 
 
 class Table(Protocol):
+    dialect: str
+    """Of its engine's SQL."""
+
     @property
     def fields(self) -> Mapping[str, Field]:
         """The columns by name, in the source's order."""
@@ -70,8 +89,8 @@ class Table(Protocol):
     def levels(self) -> Levels:
         """The categories, from the lowest, of each column that the source declares ordered."""
 
-    def read_as_text(self, names: Collection[str]) -> None:
-        """Take these columns as they are written, if the source has no types of its own."""
+    def sql(self, value: exp.Expr) -> str:
+        """An expression in the engine's own words. `exp.Var` makes an expression of such text."""
 
     def count(
         self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None, limit: int | None = None
@@ -88,9 +107,3 @@ class Table(Protocol):
         limit: int | None = None,
     ) -> "pa.Table":
         """The named expressions for the rows that satisfy `where`, by position."""
-
-    def write(self, path: PathLike, added: Mapping[str, exp.Expr]) -> int:
-        """Stream the input, plus `added`, to a CSV or Parquet file, and count the rows.
-
-        An added expression may refer to the others by name.
-        """

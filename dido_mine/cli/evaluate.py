@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from dido_mine.cli.options import ModelFile, NoHeader, Query, Source, TableName, Where
+from dido_mine.cli.options import Encoding, ModelFile, NoHeader, Query, Source, TableName, Where
 from dido_mine.cli.terminal import emit, progress, show
 
 SHIFTED = 3
@@ -20,12 +20,16 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
     fail_on_shift: Annotated[
-        bool, Option("--fail-on-shift", help=f"Exit with status {SHIFTED} if a rule has shifted.")
+        bool,
+        Option(
+            "--fail-on-shift", help=f"Exit with status {SHIFTED} if a rule or a column has shifted."
+        ),
     ] = False,
     table: TableName = None,
     query: Query = None,
     where: Where = None,
     no_header: NoHeader = False,
+    encoding: Encoding = None,
 ) -> None:
     """Check whether each rule still holds on other rows.
 
@@ -36,11 +40,17 @@ def evaluate(
     model = load(model_file)
     with progress("Counting"):
         result = model.evaluate(
-            source, by=by, table=table, query=query, where=where, header=not no_header
+            source,
+            by=by,
+            table=table,
+            query=query,
+            where=where,
+            header=not no_header,
+            encoding=encoding,
         )
     if as_json:
         emit(json.dumps(result.to_dict(), indent=2))
     else:
         show(str(result))
-    if fail_on_shift and result.shifted:
+    if fail_on_shift and (result.shifted or result.shifted_columns):
         raise Exit(SHIFTED)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
-from dido_mine.cli.options import NoHeader, Query, Source, TableName, Where
+from dido_mine.cli.options import Encoding, NoHeader, Query, Source, TableName, Where
 from dido_mine.cli.terminal import emit, progress, remark, show
 from dido_mine.export.words.quoting import printable
 
@@ -29,6 +29,7 @@ def fit(
     query: Query = None,
     where: Where = None,
     no_header: NoHeader = False,
+    encoding: Encoding = None,
     key: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="What tells a server's rows apart. May be repeated."),
@@ -39,6 +40,13 @@ def fit(
     categorical: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="Read a column's numbers as codes. May be repeated."),
+    ] = None,
+    numeric: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="Read a column as numbers, and its words as missing. May be repeated.",
+        ),
     ] = None,
     keep: Annotated[
         list[str] | None,
@@ -103,11 +111,13 @@ def fit(
         "query": query,
         "where": where,
         "header": not no_header,
+        "encoding": encoding,
         "key": key or (),
     }
     uses: dict[str, Any] = {
         "ignore": [*(ignore or ()), *(key or ())],
         "categorical": categorical or (),
+        "numeric": numeric or (),
         "keep": keep or (),
         "cut": _cuts(cut),
         "positive": positive,
@@ -168,10 +178,12 @@ def _show_schema(
     source: str, target: str, reading: dict[str, Any], uses: dict[str, Any], as_json: bool
 ) -> None:
     from dido_connectors.sources import open_table
+    from dido_mine.domains.reading.survey import expecting_uses
     from dido_mine.domains.tables.preparing import prepare
     from dido_mine.export.printed import columns
 
-    with progress("Reading the table"), open_table(source, **reading) as table:
+    expect = expecting_uses(target, uses["categorical"], uses["numeric"])
+    with progress("Reading the table"), open_table(source, expect=expect, **reading) as table:
         schema, domain = prepare(table, target, **uses)
     if as_json:
         emit(json.dumps(columns.summary(schema, domain.outcomes, domain.n_rows), indent=2))
@@ -179,9 +191,10 @@ def _show_schema(
         show(columns.render(schema, domain.outcomes, domain.n_rows))
 
 
-def _cuts(text: str | None) -> list[float]:
+def _cuts(text: str | None) -> str | tuple[()]:
+    """Left as text, since only the target's values can tell whether 2,500 is one cut or two."""
     try:
-        return [] if text is None else [float(number) for number in text.split(",")]
+        return text if text is not None and list(map(float, text.split(","))) else ()
     except ValueError:
         raise BadParameter(
             f"{text!r} is not numbers such as 5,7.5.", param_hint="'--cut'"

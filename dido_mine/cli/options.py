@@ -25,3 +25,11 @@ Where = Annotated[
 NoHeader = Annotated[
     bool, Option("--no-header", help="The first line of a text file is a row, not names.")
 ]
+Encoding = Annotated[
+    str | None,
+    Option(
+        "--encoding",
+        metavar="NAME",
+        help="Of a text file that is not in UTF-8, UTF-16 or Windows-1252.",
+    ),
+]

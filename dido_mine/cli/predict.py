@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from dido_mine.cli.options import ModelFile, NoHeader, Query, Source, TableName, Where
-from dido_mine.cli.terminal import progress, show
+from dido_mine.cli.options import Encoding, ModelFile, NoHeader, Query, Source, TableName, Where
+from dido_mine.cli.terminal import progress, remark, show
 from dido_mine.export.words.quoting import printable
 
 
@@ -20,6 +20,7 @@ def predict(
     query: Query = None,
     where: Where = None,
     no_header: NoHeader = False,
+    encoding: Encoding = None,
     explain: Annotated[
         bool, Option("--explain", help="Add dido_why: the deciding rule's whole definition.")
     ] = False,
@@ -28,23 +29,18 @@ def predict(
 
     Example: dido-mine predict model.json cases.parquet -o scored.csv
     """
-    from dido_connectors.duck import PARQUET_OUTPUTS
     from dido_connectors.files import check_output
-    from dido_connectors.sources import check_outside, open_table
-    from dido_mine.domains.reading.replay import expressions
-    from dido_mine.export.programs.sql import added_columns
+    from dido_connectors.sources import check_outside
     from dido_mine.model import load
 
     model = load(model_file)
     check_output(output, inputs=[model_file])
     check_outside(output, source)
-    explained = model.schema if explain else None
-    is_text = not output.name.lower().endswith(PARQUET_OUTPUTS)
-    with (
-        progress("Predicting"),
-        open_table(source, table=table, query=query, where=where, header=not no_header) as rows,
-    ):
-        columns = expressions(rows, model.tested_columns)
-        added = added_columns(model.network, columns, explained, for_spreadsheets=is_text)
-        n_rows = rows.write(output, added)
+    reading = {"table": table, "query": query, "where": where, "encoding": encoding}
+    with progress("Predicting"):
+        n_rows, notes = model._write_predictions(
+            source, output, explain, header=not no_header, **reading
+        )
+    for note in notes:
+        remark(printable(note))
     show(f"Wrote {n_rows:,} rows to {printable(str(output))}.")

@@ -1,5 +1,6 @@
 """What the commands show: results on standard output, progress and errors on standard error."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +19,9 @@ def show(text: str) -> None:
 
 
 def emit(text: str) -> None:
-    """Print for a program: in UTF-8 and unaltered, since an escape would change a SQL value."""
+    """Print for a program, in UTF-8 and unaltered. A terminal gets no control characters."""
+    if sys.stdout.isatty():
+        text = re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: printable(found[0]), text)
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.buffer.flush()
 

@@ -39,6 +39,8 @@ class History:
     """Which rows were read, in words."""
     command: str = field(default="", compare=False)
     """The command line, or the Python call, that learns the same rules. It holds no secrets."""
+    query: str = field(default="", compare=False)
+    """The query that the rows came from, which may have made some of the columns."""
 
     @property
     def explored(self) -> bool:

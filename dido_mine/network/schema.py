@@ -1,12 +1,14 @@
 """What each column means. It is decided once, stored in the model, and replayed ever after."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sqlglot import exp
 
-from dido_connectors.spelling import Kind, trimmed, typed
+from dido_connectors.spelling import Kind, Spelling
 from dido_connectors.table import Levels
 from dido_mine.network.cases import Label
+from dido_mine.network.categories import Seen
 from dido_mine.network.sql import literal
 
 __all__ = ["Column", "Kind", "Levels", "Schema"]
@@ -22,12 +24,11 @@ class Column:
     kind: Kind
     nominal: bool
     """Tested by lists of categories rather than thresholds: text, booleans and numeric codes."""
-    spelling: str = field(default="", compare=False)
-    """How the source wrote the values: see `dido_connectors.spelling`."""
+    spelling: Spelling = field(default=Spelling(), compare=False)
     alias: str | None = field(default=None, compare=False)
     """The name that DuckDB gives the column when it reads that source, if that is another."""
     merged: tuple[tuple[str, str], ...] = field(default=(), compare=False)
-    """Categories that came in several letter cases: each in lower case, with its label."""
+    """The categories that are read in any spelling: each one's `key_of`, with its label."""
     levels: tuple[str, ...] = ()
     """Ordered categories, from the lowest. Conditions test a value's place here, from 0."""
     cuts: tuple[float, ...] = ()
@@ -35,7 +36,15 @@ class Column:
     positive: Label | None = None
     """For a target, the outcome that is set against all the rest."""
     has_gaps: bool = field(default=True, compare=False)
-    """False if none of the rows that were learned from lacked a value. Only wording uses it."""
+    """False if none of the rows that were learned from lacked a value. Values are read alike."""
+    seen: Seen | None = field(default=None, compare=False)
+    """For a column of categories that the rules test."""
+
+    @cached_property
+    def known(self) -> tuple[dict[str, str], dict[str, tuple[str, ...]], bool]:
+        """What `category` needs to know of a column of text."""
+        seen = Seen(None) if self.seen is None else self.seen
+        return dict(self.merged), dict(seen.twins), seen.has_numbers
 
     @property
     def sides(self) -> tuple[str, str]:
@@ -59,34 +68,17 @@ class Column:
             else self.kind
         )
 
-    def sql(self) -> exp.Expr:
-        """The column's value in a query of the source that was learned from."""
-        column = exp.column(self.alias or self.name, quoted=True)
-        return self.recoded(typed(column, self.kind, self.spelling))
-
-    def recoded(self, value: exp.Expr) -> exp.Expr:
-        """A typed value as rules see it: its level's place, its band, its label or its side."""
-        value = self._labelled(value)
+    def as_outcome(self, value: exp.Expr) -> exp.Expr:
+        """A target's value as rules see it: its band, its side, or itself."""
+        if self.cuts:
+            tests = [*(value <= literal(cut) for cut in self.cuts), value > literal(self.cuts[-1])]
+            bands = zip(tests, self.bands, strict=True)
+            value = exp.Case(ifs=[exp.If(this=test, true=literal(band)) for test, band in bands])
         if self.positive is None:
             return value
         rest, positive = map(literal, self.sides)
         chosen = literal(self.positive)
         return exp.case().when(value.eq(chosen), positive).when(value.neq(chosen), rest)
-
-    def _labelled(self, value: exp.Expr) -> exp.Expr:
-        if self.levels:
-            places = [exp.If(this=literal(v), true=literal(n)) for n, v in enumerate(self.levels)]
-            return exp.Case(this=value.copy(), ifs=places)
-        if self.cuts:
-            tests = [*(value <= literal(cut) for cut in self.cuts), value > literal(self.cuts[-1])]
-            bands = zip(tests, self.bands, strict=True)
-            return exp.Case(ifs=[exp.If(this=test, true=literal(band)) for test, band in bands])
-        if not self.merged:
-            return value
-        labels = exp.case(exp.Lower(this=trimmed(value)))
-        for folded, label in self.merged:
-            labels.when(exp.Literal.string(folded), exp.Literal.string(label), copy=False)
-        return labels.else_(exp.cast(value, "TEXT"), copy=False)
 
 
 @dataclass(frozen=True)

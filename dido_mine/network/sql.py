@@ -1,8 +1,9 @@
 """Routing as SQL: the twin of `Rule.route`, for any engine that sqlglot writes for."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from math import isinf
+from typing import Any
 
 from sqlglot import exp
 
@@ -16,9 +17,7 @@ MOST_NESTED = 8
 _COMPARISONS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
 
 
-def rule_number(
-    root: Rule, columns: Mapping[str, exp.Expr], most_nested: int = MOST_NESTED
-) -> exp.Expr:
+def rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
     """The number of the rule that decides a row: its place in `root.walk()`, from 1.
 
     `columns` holds each column's typed expression, in which NaN is already NULL.
@@ -26,27 +25,30 @@ def rule_number(
     if not root.exceptions:
         # GROUP BY would take a bare 1 for a position.
         return exp.cast(literal(1), exp.DataType.Type.INT)
-    return by_rule(root, columns, range(1, root.n_rules + 1), most_nested)
+    return by_rule(root, columns, range(1, root.n_rules + 1))
 
 
 def by_rule(
     root: Rule,
     columns: Mapping[str, exp.Expr],
     values: Iterable[Label],
-    most_nested: int = MOST_NESTED,
+    constant: Callable[[Any], exp.Expr] | None = None,
 ) -> exp.Expr:
-    """The value of the rule that decides a row, given one for each rule of `root.walk()`."""
+    """The value of the rule that decides a row, given one for each rule of `root.walk()`.
+
+    `constant` writes the conditions' values, if `literal` should not.
+    """
     remaining = iter(values)
 
     def conjunction(tests: tuple[Condition, ...]) -> exp.Expr:
-        predicates = [_predicate(test, columns[test.column]) for test in tests]
+        predicates = [_predicate(test, columns[test.column], constant or literal) for test in tests]
         return exp.and_(*predicates, copy=False) if predicates else exp.true()
 
     def decide(rule: Rule, depth: int) -> exp.Expr:
         ifs = [
             exp.If(this=conjunction(tests), true=decide(target, depth + 1))
             for exception in rule.exceptions
-            for tests, target in branches(exception, flat=depth >= most_nested)
+            for tests, target in branches(exception, flat=depth >= MOST_NESTED)
         ]
         remainder = literal(next(remaining))
         return exp.Case(ifs=ifs, default=remainder) if ifs else remainder
@@ -63,7 +65,9 @@ def branches(rule: Rule, *, flat: bool) -> Iterator[tuple[tuple[Condition, ...],
     yield rule.conditions, Rule() if flat else rule
 
 
-def _predicate(condition: Condition, column: exp.Expr) -> exp.Expr:
+def _predicate(
+    condition: Condition, column: exp.Expr, literal: Callable[[Any], exp.Expr]
+) -> exp.Expr:
     """True where the condition matches, and false or NULL elsewhere: never negate the result."""
     missing = exp.Is(this=_operand(column), expression=exp.null())
     test: exp.Expr

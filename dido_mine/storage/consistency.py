@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from dido_connectors.sniffing import SPELLINGS
+from dido_connectors.sniffing import CLOCKS, DATES
+from dido_connectors.spelling import (
+    DECIMAL_COMMA,
+    DECIMAL_POINT,
+    OFFSETS,
+    OTHER_TYPE,
+    WHOLE,
+    WRITTEN,
+    ZONED,
+)
 from dido_mine.network.cases import Label
 from dido_mine.network.conditions import Condition, OneOf, Threshold
 from dido_mine.network.history import History
@@ -14,6 +23,12 @@ from dido_mine.storage.typed_json import Mismatch
 _LARGEST = 1e100
 """Far above any real count or cost, and low enough that their sums and products stay finite."""
 
+_FORMS = {
+    "number": {"", WRITTEN, WHOLE, DECIMAL_POINT, DECIMAL_COMMA},
+    "time": {"", WRITTEN, ZONED, OFFSETS, *(date + clock for date in DATES for clock in CLOCKS)},
+    "text": {"", WRITTEN, OTHER_TYPE},
+    "boolean": {"", WRITTEN},
+}
 _VALUE_TYPES: dict[str, tuple[type, ...]] = {
     "number": (int, float),
     "time": (datetime,),
@@ -70,14 +85,18 @@ def check_history(history: History) -> None:
     _require(all(0 <= n < _LARGEST for n in counts), "a number of rows is out of range")
     standings = (*history.rounds, *history.ladder)
     _require(all(0 <= each.accuracy <= 1 for each in standings), "an accuracy is out of range")
+    sizes = (n for each in standings for n in (each.n_conditions, each.n_rules, each.uncertainty))
+    _require(all(abs(n) < _LARGEST for n in sizes), "a size or an uncertainty is out of range")
 
 
 def _is_coherent(column: Column) -> bool:
     is_text, cuts = column.kind == "text", list(column.cuts)
     return (
-        column.spelling in SPELLINGS
+        column.spelling.form in _FORMS[column.kind]
+        and 1800 <= column.spelling.first_year <= 9000
+        and (column.seen is None or 0 <= column.seen.singletons <= 1)
         and len(set(column.levels)) == len(column.levels)
-        and (not column.levels or (is_text and not column.nominal and not column.merged))
+        and (not column.levels or (is_text and not column.nominal))
         and (not cuts or (column.kind == "number" and cuts == sorted(set(cuts))))
         and (is_text or not column.merged)
     )

@@ -1,5 +1,6 @@
 """Writing and reading a model file. docs/model-file.md describes the format."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +15,11 @@ from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import Schema
 from dido_mine.storage.consistency import check_counts, check_figures, check_history, check_rules
 from dido_mine.storage.limits import check_bytes, check_shape
+from dido_mine.storage.migration import from_version_1
 from dido_mine.storage.typed_json import Mismatch, decode, encode
 
 FORMAT = "dido-mine model"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def dumps(schema: Schema, network: Network, history: History) -> str:
         inflation=network.inflation,
     )
     document = {"format": FORMAT, "version": VERSION} | encode(contents, _Contents)
-    text = json.dumps(document, indent=1) + "\n"
+    text = json.dumps(document | {"checksum": _checksum(document)}, indent=1) + "\n"
     # A file that could not be loaded again is not worth writing.
     check_bytes(len(text), "The model")
     check_shape(document["root"], "The model")
@@ -57,6 +59,10 @@ def read(path: Path) -> tuple[Schema, Network, History]:
     document = _document(path)
     check_shape(document.get("root"), f"The model file {path}")
     try:
+        is_first_version = document["version"] == 1
+        is_intact = is_first_version or document.pop("checksum", None) == _checksum(document)
+        del document["format"], document["version"]
+        document = from_version_1(document) if is_first_version else document
         contents: _Contents = decode(document, _Contents, "model")
         check_rules(contents.root, contents.schema)
         check_counts(
@@ -68,6 +74,9 @@ def read(path: Path) -> tuple[Schema, Network, History]:
         raise DidoError(f"The model file {path} is damaged: {error}.") from error
     except RecursionError as error:
         raise DidoError(f"The model file {path} is damaged: it is nested too deeply.") from error
+    if not is_intact:
+        problem = f"The model file {path} was edited, so its figures may not be those of its rules."
+        raise DidoError(f"{problem} Restore it, or fit again.")
     learned, held_out = np.array(contents.learned), np.array(contents.held_out)
     network = Network(
         contents.root,
@@ -82,7 +91,7 @@ def read(path: Path) -> tuple[Schema, Network, History]:
 
 
 def _document(path: Path) -> dict[str, Any]:
-    """The file's JSON object, less the format and version, which are checked here."""
+    """The file's JSON object, whose format and version are checked here."""
     not_a_model = DidoError(f"{path} is not a whole model file. `dido-mine fit -o` writes one.")
     try:
         with path.open("rb") as file:
@@ -97,8 +106,8 @@ def _document(path: Path) -> dict[str, Any]:
         raise DidoError(f"Cannot read the model file {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise not_a_model from error
-    version = document.pop("version", None)
-    if document.pop("format", None) != FORMAT or type(version) is not int or version < 1:
+    version = document.get("version")
+    if document.get("format") != FORMAT or type(version) is not int or version < 1:
         raise not_a_model
     if version > VERSION:
         raise DidoError(
@@ -106,6 +115,12 @@ def _document(path: Path) -> dict[str, Any]:
             f"version {VERSION}. Upgrade dido-mine."
         )
     return document
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """The same after a tool has sorted the keys, changed the spacing, or written 1.0 as 1."""
+    text = json.dumps(json.loads(json.dumps(document), parse_int=float), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _infinity(constant: str) -> float:

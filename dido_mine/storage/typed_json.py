@@ -3,6 +3,7 @@
 Only the annotations choose which classes are built: nothing in the data can name another.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
 from datetime import datetime
@@ -11,6 +12,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 _annotations: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
+_NUMBERS = tuple[float, ...]
 _TAG = "type"
 """The key that says which dataclass of a union an object is."""
 
@@ -24,6 +26,8 @@ def encode(value: Any, annotation: Any) -> Any:
         hints = _annotations(type(value))
         tag = {_TAG: type(value).__name__} if len(_dataclasses(annotation)) > 1 else {}
         return tag | {name: encode(getattr(value, name), hint) for name, hint in hints.items()}
+    if annotation == _NUMBERS:
+        return value
     if isinstance(value, tuple):
         item_type = get_args(annotation)[0] if get_origin(annotation) is tuple else None
         return [encode(item, item_type) for item in value]
@@ -31,6 +35,10 @@ def encode(value: Any, annotation: Any) -> Any:
 
 
 def decode(data: Any, annotation: Any, where: str) -> Any:
+    if annotation == _NUMBERS and isinstance(data, list) and {*map(type, data)} == {float}:
+        return tuple(data)  # There may be a million counts.
+    if isinstance(data, str) and re.search("[\ud800-\udfff]", data):
+        raise Mismatch(f"{where} is not valid Unicode")
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
         return _decode_union(data, annotation, where)

@@ -5,9 +5,10 @@ import numpy as np
 
 from dido_connectors.sources import open_table
 from dido_mine.domains.reading.frames import drawn_cases, frame_cases
-from dido_mine.domains.reading.replay import expressions
-from dido_mine.domains.reading.survey import survey
+from dido_mine.domains.reading.replay import expecting, expressions
+from dido_mine.domains.reading.survey import expecting_uses, survey
 from dido_mine.network.cases import Categories
+from dido_mine.network.dialects.base import Dialect
 
 
 def plain(cases):
@@ -25,13 +26,14 @@ def columns_of(schema):
 
 
 def read(source, target="y", header=True, **options):
-    with open_table(source, header=header) as table:
+    expect = expecting_uses(target, options.get("categorical", ()), options.get("numeric", ()))
+    with open_table(source, header=header, expect=expect) as table:
         schema = survey(table, target, **options)
         return schema, _drawn(table, columns_of(schema))
 
 
 def replayed(source, columns):
-    with open_table(source) as table:
+    with open_table(source, expect=expecting(columns)) as table:
         return _drawn(table, columns)
 
 
@@ -40,7 +42,7 @@ def from_frame(frame, columns):
 
 
 def from_exported_sql(path, columns):
-    selected = ", ".join(column.sql().sql("duckdb") for column in columns)
+    selected = ", ".join(Dialect().column(f'"{c.alias or c.name}"', c) for c in columns)
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'Asia/Tokyo'")
         rows = connection.sql(f"SELECT {selected} FROM read_csv('{path}')").to_arrow_table()

@@ -57,7 +57,7 @@ def test_the_same_rows_give_the_same_values_from_every_format(tmp_path, seed):
         rows.to_pandas().convert_dtypes(),
         rows.to_pandas(types_mapper=pd.ArrowDtype),
         rows.to_pandas().astype({"word": "category", "code": "category"}),
-        pd.read_csv(tmp_path / "t.csv"),
+        pd.read_csv(tmp_path / "t.csv", converters={"amount": lambda cell: float(cell or "nan")}),
     ]
     schema, values = read(rows, categorical=["code"])
     assert names(schema) == ["count", "code", "amount", "day", "flag", "word"]
@@ -78,7 +78,7 @@ def test_the_same_rows_give_the_same_values_from_every_format(tmp_path, seed):
     [
         (pa.array([1.0, np.nan, np.inf]), [1, None, np.inf]),
         (pa.array([0.1, 2, None], pa.float32()), [float(np.float32(0.1)), 2, None]),
-        (pa.array([0.5, 2, None], pa.float16()), [0.5, 2, None]),
+        (pa.array([0.5, 2, None]).cast(pa.float16()), [0.5, 2, None]),
         (pa.array([2**64 - 1, 0, None], pa.uint64()), [2.0**64, 0, None]),
         (pa.array([Decimal("0.10"), Decimal("1234567.89"), None]), [0.1, 1234567.89, None]),
         (pa.array([0, 3600, None], pa.timestamp("s", "Asia/Tokyo")), [0, 3.6e9, None]),
@@ -92,7 +92,8 @@ def test_the_same_rows_give_the_same_values_from_every_format(tmp_path, seed):
 )
 def test_every_type_reads_alike_in_sql_and_in_memory(tmp_path, array, expected):
     rows = pa.table({"x": array, "y": [0, 1, 0]})
-    pq.write_table(rows, tmp_path / "t.parquet")
+    is_view = array.type == pa.string_view()  # Older versions of Arrow cannot write it.
+    pq.write_table(pa.table(rows.to_pydict()) if is_view else rows, tmp_path / "t.parquet")
     for source in (rows, tmp_path / "t.parquet"):
         schema, values = read(source)
         assert values["x"] == (expected or values["x"])

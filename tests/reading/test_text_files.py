@@ -13,6 +13,7 @@ import pytest
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
 from dido_connectors.text.table import LARGE_FILE
+from dido_mine import fit
 from dido_mine.network.cases import EPOCH, MICROSECOND
 from reading.routes import columns_of, from_exported_sql, from_frame, read, replayed
 
@@ -78,7 +79,7 @@ def test_any_ordinary_form_gives_the_true_values(file, seed):
         (["1", "NA", " ", "2.5 "], [1, None, None, 2.5]),
         (["1.5", "nan", "-inf", "1e3"], [1.5, None, -float("inf"), 1000]),
         (['"1,5"', '"1.234,5"', "-", "7"], [1.5, 1234.5, None, 7]),
-        (['"1,234"', "12", "5%", "$3"], [1234, 12, 5, 3]),
+        (['"1,234"', "12", "5%", "$3"], [1234, 12, 0.05, 3]),
         (["Yes", "yes", "Yes", "no"], ["Yes", "Yes", "Yes", "no"]),
         (["Yes", "yes ", "YES", "No"], ["YES", "YES", "YES", "No"]),
         (["a", "A", "b", " b"], ["a", "A", "b", "b"]),
@@ -98,10 +99,11 @@ def test_the_exported_sql_reads_the_same_file_alike(file, cells, expected):
 
 def test_yes_and_no_stay_as_written_though_duckdb_makes_booleans_of_them(file):
     path = file("x,y\nYes,a\nNo,b\n")
-    schema, values = read(path)
-    assert values["x"] == ["Yes", "No"]
-    is_yes = schema.features[0].sql().isin("Yes").sql("duckdb")
-    assert duckdb.sql(f"SELECT {is_yes} FROM read_csv('{path}')").fetchall() == [(True,), (False,)]
+    assert read(path)[1]["x"] == ["Yes", "No"]
+    model = fit(file("x,y\n" + "Yes,a\nNo,b\n" * 30), "y")
+    duckdb.sql(f"CREATE OR REPLACE TABLE guessed AS FROM '{path}'")
+    scored = duckdb.sql(model.export("sql", table="guessed")).df()
+    assert (scored["x"].dtype, scored["dido_prediction"].tolist()) == (bool, ["a", "b"] * 30)
 
 
 def test_a_file_without_a_header(file):
@@ -183,7 +185,7 @@ def test_a_large_file_has_the_same_layout_rules(file):
     for late in ("\n,\n", "  \n", "x,y\n", "\r\n"):
         with open_table(file(f"x,y\n{body}{late}2,b\n")) as table:
             assert table.count([table.value("x")]) == [(1, n_rows, n_rows), (2, 1, 1)]
-    for late in ("2,b,c\n", "2\n", "2,b,\n", '2,"b\n'):
+    for late in ("2,b,c\n", "2\n", '2,"b\n'):
         with pytest.raises(DidoError, match=f"ine {n_rows + 2:,}"):
             read(file(f"x,y\n{body}{late}3,a\n"))
 

@@ -64,9 +64,9 @@ def test_other_files_are_refused(contents, path):
 @pytest.mark.parametrize(
     ("keys", "value", "message"),
     [
-        (("version",), 2, "Upgrade dido-mine"),
+        (("version",), 3, "Upgrade dido-mine"),
         (("extra",), 1, "unknown key 'extra'"),
-        (("schema", "features", 0, "spelling"), "%d%d", "'contract' is described wrongly"),
+        (("schema", "features", 0, "spelling", "form"), "%d%d", "'contract' is described wrongly"),
         (("schema", "features", 2, "levels"), ["a"], "'tenure' is described wrongly"),
         (("history",), {}, "lacks 'n_rows'"),
         (("outcomes",), ["No", "No"], "listed twice"),

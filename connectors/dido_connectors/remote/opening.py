@@ -6,8 +6,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from dido_connectors.duck import DuckTable
+from dido_connectors.engine import start_engine
 from dido_connectors.errors import DidoError
+from dido_connectors.memory import scan_memory
 from dido_connectors.remote.table import RemoteTable
+from dido_connectors.table import Table
 
 
 @contextmanager
@@ -18,14 +22,20 @@ def open_remote(
     query: str | None,
     where: str | None,
     key: Sequence[str],
-) -> Iterator[RemoteTable]:
+    copying: bool,
+) -> Iterator[Table]:
     is_named = table is not None or query is not None
     if isinstance(source, str) and not is_named:
         raise DidoError("Say what to read from the server, with --table or --query.")
     if is_named and not isinstance(source, str):
         raise DidoError("A DataFrame is already a table. Leave out the table and the query.")
     with _driver(engine).connect(source, table, query, where) as server:
-        yield RemoteTable(server, key)
+        if not copying:
+            yield RemoteTable(server, key)
+            return
+        # Every row must travel anyway, so the local engine does the rest.
+        with start_engine() as local:
+            yield DuckTable(local, scan_memory(local, server.stream()))
 
 
 def _driver(engine: str) -> ModuleType:

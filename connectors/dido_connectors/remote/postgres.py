@@ -14,10 +14,11 @@ from psycopg.pq import Format
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from dido_connectors.casting import typed
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import POSTGRES_SCHEME, without_secrets
 from dido_connectors.scan import check_names
-from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind
+from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field
 from dido_connectors.waiting import interruptibly
 
@@ -66,6 +67,8 @@ def connect(
 class Postgres:
     """See `Server` for what each member means."""
 
+    dialect = "postgres"
+
     def __init__(
         self,
         connection: psycopg.Connection[Any],
@@ -87,15 +90,18 @@ class Postgres:
         self._rows = f"(SELECT * FROM {source} WHERE ({where or 'true'}\n))"
         self._described = self._ask(f"SELECT * FROM {self._rows} AS cases LIMIT 0").description
         check_names([column.name for column in self._described])
-        self.columns = {column.name: _meaning(_type_name(column)) for column in self._described}
+        self.fields = {column.name: _field(column) for column in self._described}
+
+    def sql(self, value: exp.Expr) -> str:
+        return value.sql(self.dialect)
 
     def hashed(self, values: Sequence[tuple[exp.Expr, Field]], salt: int) -> exp.Expr:
         def one(place: int, value: exp.Expr, field: Field) -> exp.Expr:
-            type_ = "BIGINT" if field.spelling == WHOLE else "DOUBLE"
+            type_ = "BIGINT" if field.spelling.form == WHOLE else "DOUBLE"
             type_ = type_ if field.kind == "number" else "TEXT"
             name = {"BIGINT": "int8", "DOUBLE": "float8", "TEXT": "text"}[type_]
             seed = exp.Literal.number(salt ^ (place + 1))
-            arguments = [exp.cast(value, type_), seed]
+            arguments = [typed(value, field) if field.collation else exp.cast(value, type_), seed]
             hashed = exp.Anonymous(this=f"hash{name}extended", expressions=arguments)
             return exp.Coalesce(this=hashed, expressions=[seed.copy()])
 
@@ -106,9 +112,7 @@ class Postgres:
         return hashes[0]
 
     def fetch(self, query: exp.Select) -> pa.Table:
-        booleans = {
-            f"c{n}" for n, (kind, _) in enumerate(self.columns.values()) if kind == "boolean"
-        }
+        booleans = {f"c{n}" for n, f in enumerate(self.fields.values()) if f.kind == "boolean"}
         for node in list(query.find_all(exp.Literal, exp.Min, exp.Max)):
             if isinstance(node, exp.Literal):
                 # PostgreSQL reads 1e0 as a decimal, and would convert every row to match.
@@ -116,7 +120,7 @@ class Postgres:
                     node.replace(exp.cast(node.copy(), "DOUBLE"))
             elif node.this.name in booleans:  # They have no least or greatest here.
                 node.set("this", exp.cast(node.this, "INT"))
-        numbered = ", ".join(f"c{place}" for place in range(len(self.columns)))
+        numbered = ", ".join(f"c{place}" for place in range(len(self.fields)))
         cases = f"WITH cases ({numbered}) AS NOT MATERIALIZED {self._rows}"
         statement = f"{cases} {query.sql('postgres', copy=False)}"
         cursor = self._ask(statement, cursor=self._connection.cursor(binary=True))
@@ -199,12 +203,11 @@ def _type_name(column: psycopg.Column) -> str:
     return "" if not known else known.name if known.oid == column.type_code else "array"
 
 
-def _meaning(type_: str) -> tuple[Kind | None, str]:
-    if type_ in TYPES:
-        return TYPES[type_][:2]
-    return (
-        ("number", "") if type_ == "numeric" else ("text" if type_ in WORDS else None, OTHER_TYPE)
-    )
+def _field(column: psycopg.Column) -> Field:
+    type_ = _type_name(column)
+    other: Kind | None = "number" if type_ == "numeric" else "text" if type_ in WORDS else None
+    kind, form, *_ = TYPES.get(type_, (other, OTHER_TYPE * (other == "text")))
+    return Field(column.name, kind, Spelling(form), type=type_, collation="C" * (kind == "text"))
 
 
 def _arrow_type(column: psycopg.Column) -> pa.DataType:

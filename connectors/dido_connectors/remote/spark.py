@@ -13,10 +13,11 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession, types
 from sqlglot import exp
 
+from dido_connectors.casting import typed
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import without_secrets
 from dido_connectors.scan import check_names
-from dido_connectors.spelling import WHOLE, ZONED, Kind
+from dido_connectors.spelling import WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field
 from dido_connectors.waiting import Result, interruptibly
 
@@ -70,18 +71,23 @@ class Spark:
     """See `Server` for what each member means."""
 
     primary_key: Sequence[str] = ()
-    columns: Mapping[str, tuple[Kind | None, str]]
+    fields: Mapping[str, Field]
+    dialect = "spark"
 
     def __init__(self, frame: DataFrame, address: str = "") -> None:
         self._frame, self._address = frame, address
         with _explained(address):
             check_names(frame.columns)
-            self.columns = {field.name: _meaning(field.dataType) for field in frame.schema}
-            self._numbered = frame.toDF(*(f"c{place}" for place in range(len(self.columns))))
+            self.fields = {each.name: _field(each) for each in frame.schema}
+            self._numbered = frame.toDF(*(f"c{place}" for place in range(len(self.fields))))
+
+    def sql(self, value: exp.Expr) -> str:
+        return _written(value)
 
     def hashed(self, values: Sequence[tuple[exp.Expr, Field]], salt: int) -> exp.Expr:
         # Spark's hash skips a NULL, so that (1, NULL) would equal (NULL, 1).
-        parts = [part for value, _ in values for part in (value.copy(), value.is_(exp.null()))]
+        exact = [typed(value, field) if field.collation else value for value, field in values]
+        parts = [part for value in exact for part in (value.copy(), value.is_(exp.null()))]
         return exp.Anonymous(this="xxhash64", expressions=[exp.Literal.number(salt), *parts])
 
     def fetch(self, query: exp.Select) -> pa.Table:
@@ -104,12 +110,12 @@ class Spark:
                     yield pa.ipc.read_record_batch(pa.py_buffer(row.batch), schema)
 
         empty = self._ask(lambda: self._numbered.limit(0).toArrow())
-        schema = empty.rename_columns(list(self.columns)).schema
+        schema = empty.rename_columns(list(self.fields)).schema
         return pa.RecordBatchReader.from_batches(schema, unpacked())
 
     def with_columns(self, added: Mapping[str, exp.Expr]) -> DataFrame:
         """The frame with more columns, as native expressions. They may refer to each other."""
-        if clash := next((name for name in added if name in self.columns), None):
+        if clash := next((name for name in added if name in self.fields), None):
             raise DidoError(f"The input already has a column {clash!r}. Drop or rename it.")
         used = {column.name for value in added.values() for column in value.find_all(exp.Column)}
         with _explained(self._address):
@@ -117,7 +123,7 @@ class Spark:
             for name in filter(used.__contains__, added):
                 frame = frame.selectExpr("*", f"{_written(added[name])} AS {name}")
             values = (name if name in used else _written(value) for name, value in added.items())
-            return frame.selectExpr(*self._numbered.columns, *values).toDF(*self.columns, *added)
+            return frame.selectExpr(*self._numbered.columns, *values).toDF(*self.fields, *added)
 
     def _ask(self, ask: Callable[[], Result]) -> Result:
         session, tag = self._frame.sparkSession, f"dido-{uuid.uuid4()}"
@@ -137,7 +143,7 @@ def _written(expression: exp.Expr) -> str:
     """Spark SQL that means the same in any session's time zone, and holds no placeholder."""
     expression = exp.paren(expression)
     for zoned in list(expression.find_all(exp.AtTimeZone)):
-        micros = exp.Anonymous(this="unix_micros", expressions=[zoned.this.this])
+        micros = exp.Anonymous(this="unix_micros", expressions=[zoned.this])
         epoch = exp.cast(exp.Literal.string("1970-01-01"), "TIMESTAMP")
         parts = [exp.Var(this="MICROSECOND"), micros, epoch]
         zoned.replace(exp.Anonymous(this="timestampadd", expressions=parts))
@@ -151,10 +157,11 @@ def _written(expression: exp.Expr) -> str:
     return expression.this.sql("spark", copy=False)
 
 
-def _meaning(type_: types.DataType) -> tuple[Kind | None, str]:
-    return next(
-        (meaning for known, meaning in TYPES.items() if isinstance(type_, known)), (None, "")
-    )
+def _field(column: types.StructField) -> Field:
+    type_ = column.dataType
+    kind, form = next((m for known, m in TYPES.items() if isinstance(type_, known)), (None, ""))
+    exact = "UTF8_BINARY" * (getattr(type_, "collation", "UTF8_BINARY") != "UTF8_BINARY")
+    return Field(column.name, kind, Spelling(form), type=type_.simpleString(), collation=exact)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Everything about a remote table that does not depend on its engine."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from sqlglot import exp
 
-from dido_connectors.duck import DuckTable
-from dido_connectors.engine import distinct_names, start_engine
+from dido_connectors.casting import typed
+from dido_connectors.engine import distinct_names
 from dido_connectors.errors import DidoError, find_name
-from dido_connectors.files import PathLike
-from dido_connectors.memory import scan_memory
-from dido_connectors.scan import POSITION, check_names
-from dido_connectors.spelling import WHOLE, Kind, typed
+from dido_connectors.scan import POSITION
+from dido_connectors.spelling import WHOLE, Spelling
 from dido_connectors.table import Field, Levels
 
 if TYPE_CHECKING:
@@ -30,9 +28,11 @@ MOST_COPIES = 1.2
 class Server(Protocol):
     """One table in one engine. It calls the table `cases`, and its columns c0, c1 and so on."""
 
-    columns: Mapping[str, tuple[Kind | None, str]]
-    """Each column's kind and spelling, by its own name."""
+    fields: Mapping[str, Field]
     primary_key: Sequence[str]
+    dialect: str
+
+    def sql(self, value: exp.Expr) -> str: ...
 
     def hashed(self, values: Sequence[tuple[exp.Expr, Field]], salt: int) -> exp.Expr:
         """A signed 64-bit hash of some values, any of which may be NULL."""
@@ -50,16 +50,10 @@ class RemoteTable:
     is_text = False
 
     def __init__(self, server: Server, key: Sequence[str] = ()) -> None:
-        names = list(server.columns)
-        check_names(names)
-        self._server = server
-        # Expressions use the names that the local engine would, since it writes the predictions.
+        names = list(server.fields)
+        self._server, self.fields, self.dialect = server, server.fields, server.dialect
+        # Expressions use the names that the local engine would, as --test-where does.
         self._aliases = dict(zip(names, distinct_names(names), strict=True))
-        self.fields = {
-            # Text on a server is taken as it is, and not searched for numbers or dates.
-            name: Field(name, kind, spelling, coded=kind == "text")
-            for name, (kind, spelling) in server.columns.items()
-        }
         self._key = [find_name(name, names) for name in key]
 
     @property
@@ -72,14 +66,13 @@ class RemoteTable:
         return exp.paren(hashed * _double(2.0**-64) + _double(0.5))
 
     def value(self, name: str) -> exp.Expr:
-        column, field = self._stored(name)
-        return typed(column, field.kind or "text", field.spelling)
+        return typed(*self._stored(name))
 
     def levels(self) -> Levels:
         return {}
 
-    def read_as_text(self, names: Collection[str]) -> None:
-        pass
+    def sql(self, value: exp.Expr) -> str:
+        return self._server.sql(self.on_server(value))
 
     def count(
         self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None, limit: int | None = None
@@ -109,12 +102,6 @@ class RemoteTable:
             # Parallel workers answer in any order.
             drawn = drawn.sort_by(drawn.column_names[-1])
         return drawn.select(range(len(columns))).rename_columns(list(columns))
-
-    def write(self, path: PathLike, added: Mapping[str, exp.Expr]) -> int:
-        """Every row must travel to the file anyway, so the local engine does the rest."""
-        with start_engine() as engine:
-            local = DuckTable(engine, scan_memory(engine, self._server.stream()))
-            return local.write(path, added)
 
     def on_server(self, expression: exp.Expr) -> exp.Expr:
         """A copy of `expression` that calls the columns as the server does."""
@@ -163,7 +150,7 @@ class RemoteTable:
         return float(counts.var() / counts.mean()) if counts.any() else 1.0
 
 
-_WHOLE = Field("", "number", WHOLE)
+_WHOLE = Field("", "number", Spelling(WHOLE))
 
 
 def _low_bits(hashed: exp.Expr, n_values: int) -> exp.Expr:

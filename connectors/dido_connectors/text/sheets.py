@@ -4,31 +4,35 @@ import csv
 import gzip
 import io
 import re
-import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
-from zipfile import BadZipFile
-
-from charset_normalizer import from_bytes
 
 from dido_connectors.errors import DidoError, find_name
 
 if TYPE_CHECKING:
     from _csv import Reader
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 DELIMITERS = "\t;|,"
 """In order of preference, since commas also turn up in numbers and in words."""
 SPACES = " "
-BLOCK = 1 << 18
+BLOCK = 1 << 16
 LONGEST_LINE = 2_000_000
+UNDECODED = re.compile("[\0\udc80-\udcff]")
+BACKSLASHED = re.compile(r'"(?:[^"\\]|\\.)*"|\\"')
+"""A quoted cell as Spark writes it, or a quote within one that spans lines."""
+
+
+class MalformedError(DidoError):
+    """A line that does not split into the table's cells."""
 
 
 class Row(NamedTuple):
@@ -43,24 +47,32 @@ class Sheet:
     delimiter: str = ","
     is_utf8: bool = False
     notes: tuple[str, ...] = ()
+    numeric: frozenset[int] | None = None
+    """The places of a workbook's columns of true numbers, whose point is in no doubt."""
 
 
-def text_sheet(path: Path, head_only: bool = False) -> Sheet:
+def text_sheet(
+    path: Path, encoding: str | None, head_only: bool = False, backslashes: bool = False
+) -> Sheet:
     """With `head_only`, a large file is judged by its start alone."""
-    try:
-        encoding = _encoding(path, head_only)
-        with _text(path, encoding) as text:
-            head = list(islice(_lines(text, path), 200))
-    except (EOFError, zlib.error, UnicodeError) as error:
-        raise _unreadable(path, error) from error
-    if any("\0" in line for line in head):
-        raise _not_text(path)
+    notes: tuple[str, ...] = ()
+    if encoding is None:
+        import chardet
+
+        sample = _telling_bytes(path, head_only)
+        found = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)
+        encoding = found["encoding"] or "ascii"
+        if encoding == "cp1252" and (word := re.search(rb"\w*[\x80-\xff][\w\x80-\xff]*", sample)):
+            example = word[0][:30].decode(encoding, "replace")
+            notes = (
+                f"Read as Windows-1252, as in {example!r}. If that is wrong, give --encoding.",
+            )
+    head = list(islice(_lines(path, encoding, backslashes), 200))
     delimiter = _delimiter(head)
     # As in `1, "Smith, J."`, where the quote counts only if the space is skipped.
     spaced = any(re.search(f'{re.escape(delimiter)} +"[^"]', line) for line in head)
-    is_utf8 = encoding == "utf_8"
-    notes = () if is_utf8 else (f"Read as {encoding.upper().replace('_', '-')} text.",)
-    return Sheet(path, _rows(path, encoding, delimiter, spaced), delimiter, is_utf8, notes)
+    rows = _rows(path, _lines(path, encoding, backslashes), delimiter, spaced)
+    return Sheet(path, rows, delimiter, encoding in ENCODINGS[:3], notes)
 
 
 def is_gzip(path: Path) -> bool:
@@ -68,34 +80,51 @@ def is_gzip(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
-def _bytes(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path) if is_gzip(path) else path.open("rb"))
+@contextmanager
+def _bytes(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
+            yield cast(IO[bytes], file)
+    except (EOFError, zlib.error) as error:
+        problem = f"Cannot unpack {path}: it is damaged or cut short."
+        raise DidoError(f"{problem} Copy it again.") from error
 
 
-def _text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(_bytes(path), encoding.replace("utf_8", "utf_8_sig"), newline="")
-
-
-def _lines(text: IO[str], path: Path) -> Iterator[str]:
-    """Bounded, so that a file without line ends is never held whole."""
-    for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
-        if len(line) == LONGEST_LINE:
-            excess = f"Line {number:,} of {path} reaches the limit of {LONGEST_LINE:,} characters."
-            raise DidoError(f"{excess} Shorten its cells, or save the table as Parquet.")
-        yield line
-
-
-def _encoding(path: Path, head_only: bool) -> str:
+def _telling_bytes(path: Path, head_only: bool) -> bytes:
+    """The first lines that are not all ASCII, since ASCII is the same in most encodings."""
     with _bytes(path) as file:
-        # ASCII says nothing of the encoding, and neither does half a character.
-        while (block := file.read(BLOCK)) and block.isascii() and not head_only:
-            pass
-        while not block[-1:].isascii() and (more := file.read(2)):
-            block += more
-    match = from_bytes(block, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
-    if (best := match.best()) is None:
-        raise _not_text(path)
-    return best.encoding
+        blocks = iter(lambda: file.read(BLOCK) + file.readline(2 * BLOCK), b"")
+        first = next(blocks, b"")
+        if head_only or not first.isascii() or b"\0" in first:
+            return first
+        return next((block for block in blocks if not block.isascii()), first)
+
+
+def _lines(path: Path, encoding: str, backslashes: bool) -> Iterator[str]:
+    """Bounded, so that a file without line ends is never held whole."""
+    advice = "Name its encoding with --encoding, such as cp1251 or gbk, or save it in UTF-8."
+    number = 0
+    try:
+        with _bytes(path) as file:
+            text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
+            for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
+                if ("\0" in line or not line.isascii()) and (odd := UNDECODED.search(line)):
+                    shown = line[max(0, odd.start() - 20) : odd.end() + 20].strip()
+                    problem = f"Line {number:,} of {path} is not text in {encoding}: {shown!r}."
+                    raise DidoError(f"{problem} {advice}")
+                if len(line) == LONGEST_LINE:
+                    excess = (
+                        f"Line {number:,} of {path} reaches the limit of {len(line):,} characters."
+                    )
+                    raise DidoError(f"{excess} Shorten its cells, or save the table as Parquet.")
+                line = BACKSLASHED.sub(_with_doubled_quotes, line) if backslashes else line
+                yield line.removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise DidoError(f"Cannot read {path} as {encoding}: {error}. {advice}") from error
+
+
+def _with_doubled_quotes(quoted: re.Match[str]) -> str:
+    return re.sub(r'\\(["\\])', lambda found: '""' if found[1] == '"' else "\\", quoted[0])
 
 
 def _delimiter(head: list[str]) -> str:
@@ -108,7 +137,7 @@ def _delimiter(head: list[str]) -> str:
 
     try:
         best = max(DELIMITERS, key=agreement)
-        if agreement(best) < 0.5 < agreement(SPACES):
+        if agreement(best) < 0.5 and agreement(SPACES) > 0.5 and " " in head[0].strip():
             return SPACES
         return best if agreement(best) else ","
     except csv.Error:
@@ -124,55 +153,41 @@ def _reader(
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=strict)
 
 
-def _rows(path: Path, encoding: str, delimiter: str, spaced: bool) -> Iterator[Row]:
-    line = 1
+def _rows(path: Path, lines: Iterator[str], delimiter: str, spaced: bool) -> Iterator[Row]:
+    line, reader = 1, _reader(lines, delimiter, spaced, strict=True)
     try:
-        with _text(path, encoding) as text:
-            reader = _reader(_lines(text, path), delimiter, spaced, strict=True)
-            for cells in reader:
-                yield Row(line, cells)
-                line = reader.line_num + 1
+        for cells in reader:
+            yield Row(line, cells)
+            line = reader.line_num + 1
     except csv.Error as error:
         advice = 'Close each quoted cell, and write a quote within it as "".'
-        raise DidoError(f"Cannot read line {line:,} of {path}: {error}. {advice}") from error
-    except (EOFError, zlib.error, UnicodeError) as error:
-        raise _unreadable(path, error) from error
-
-
-def _not_text(path: Path) -> DidoError:
-    advice = "Save it as CSV in UTF-8, or as Parquet."
-    return DidoError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {advice}")
-
-
-def _unreadable(path: Path, error: Exception) -> DidoError:
-    if isinstance(error, UnicodeError):
-        return _not_text(path)
-    return DidoError(f"Cannot unpack {path}: it is damaged or cut short. Copy it again.")
+        raise MalformedError(f"Cannot read line {line:,} of {path}: {error}. {advice}") from error
 
 
 def workbook_sheet(path: Path, name: str | None) -> Sheet:
-    import openpyxl
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
     try:
-        with path.open("rb") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They are about styles and other things not read here.
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = {sheet.title: sheet for sheet in book.worksheets}
-            sheet = sheets[find_name(name, sheets, "sheet")] if name else book.worksheets[0]
-            sheet.reset_dimensions()  # Some programs declare too few rows.
-            rows = [list(map(_cell_text, row)) for row in sheet.iter_rows(values_only=True)]
-    except DidoError:
-        raise
-    except (BadZipFile, zlib.error, LookupError, OSError, SyntaxError, ValueError) as error:
-        advice = "Unpack it if it is an archive, or save it as .xlsx or CSV."
-        raise DidoError(f"{path} is not a readable Excel workbook. {advice}") from error
-    width = max(map(len, rows), default=0)
-    padded = (Row(line, row + [""] * (width - len(row))) for line, row in enumerate(rows, 1))
-    chosen = f"Read the first sheet, {sheet.title!r} (--table names another)."
-    return Sheet(path, padded, notes=(chosen,) if len(sheets) > 1 and not name else ())
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            chosen = find_name(name or next(iter(names), ""), names, "sheet")
+            sheet = book.get_sheet_by_name(chosen, load_merged_cells=True)
+            values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    except CalamineError as error:
+        advice = "Unpack it if it is an archive, or save it as .xlsx or CSV without a password."
+        raise DidoError(f"{path} is not a readable Excel workbook ({error}). {advice}") from error
+    numeric = frozenset(n for row in values for n, value in enumerate(row) if type(value) is float)
+    rows = [list(map(_cell_text, row)) for row in values]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        # A label merged down a column belongs to each row. Across, it is a heading.
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    note = f"Read the first sheet, {chosen!r} (--table names another)."
+    notes = (note,) if len(names) > 1 and not name else ()
+    return Sheet(path, map(Row._make, enumerate(rows, 1)), notes=notes, numeric=numeric)
 
 
 def _cell_text(value: object) -> str:
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
+    if isinstance(value, float | datetime):
+        return str(value).removesuffix(".0").removesuffix(" 00:00:00")
+    return str(getattr(value, "value", value))  # An error, such as #N/A, has its text there.

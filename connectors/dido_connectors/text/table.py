@@ -1,105 +1,129 @@
 """Text files as a table, whose columns have types though their cells are kept as written."""
 
 import csv
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from sqlglot import exp
 
+from dido_connectors.casting import SHORTCUTS
 from dido_connectors.duck import DuckTable
 from dido_connectors.engine import Engine, EngineError, literal, quoted
 from dido_connectors.errors import DidoError
-from dido_connectors.scan import Scan, check_names, path_literal
-from dido_connectors.spelling import WHOLE, typed
-from dido_connectors.text.layout import TOTAL, Layout
-from dido_connectors.text.sheets import DELIMITERS, is_gzip, text_sheet, workbook_sheet
+from dido_connectors.scan import check_names, path_literal
+from dido_connectors.table import Reading
+from dido_connectors.text.layout import LABEL_COLUMNS, TOTAL, Layout
+from dido_connectors.text.sheets import (
+    DELIMITERS,
+    MalformedError,
+    is_gzip,
+    text_sheet,
+    workbook_sheet,
+)
 from dido_connectors.text.staging import Stager
 
 LARGE_FILE = 1 << 21
 """From this many bytes on, DuckDB reads a plain file itself, which is several times as fast."""
 MOST_NOTES = 8
+_DECIMALS = "length({0}) - nullif(strpos({0}, '.'), 0)"
+LOSSLESS = {
+    "BIGINT": "count({0}) = count_if(TRY_CAST({0} AS BIGINT)::VARCHAR = {0})",
+    "BOOLEAN": "count({0}) = count_if(lower({0}) IN ('true', 'false'))",
+    "DOUBLE": "count({0}) = count_if(CASE"
+    " WHEN length({0}) < 16 AND regexp_full_match({0}, '-?(0|[1-9][0-9]*)([.][0-9]+)?') THEN true"
+    " ELSE TRY_CAST({0} AS DOUBLE)::VARCHAR = {0} END)"
+    f" AND (min({_DECIMALS}) = max({_DECIMALS})"
+    " OR NOT bool_or({0} LIKE '%._%0' AND {0} NOT LIKE '%e%'))",
+}
+"""Whether a type holds all that a column's cells say. In 1.10 beside 1.2, the zero says a thing."""
 
 
 class TextTable(DuckTable):
     is_text = True
 
-    def __init__(self, engine: Engine, layouts: Sequence[Layout], cells: str) -> None:
+    def __init__(self, engine: Engine, layouts: Sequence[Layout], cells: str, how: Reading) -> None:
         first = layouts[0]
-        self._header = first.header or [""] * first.width
+        header = first.header or [""] * first.width
         names = [
             (name or f"Unnamed: {place}") if first.header else f"column{place + 1}"
-            for place, name in enumerate(self._header)
+            for place, name in enumerate(header)
         ]
         check_names(names)
-        doing = f"read {first.sheet.path}"
-        self._stager = Stager(engine, cells, names, first.sheet.delimiter, doing)
+        self._stager = Stager(engine, cells, names, first.sheet, how)
+        self._is_workbook = first.sheet.numeric is not None
         notes = list(dict.fromkeys(note for layout in layouts for note in layout.notes))
         if len(notes) > MOST_NOTES:
             notes[MOST_NOTES:] = [f"And {len(notes) - MOST_NOTES:,} more such lines."]
+        scan, digits, fields = self._stager.stage(), len(str(len(header) - 1)), {}
+        for place, (name, field) in enumerate(self._stager.fields.items()):
+            alias = scan.fields[name].alias if header[place] else f"column{place:0{digits}}"
+            fields[name] = replace(field, alias=alias)
         paths = tuple(layout.sheet.path for layout in layouts)
-        super().__init__(engine, self._stage(), paths, tuple(notes))
+        super().__init__(engine, replace(scan, fields=fields), paths, tuple(notes))
 
     def value(self, name: str) -> exp.Expr:
-        field, column = self.fields[name], self.scan.column(name)
-        # Staging has read every spelling, but it lets -nan through.
-        is_float = field.kind == "number" and not field.spelling
-        return typed(column, "number", "") if is_float else column
+        return self.scan.column(name)
 
-    def read_as_text(self, names: Collection[str]) -> None:
-        if retyped := [name for name in names if self.fields[name].kind != "text"]:
-            self.scan = self._stage(retyped)
+    def _escape_formulas(self, rows: str, cells: dict[str, str]) -> int:
+        # A formula in a text file was one already.
+        return super()._escape_formulas(rows, cells) if self._is_workbook else 0
 
-    def _stage(self, as_text: Collection[str] = ()) -> Scan:
-        scan = self._stager.stage(as_text)
-        digits = len(str(len(self._header) - 1))
-        fields = {}
-        for place, (name, field) in enumerate(self._stager.fields.items()):
-            alias = scan.fields[name].alias if self._header[place] else f"column{place:0{digits}}"
-            fields[name] = replace(field, alias=alias)
-        return replace(scan, fields=fields)
-
-    def _as_given(self, typed_output: bool) -> tuple[str, list[str]]:
-        selected, inputs = [], []
-        for name, source in self._stager.sources.items():
-            field, alias = self.fields[name], quoted(self.scan.aliases[name])
-            written = quoted(f"dido cell {source}")
-            selected += [f"{self._stager.value(name)} AS {alias}", f"{source} AS {written}"]
-            is_plain = field.kind in ("number", "boolean") and field.spelling in ("", WHOLE)
-            inputs.append(alias if typed_output and is_plain else f"{written} AS {alias}")
-        both = f"SELECT {', '.join(selected)} FROM {self._stager.cells}"
-        return f"(FROM ({both}) WHERE {self.condition})", inputs
+    def _as_given(self, is_typed: bool) -> tuple[str, dict[str, str]]:
+        stager, aliases = self._stager, self.scan.aliases
+        values = [f"{stager.value(name)} AS {quoted(aliases[name])}" for name in stager.needed]
+        written = {name: quoted(f"dido cell {cell}") for name, cell in stager.sources.items()}
+        values += [f"{cell} AS {written[name]}" for name, cell in stager.sources.items()]
+        rows = f"(FROM (SELECT {', '.join(values)} FROM {stager.cells}) WHERE {self.condition})"
+        readings = {n: (f.kind or "", f.spelling.form) for n, f in self.fields.items() if is_typed}
+        types = {name: SHORTCUTS.get(reading, ("", ""))[1] for name, reading in readings.items()}
+        if types := {name: type_ for name, type_ in types.items() if type_ in LOSSLESS}:
+            tests = ", ".join(LOSSLESS[type_].format(written[n]) for n, type_ in types.items())
+            [verdicts] = self.engine.rows(f"SELECT {tests} FROM {rows}", self._reading)
+            for (name, type_), is_lossless in zip(types.items(), verdicts, strict=True):
+                written[name] += f"::{type_}" * bool(is_lossless)
+        return rows, {aliases[name]: cell for name, cell in written.items()}
 
 
-def open_text(engine: Engine, paths: Sequence[Path], header: bool) -> TextTable:
-    if sum(path.stat().st_size for path in paths) >= LARGE_FILE:
-        layouts = _agreeing([Layout(text_sheet(path, head_only=True), header) for path in paths])
-        if _are_plain(layouts):
+def open_text(engine: Engine, paths: Sequence[Path], how: Reading) -> TextTable:
+    def layouts(**options: bool) -> list[Layout]:
+        sheets = (text_sheet(path, how.encoding, **options) for path in paths)
+        return _agreeing([Layout(sheet, how.header, how.copying) for sheet in sheets])
+
+    try:
+        if sum(path.stat().st_size for path in paths) >= LARGE_FILE:
             # If DuckDB balks, the careful way either copes or names the line.
             with suppress(EngineError):
-                return TextTable(engine, layouts, _original_cells(layouts))
-    return _open_tidied(engine, [Layout(text_sheet(path), header) for path in paths])
+                if _are_plain(heads := layouts(head_only=True)):
+                    return TextTable(engine, heads, _original_cells(heads, how), how)
+        return _open_tidied(engine, layouts(), how)
+    except MalformedError:
+        # Only a line that cannot be read otherwise shows that a backslash escapes a quote.
+        with suppress(MalformedError):
+            return _open_tidied(engine, layouts(backslashes=True), how)
+        raise
 
 
 def open_workbooks(
-    engine: Engine, paths: Sequence[Path], header: bool, sheet: str | None
+    engine: Engine, paths: Sequence[Path], how: Reading, sheet: str | None
 ) -> TextTable:
-    return _open_tidied(engine, [Layout(workbook_sheet(path, sheet), header) for path in paths])
+    layouts = [Layout(workbook_sheet(path, sheet), how.header, how.copying) for path in paths]
+    return _open_tidied(engine, _agreeing(layouts), how)
 
 
-def _open_tidied(engine: Engine, layouts: list[Layout]) -> TextTable:
+def _open_tidied(engine: Engine, layouts: list[Layout], how: Reading) -> TextTable:
     """By way of a copy that holds the records and nothing else, in UTF-8."""
     tidy = engine.scratch_file(".csv")
     try:
         with tidy.open("w", encoding="utf-8", newline="") as file:
-            for layout in _agreeing(layouts):
+            for layout in layouts:
                 csv.writer(file).writerows(layout.records())
     except OSError as error:
         doing = f"read {layouts[0].sheet.path}"
         raise engine.no_room(doing, error.strerror or str(error)) from error
     cells = _read_csv([tidy], layouts[0].width, r"header = false, delim = ',', new_line = '\r\n'")
-    return TextTable(engine, layouts, cells)
+    return TextTable(engine, layouts, cells, how)
 
 
 def _agreeing(layouts: list[Layout]) -> list[Layout]:
@@ -119,7 +143,7 @@ def _are_plain(layouts: Sequence[Layout]) -> bool:
     )
 
 
-def _original_cells(layouts: Sequence[Layout]) -> str:
+def _original_cells(layouts: Sequence[Layout], how: Reading) -> str:
     """The files themselves. A row that is no record fails the read, and so brings the tidy copy."""
     first = layouts[0]
     paths = [layout.sheet.path for layout in layouts]
@@ -127,17 +151,19 @@ def _original_cells(layouts: Sequence[Layout]) -> str:
     # DuckDB forgives a cell too many if it is null, though it may have shifted all the others.
     written = _read_csv(paths, first.width, f"{options}, nullstr = chr(1)")
     cells = f"(SELECT nullif(COLUMNS(*), '') AS \"\\0\" FROM {written})"
-    filled = f"coalesce({', '.join(f'c{place}' for place in range(first.width))}) IS NOT NULL"
+    others = f"coalesce({', '.join(f'c{place}' for place in range(1, first.width))})"
+    doubts = [f"{others} IS NULL AND contains(c0, ' ')"]  # A footer.
     if first.header and first.header[0]:
-        is_header = " AND ".join(
-            f"c{place} = {literal(name)}" for place, name in enumerate(first.header[:3])
-        )
-        filled = f"CASE WHEN {is_header} THEN error('a second header') ELSE {filled} END"
-    if first.may_have_totals:
-        # The comparison spares numbers and dates the slower test.
-        is_total = f"c0 >= 'A' AND regexp_full_match(c0, '({TOTAL.pattern}) *', 'i')"
-        filled = f"CASE WHEN {is_total} THEN error('a row of totals') ELSE {filled} END"
-    return f"(FROM {cells} WHERE {filled})"
+        doubts.append(" AND ".join(f"c{n} = {literal(c)}" for n, c in enumerate(first.header[:3])))
+    labels = ", ".join(map(literal, ["", *first.labels]))
+    for cell in map("c{}".format, range(min(LABEL_COLUMNS, first.width - 1))):
+        # The first tests spare nearly every cell the slower ones.
+        says = f"contains({cell}, 'otal') OR contains({cell}, 'OTAL') OR {cell} BETWEEN 'S' AND 'T'"
+        is_total = f"regexp_matches({cell}, {literal(TOTAL.pattern)}) AND {cell} NOT IN ({labels})"
+        doubts.append(f"CASE WHEN {says} THEN {is_total} END")
+    filled = "true" if how.copying else f"coalesce(c0, {others}) IS NOT NULL"
+    no_record = " ".join(f"WHEN {doubt} THEN error('no record')" for doubt in doubts)
+    return f"(FROM {cells} WHERE CASE {no_record} ELSE {filled} END)"
 
 
 def _read_csv(paths: Sequence[Path], width: int, options: str) -> str:

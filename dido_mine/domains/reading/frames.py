@@ -4,19 +4,21 @@ Arrow's own conversions to and from NumPy import pandas, which would slow every 
 So arrays are read from their buffers.
 """
 
+import warnings
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from dido_connectors.errors import DidoError
-from dido_connectors.memory import arrow_column, is_pandas
-from dido_connectors.spelling import PADDING, Kind, reader
+from dido_connectors.memory import arrow_column, is_pandas, period_starts
+from dido_connectors.spelling import Kind, read_cell
 from dido_mine.domains.reading.replay import HOLDS, needed_names, retyped
+from dido_mine.domains.reading.vocabulary import Unseen, label_of, unseen_among
 from dido_mine.network.cases import EPOCH, MICROSECOND, Cases, Categories, Label, Numbers, Values
 from dido_mine.network.schema import Column
 
@@ -31,6 +33,10 @@ def drawn_cases(drawn: pa.Table, columns: Iterable[Column]) -> Cases:
         )
         for column in columns
     }
+
+
+class UnseenValuesWarning(UserWarning):
+    """Rows have categories that the fit never saw."""
 
 
 def frame_cases(frame: Any, columns: Iterable[Column]) -> Cases:
@@ -65,13 +71,15 @@ def _series_values(series: Any, column: Column, /) -> Values:
 
 
 def _values(array: pa.Array | pa.ChunkedArray, column: Column, /) -> Values:
+    array = period_starts(array)
     kind = _kind(array.type)
     if array.null_count == len(array):
         nothing = Categories(np.full(len(array), -1, np.int32), ())
         return nothing if column.nominal else np.full(len(array), np.nan)
-    if kind not in (column.kind, "text"):
+    is_typed_text = column.kind == "text" and kind in ("number", "boolean") and column.known[2]
+    if kind not in (column.kind, "text") and not is_typed_text:
         raise retyped(column, HOLDS.get(kind or "", f"values of type {array.type}"))
-    if not column.nominal and kind != "text":
+    if not column.nominal and "text" not in (kind, column.kind):
         return _numbers(_whole(array))
 
     # Each different value is converted once, however many rows hold it.
@@ -80,6 +88,10 @@ def _values(array: pa.Array | pa.ChunkedArray, column: Column, /) -> Values:
     cells = encoded.dictionary.to_pylist()
     if kind == "text":
         cells = _read(cells, column)
+    if column.kind == "text" and (column.merged or column.seen):
+        cells = [None if cell is None or cell != cell else label_of(cell, column) for cell in cells]
+    if column.seen or column.levels:
+        warn_of(_unseen(cells, codes, column))
     if column.levels:
         cells = list(map({level: n for n, level in enumerate(column.levels)}.get, cells))
     if not column.nominal:
@@ -130,9 +142,7 @@ def _numbers(array: pa.Array) -> Numbers:
     if not pa.types.is_timestamp(array.type):
         return _filled(array.cast(pa.float64(), safe=False), np.float64, np.nan)
     if array.type.unit == "ns":
-        # DuckDB rounds to microseconds, where Arrow would cut.
-        rounded = pc.round(array.view(pa.int64()), -3, "half_towards_infinity")
-        array = rounded.view(array.type).cast(pa.timestamp("us", array.type.tz))
+        array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
     return _numbers(array.view(pa.int64())) * MICROSECONDS[array.type.unit]
 
 
@@ -147,17 +157,31 @@ def _filled(array: pa.Array, dtype: DTypeLike, missing: float) -> NDArray[Any]:
 
 
 def _read(cells: list[Any], column: Column) -> list[Any]:
-    read, merged = reader(column.kind, column.spelling), dict(column.merged)
     values = []
     for cell in cells:
         try:
-            value = None if cell is None else read(str(cell))
-        except ValueError:
+            values.append(
+                None if cell is None else read_cell(str(cell), column.kind, column.spelling)
+            )
+        except (ValueError, OverflowError):
             raise retyped(column, repr(cell)) from None
-        if merged and isinstance(value, str):
-            value = merged.get(value.strip(PADDING).lower(), value)
-        values.append(value)
     return values
+
+
+def _unseen(cells: list[Any], codes: NDArray[np.int32], column: Column) -> list[Unseen]:
+    labels = list(map(_as_label, cells))
+    # Counting the rows takes time, and there is usually nothing to count.
+    if not unseen_among(column, Counter(labels), len(codes)):
+        return []
+    counts: Counter[Any] = Counter()
+    for label, rows in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
+        counts[label] += rows
+    return unseen_among(column, counts, len(codes))
+
+
+def warn_of(unseen: Iterable[Unseen]) -> None:
+    for values in unseen:
+        warnings.warn(str(values), UnseenValuesWarning, stacklevel=2)
 
 
 def _as_number(value: float | datetime | None) -> float:

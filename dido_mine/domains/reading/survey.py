@@ -1,21 +1,22 @@
 """The schema step: decides, once, what each column means and whether rules may test it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
+from pyarrow.compute import min_max
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name, listed
-from dido_connectors.sniffing import MANY_VALUES, sniff
-from dido_connectors.spelling import WHOLE, WRITTEN, typed
+from dido_connectors.sniffing import MANY_VALUES, PERCENT, VERY_MANY_VALUES, sniff
+from dido_connectors.spelling import WHOLE, WRITTEN, Spelling, read_cell
 from dido_connectors.table import Field, Table
-from dido_mine.domains.reading.letter_case import letter_cases, merged_labels
-from dido_mine.domains.reading.replay import first_misfit
+from dido_mine.domains.reading.replay import first_misfit, typed_value
 from dido_mine.domains.reading.target import checked_cuts, refuse_measurement, refuse_too_many
 from dido_mine.domains.reading.useless import useless_columns
+from dido_mine.domains.reading.vocabulary import MAX_MERGED, Counts, count_values, letter_cases
 from dido_mine.network.schema import Column, Schema
 
 if TYPE_CHECKING:
@@ -25,6 +26,23 @@ HEAD_ROWS = 5_000
 """The first rows are the same in every format, and cost next to nothing to read."""
 
 
+def expecting_uses(
+    target: str, categorical: Iterable[str], numeric: Iterable[str]
+) -> Callable[[Sequence[str]], dict[str, Field]]:
+    """For `Reading.expect`: what the user's options say of a text file's columns."""
+
+    def expect(names: Sequence[str]) -> dict[str, Field]:
+        codes = _matching(categorical, names) | {find_name(target, names)}
+        fields = {name: Field(name, None, coded=True) for name in codes}
+        return fields | {name: _numeric(name) for name in _matching(numeric, names)}
+
+    return expect
+
+
+def _numeric(name: str) -> Field:
+    return Field(name, "number", Spelling(WHOLE, strays=True))
+
+
 def survey(
     table: Table,
     target: str,
@@ -32,18 +50,25 @@ def survey(
     ignore: Iterable[str] = (),
     categorical: Iterable[str] = (),
     keep: Iterable[str] = (),
-    cut: Sequence[float] = (),
+    numeric: Iterable[str] = (),
+    cut: Sequence[float] | str = (),
 ) -> Schema:
-    """`ignore`, `categorical` and `keep` hold names, or patterns such as `*_id`."""
+    """`ignore`, `categorical`, `keep` and `numeric` hold names, or patterns such as `*_id`."""
     fields = table.fields
     target = find_name(target, fields)
     ignored, kept = _matching(ignore, fields) - {target}, _matching(keep, fields)
     categorical = _names(categorical)
     codes = _matching(categorical, fields)
+    numbers = _matching(numeric, fields)
+    if both := sorted(numbers & codes):
+        raise DidoError(f"Column {both[0]!r} cannot be both --numeric and --categorical.")
     nominal = codes - {target} if cut else codes | {target}
     unread = [name for name in fields if fields[name].kind is None and name not in ignored]
-    if unfit := next((name for name in unread if name in nominal | kept | {target}), None):
-        raise DidoError(f"Column {unfit!r} does not hold numbers, text, booleans or times.")
+    if unfit := next(
+        (name for name in unread if name in nominal | kept | numbers | {target}), None
+    ):
+        advice = "Convert it with --query; DuckDB's decode() makes text of binary data."
+        raise DidoError(f"Column {unfit!r} holds {_other_type(fields[unfit])}. {advice}")
 
     names = [name for name in fields if name not in ignored and name not in unread]
     head = table.draw({name: table.value(name) for name in names}, limit=HEAD_ROWS)
@@ -51,13 +76,19 @@ def survey(
         raise DidoError("The table has no rows. Check the source, and --where if you gave one.")
     complete = head.num_rows < HEAD_ROWS
     read = {
-        name: fields[name] if name in nominal else _reread(table, fields[name], head[name])
+        name: _as_numbers(table, fields[name], head[name])
+        if name in numbers
+        else fields[name]
+        if name in nominal
+        else _reread(table, fields[name], head[name])
         for name in names
     }
     if not cut:
-        values = head[target].unique().drop_null()
+        values = _values(read[target], head[target])
         if read[target].kind == "number" and not read[target].coded and target not in codes:
-            refuse_measurement(target, values.to_pylist())
+            refuse_measurement(target, values)
+        if read[target].doubt and target not in codes and len(values) > 2 * MANY_VALUES:
+            _column(read[target], nominal=False)
         refuse_too_many(target, len(values))
     candidates = [read[name] for name in names if name != target and name not in kept]
     # A pattern such as `*_id` is meant for codes, but it also catches the identifier of a row.
@@ -65,12 +96,17 @@ def survey(
     useless = useless_columns(table, candidates, head, complete, categorical=named)
 
     used = [read[name] for name in names if name not in useless]
-    columns = {field.name: _column(field, field.name in nominal) for field in used}
+    columns = {}
+    for field in used:
+        column = _column(field, field.name in nominal or bool(field.doubt and field.name in kept))
+        columns[field.name] = _with_spelling(column, table, head[field.name])
     # A large typed file is not read once more only to count its blanks.
     remarks = _remarks(table, used, counted=table.is_text or complete or not table.paths)
     if cut:
         columns[target] = replace(
-            columns[target], nominal=True, cuts=checked_cuts(read[target], cut)
+            columns[target],
+            nominal=True,
+            cuts=checked_cuts(read[target], cut, _values(read[target], head[target])),
         )
         remarks[target] = f"cut into the bands {listed(columns[target].bands)}"
     if any(field.kind == "text" or field.coded for field in used):
@@ -81,13 +117,15 @@ def survey(
                     remarks[name] = f"ordered as {listed(levels)}"
     if table.is_text:
         words = [field.name for field in used if field.kind == "text" and field.name not in kept]
-        for name, variants in letter_cases(table, words, head, complete).items():
-            columns[name] = replace(columns[name], merged=merged_labels(variants))
-            example = listed(next(labels for labels in variants.values() if len(labels) > 1))
-            remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"
+        for name, counts in _few_categories(table, words, head, complete).items():
+            if variants := letter_cases(counts):
+                merged = tuple(sorted((key, labels[0]) for key, labels in variants.items()))
+                columns[name] = replace(columns[name], merged=merged)
+                example = listed(next(iter(variants.values())))
+                remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"
 
     notes = list(table.notes)
-    if reasons := dict.fromkeys(unread, "not numbers, text, booleans or times") | useless:
+    if reasons := {name: _other_type(fields[name]) for name in unread} | useless:
         groups = (f"{group} ({reason})" for reason, group in _grouped(reasons).items())
         notes.append(f"Left out: {'; '.join(groups)}.")
     notes += [f"{group}: {remark}." for remark, group in _grouped(remarks).items()]
@@ -99,11 +137,11 @@ def _names(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(map(str, given))
 
 
-def _is_pattern(text: str, fields: Mapping[str, Field]) -> bool:
+def _is_pattern(text: str, fields: Collection[str]) -> bool:
     return text not in fields and any(wildcard in text for wildcard in "*?[")
 
 
-def _matching(patterns: Iterable[str], fields: Mapping[str, Field]) -> set[str]:
+def _matching(patterns: Iterable[str], fields: Collection[str]) -> set[str]:
     found = set()
     for pattern in _names(patterns):
         matches = [name for name in fields if fnmatchcase(name.lower(), pattern.lower())]
@@ -112,21 +150,98 @@ def _matching(patterns: Iterable[str], fields: Mapping[str, Field]) -> set[str]:
     return found
 
 
+def _other_type(field: Field) -> str:
+    is_binary = field.type.lower() in ("blob", "bytea", "binary")
+    return "binary data" if is_binary else "values that are not numbers, text, booleans or times"
+
+
+def _counts(values: "pa.ChunkedArray") -> Counts:
+    return Counter({pair["values"]: pair["counts"] for pair in values.value_counts().to_pylist()})
+
+
+def _values(field: Field, head: "pa.ChunkedArray") -> list[Any]:
+    """The different values among the first rows."""
+    cells = head.unique().drop_null().to_pylist()
+    if field.kind == "number" and cells and isinstance(cells[0], str):
+        return list({read_cell(cell, "number", field.spelling) for cell in cells} - {None})
+    return cells
+
+
 def _reread(table: Table, field: Field, head: "pa.ChunkedArray") -> Field:
     """Finds measurements and dates that a typed source holds as text, as pandas often does."""
-    if table.is_text or field.kind != "text" or field.spelling or field.coded:
+    if table.is_text or field.kind != "text" or field.spelling.form or field.coded:
         return field
-    cells = head.unique().drop_null()
     # A few cells rule out most columns, at a fraction of the cost.
-    if sniff(field.name, cells[:MANY_VALUES].to_pylist()).kind not in ("number", "time"):
+    some = head.unique().drop_null()[:VERY_MANY_VALUES].to_pylist()
+    if 4 * sum(any(map(str.isdigit, cell)) for cell in some) <= len(some):
         return field
-    found = sniff(field.name, cells.to_pylist())
+    found = _sniffed(table, field, head)
+    if found.kind == "time":
+        return found
     # Digits that someone chose to store as text are codes, and so are a few values such as 1.5.
-    is_measured = found.kind == "number" and found.spelling != WHOLE and len(cells) >= MANY_VALUES
-    if found.kind != "time" and not is_measured:
+    if len(some) < MANY_VALUES or found.spelling.form == WHOLE:
         return field
-    found = replace(found, spelling=found.spelling or WRITTEN, alias=field.alias)
-    return field if first_misfit(table, found) else found
+    return found if found.kind == "number" else replace(field, doubt=found.doubt)
+
+
+def _as_numbers(table: Table, field: Field, head: "pa.ChunkedArray") -> Field:
+    """A column that the user says holds numbers."""
+    if field.kind == "text" and not table.is_text:
+        field = _sniffed(table, field, head, _numeric(field.name))
+    value = (
+        typed_value(table, field.name, Column(field.name, "number", False, field.spelling))
+        if field.kind == "number"
+        else None
+    )
+    if value is None or table.summarize([exp.Count(this=value)]) == (0,):
+        reason = field.doubt or "none of its cells is a number. Leave the option out"
+        raise DidoError(f"Cannot read column {field.name!r} as --numeric: {reason}.")
+    return replace(field, coded=False)
+
+
+def _sniffed(
+    table: Table, field: Field, head: "pa.ChunkedArray", expected: Field | None = None
+) -> Field:
+    """What a typed source's text is: told from its first rows, and checked on them all."""
+    cells = _counts(head)
+    while True:
+        found = sniff(field.name, cells, expected=expected)
+        found = replace(found, alias=field.alias)
+        if found.kind not in ("number", "time") or found.spelling.form == WHOLE:
+            return found
+        found = replace(
+            found, spelling=replace(found.spelling, form=found.spelling.form or WRITTEN)
+        )
+        if (misfit := first_misfit(table, found)) is None:
+            return found
+        if misfit in cells:
+            return replace(field, doubt=f"{misfit!r} does not fit its other values. Correct it")
+        cells[misfit] = 0
+
+
+def _with_spelling(column: Column, table: Table, head: "pa.ChunkedArray") -> Column:
+    """Add what the fit can tell of cells that it did not meet."""
+    spelling = column.spelling
+    if column.kind == "text" and table.is_text:
+        return replace(column, spelling=replace(spelling, form=WRITTEN))
+    if column.kind == "number" and str(head.type) == "double" and not spelling.percent:
+        least, most = min_max(head).as_py().values()
+        if least is not None and least >= -1 and most <= 1:
+            return replace(column, spelling=replace(spelling, percent=PERCENT))
+    return column
+
+
+def _few_categories(
+    table: Table, names: Sequence[str], head: "pa.Table", complete: bool
+) -> dict[str, Counts]:
+    """The counts of each of these columns that has few enough values to merge them."""
+    names = [name for name in names if len(head[name].unique()) <= MAX_MERGED]
+    if complete:
+        return {name: _counts(head[name]) for name in names}
+    # A column may have millions of values after its first rows, too many to count.
+    found = table.summarize([exp.ApproxDistinct(this=table.value(name)) for name in names])
+    sizes = {name: size for name, size in zip(names, found, strict=True) if size <= MAX_MERGED}
+    return count_values(table, {name: table.value(name) for name in sizes}, sizes)
 
 
 def _column(field: Field, nominal: bool) -> Column:
@@ -152,18 +267,16 @@ def _remarks(table: Table, fields: Sequence[Field], counted: bool) -> dict[str, 
     """What to say of how each column was read."""
 
     def n_missing(field: Field) -> exp.Expr:
-        value = table.value(field.name)
-        if not table.is_text:
-            value = typed(value, field.kind or "text", field.spelling)
+        value = typed_value(table, field.name, _column(field, nominal=False))
         return exp.Count(this=exp.Star()) - exp.Count(this=value)
 
     remarks = {field.name: field.remark for field in fields if field.remark}
-    marked = [field for field in fields if field.marks]
+    marked = [field for field in fields if field.marks or field.spelling.strays]
     counts = table.summarize(list(map(n_missing, marked))) if counted else [None] * len(marked)
     for field, count in zip(marked, counts, strict=True):
         words = [mark for mark in field.marks if mark]
-        cells = ("cell" if words else "blank") + "s" * (count != 1)
-        said = f"{cells} read as missing" + f", such as {listed(words)}" * bool(words)
+        cells = ("cell" if words or field.spelling.strays else "blank") + "s" * (count != 1)
+        said = f"{cells} read as missing" + f", such as {listed(words, 4)}" * bool(words)
         if count != 0:
             said = f"{count:,} {said}" if count else said
             remarks[field.name] = f"{field.remark}; {said}" if field.remark else said

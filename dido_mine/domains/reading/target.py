@@ -1,6 +1,7 @@
 """What can serve as a target: a few categories, or a measurement cut into bands."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from numbers import Real
@@ -34,12 +35,29 @@ def refuse_too_many(name: str, n_values: int) -> None:
         )
 
 
-def checked_cuts(field: Field, cuts: Sequence[float]) -> tuple[float, ...]:
+def checked_cuts(
+    field: Field, cuts: Sequence[float] | str, values: Collection[Any]
+) -> tuple[float, ...]:
+    """`cuts` may be as the command line gave them. `values` are some of the target's."""
     if field.kind != "number":
-        raise DidoError(f"--cut needs numbers, which {field.name!r} does not hold. Leave it out.")
+        reason = field.doubt or "Leave it out"
+        raise DidoError(f"--cut needs numbers, which {field.name!r} does not hold. {reason}.")
+    if isinstance(cuts, str):
+        cuts = _parsed_cuts(cuts, values)
     if not all(isinstance(cut, Real) and math.isfinite(cut) for cut in cuts):
         raise DidoError(f"Cannot cut at {list(cuts)}. Give finite numbers.")
     return tuple(sorted(set(map(float, cuts))))
+
+
+def _parsed_cuts(text: str, values: Collection[Any]) -> list[float]:
+    """A comma parts two cuts, unless it may as well set off thousands."""
+    for found in re.finditer(r"(?<![\d.])(?=(-?[1-9]\d{0,2}(,\d{3})+)(?!\d))", text):
+        whole = found[1].replace(",", "")
+        if ",0" in found[1] or min(values, default=0) <= int(whole) <= max(values, default=0):
+            apart = found[1].replace(",", ".0,")
+            advice = f"Write {whole}" + f", or {apart} for separate cuts" * (",0" not in found[1])
+            raise DidoError(f"In --cut, {found[1]} may be one number or several. {advice}.")
+    return list(map(float, text.split(",")))
 
 
 def outcomes(found: set[Any], target: Column) -> tuple[Label, ...]:

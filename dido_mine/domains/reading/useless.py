@@ -1,5 +1,6 @@
 """Columns that no rule should test: constants, identifiers and free text."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 FEWEST_VALUES = 50
 """Among fewer values, all may differ by chance."""
 NEARLY_ALL = 0.95
+TOO_LONG = "too many digits to tell apart as numbers"
 IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|key|uuid|nbr)|(id)[\W_].*|index|idx|row[\W_]?(names?|num(ber)?|no)?"
     r"|unnamed: \d+|__index_level_\d+__|(customer|account|case|order|serial|record)[\W_]?"
@@ -34,17 +36,23 @@ def useless_columns(
         values = head[field.name]
         distinct = values.unique()
         if len(distinct) == 1:
-            reasons[field.name] = "empty" if values.null_count else "constant"
+            reasons[field.name] = "empty" if values.null_count else _constant(distinct[0].as_py())
         elif field.name not in categorical and (reason := _unrepeated(field, values, distinct)):
             reasons[field.name] = reason
     if not complete:
         # The file may be sorted, so only all the rows can show that a column is constant.
-        suspects = [name for name, reason in reasons.items() if reason in ("empty", "constant")]
+        suspects = [
+            name for name, reason in reasons.items() if reason in ("empty", "constant", TOO_LONG)
+        ]
         verdicts = table.summarize([_varies(table.value(name)) for name in suspects])
         for name, varies in zip(suspects, verdicts, strict=True):
             if varies:
                 del reasons[name]
     return reasons
+
+
+def _constant(value: object) -> str:
+    return TOO_LONG if isinstance(value, float) and 2**53 <= abs(value) < math.inf else "constant"
 
 
 def _unrepeated(field: Field, values: "pa.ChunkedArray", distinct: "pa.Array") -> str | None:
@@ -57,7 +65,8 @@ def _unrepeated(field: Field, values: "pa.ChunkedArray", distinct: "pa.Array") -
         is_prose = sum(len(text.split()) for text in some) >= 4 * len(some)
         if is_prose and 2 * len(distinct) > n_values:
             return "free text"
-        return "identifier" if nearly_unique else None
+        is_clock = field.type.lower() in ("time", "time_ns")
+        return ("times of day" if is_clock else "identifier") if nearly_unique else None
     # An amount may differ in every row too, so a number must also be named like an identifier.
     if field.kind == "number" and nearly_unique and IDENTIFIER_NAME.fullmatch(field.name):
         is_whole = all(isinstance(n, str) or float(n).is_integer() for n in distinct.to_pylist())

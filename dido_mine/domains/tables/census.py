@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name
 from dido_connectors.table import Table
-from dido_mine.domains.reading.replay import expressions
+from dido_mine.domains.reading.vocabulary import Unseen, checked_expressions
 from dido_mine.domains.tables.clusters import batch, inflations
 from dido_mine.domains.tables.passes import quick_rule_number
 from dido_mine.domains.tables.sides import HOLDOUT_LOTTERY, lot
@@ -35,11 +35,14 @@ class Census:
     by: str | None
     slices: dict[Slice, Numbers]
     """`counts` for each value of `by`, in order."""
+    new_values: tuple[Unseen, ...] = ()
+    """Of the tested columns."""
+    notes: tuple[str, ...] = ()
 
 
 def take_census(table: Table, schema: Schema, network: Network, by: str | None = None) -> Census:
     tested = [column for column in schema.features if column.name in network.root.columns]
-    columns = expressions(table, [*tested, schema.target])
+    columns, new_values = checked_expressions(table, [*tested, schema.target])
     weight = weight_of(table, schema.weight)
     group = schema.group if schema.group in table.fields else None
     by = None if by is None else find_name(by, table.fields)
@@ -85,9 +88,9 @@ def take_census(table: Table, schema: Schema, network: Network, by: str | None =
     inflation = inflations(batches, network.predictions) if "batch" in keys else network.inflation
     order = [] if by is None else sorted(slices, key=lambda value: (value is None, value))
     counts = np.sum(list(slices.values()), axis=0)
-    return Census(
-        n_rows, n_skipped, counts, dict(unseen), inflation, by, {v: slices[v] for v in order}
-    )
+    slices = {value: slices[value] for value in order}
+    new = tuple(each for each in new_values if each.column.name != schema.target.name)
+    return Census(n_rows, n_skipped, counts, dict(unseen), inflation, by, slices, new, table.notes)
 
 
 def _slice(table: Table, name: str) -> exp.Expr:

@@ -5,6 +5,7 @@ import sqlglot
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError
+from dido_connectors.sources import refuse_chance
 from dido_connectors.table import Table
 
 HOLDOUT_LOTTERY = 0
@@ -27,8 +28,7 @@ def satisfies(table: Table, test_where: str) -> exp.Expr:
     except sqlglot.errors.SqlglotError as error:
         advice = "Write it as in SQL, such as: year > 2020"
         raise DidoError(f"--test-where {test_where!r} is not a condition. {advice}") from error
-    if condition.find(exp.Rand, exp.Uuid):
-        raise DidoError("--test-where must choose the same rows each time. Use --holdout instead.")
+    refuse_chance(test_where, "--test-where")
     test = exp.case().when(exp.paren(condition), exp.true()).else_(exp.false())
     try:
         table.draw({}, test, limit=0)

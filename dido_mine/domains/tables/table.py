@@ -3,6 +3,7 @@
 Every question is one pass of the table's own engine, so only drawn rows come into memory.
 """
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,12 +16,14 @@ from dido_mine.domains.experience import Experiences
 from dido_mine.domains.reading.frames import drawn_cases
 from dido_mine.domains.reading.replay import expressions
 from dido_mine.domains.reading.target import outcomes
+from dido_mine.domains.reading.vocabulary import remembered, remembering
 from dido_mine.domains.tables import sides
 from dido_mine.domains.tables.clusters import batch, inflations
 from dido_mine.domains.tables.giveaways import giveaway_notes
 from dido_mine.domains.tables.passes import quick_rule_number, wins_lot
 from dido_mine.domains.tables.weights import refuse_bad_weights, weight_of
-from dido_mine.network.cases import Numbers, Rows, is_missing
+from dido_mine.network.cases import Categories, Label, Numbers, Rows, is_missing
+from dido_mine.network.conditions import OneOf
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema
 from dido_mine.network.sql import literal
@@ -63,6 +66,7 @@ class TableDomain:
         """What the first draw shows that the user should hear of."""
         self.with_gaps: set[str] = set()
         """The features that some drawn row lacks."""
+        self._n_categories: Counter[str] = Counter()
 
     def _take_census(self, weight: str | None, test_where: str | None) -> None:
         """Count the outcomes, and refuse a table that has nothing to teach."""
@@ -111,6 +115,8 @@ class TableDomain:
         features = self._schema.features
         cases = drawn_cases(rows.select(range(len(features))), features)
         self.with_gaps.update(name for name, values in cases.items() if is_missing(values).any())
+        drawn = ((name, v) for name, v in cases.items() if isinstance(v, Categories))
+        self._n_categories |= Counter({name: len(values.labels) for name, values in drawn})
         ours = rows.select(range(len(features), rows.num_columns))
         numbers: Any = drawn_cases(ours, [Column(name, "number", nominal=False) for name in own])
         experiences = Experiences(
@@ -129,11 +135,40 @@ class TableDomain:
         """The exact (rules, outcomes) counts of the learning rows and of the held-out rows."""
         counts = np.zeros((2, root.n_rules, len(self.outcomes)))
         rule = quick_rule_number(root, self._columns)
-        for group in self._count(outcome=self._target, held_out=self._held_out, rule=rule):
+        groups = self._count(outcome=self._target, held_out=self._held_out, rule=rule)
+        if (n_rows := sum(group["rows"] for group in groups)) != self.n_rows:
+            problem = f"The source had {self.n_rows:,} rows in one pass and {n_rows:,} in another."
+            raise DidoError(f"{problem} Learn from a copy that is neither random nor changing.")
+        for group in groups:
             if group["outcome"] is not None:
                 side, place = int(group.get("held_out", 0)), self._places[group["outcome"]]
                 counts[side, group["rule"] - 1, place] = group["weight"] * self._scale
         return counts[0], counts[1]
+
+    def learned_schema(self, root: Rule) -> Schema:
+        """The schema, with what prediction must know of the values that the rows had."""
+        schema, target = self._schema, self._schema.target
+        features = [replace(c, has_gaps=c.name in self.with_gaps) for c in schema.features]
+        labels: dict[str, list[Label]] = defaultdict(list)
+        for test in (test for rule in root.walk() for test in rule.conditions):
+            labels[test.column] += test.labels if isinstance(test, OneOf) else ()
+        named = {
+            column: labels[column.name]
+            for column in schema.features
+            if column.name in labels
+            and (column.levels or (column.nominal and column.kind != "boolean"))
+        }
+        sizes = {c.name: len(c.levels) or self._n_categories[c.name] for c in named}
+        if target.kind == "text" and target.positive is not None:
+            named[target], sizes[target.name] = [target.positive], len(self.outcomes)
+        elif target.kind == "text":
+            target = remembered(target, self.outcomes, Counter(self.outcomes * 2), whole=True)
+        found = remembering(self._table, named, sizes)
+        features = [replace(found.get(c.name, c), has_gaps=c.has_gaps) for c in features]
+        notes = schema.notes + (self.notes or ())
+        return replace(
+            schema, features=tuple(features), target=found.get(target.name, target), notes=notes
+        )
 
     def inflation(self, network: Network) -> tuple[float, ...] | None:
         """For each rule, how many of the judged rows are worth one independent row."""

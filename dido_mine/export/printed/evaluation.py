@@ -19,7 +19,7 @@ from dido_mine.export.printed import text
 from dido_mine.export.printed.listing import aligned, hits_heading, listing, rate_cells
 from dido_mine.export.printed.page import lines, rules_named
 from dido_mine.export.records import share_record
-from dido_mine.export.words.quoting import quoted
+from dido_mine.export.words.quoting import printable, quoted
 from dido_mine.export.words.wording import value_words
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
@@ -49,6 +49,11 @@ class Evaluation:
         return [rule.number for rule in self.rules if rule.status == "shifted"]
 
     @property
+    def shifted_columns(self) -> list[str]:
+        """The tested columns that have too many values that the fit never saw."""
+        return [unseen.column.name for unseen in self.census.new_values if unseen.is_shift]
+
+    @property
     def accuracy(self) -> float:
         counts = self.census.counts
         return float(counts[range(len(counts)), self.network.predictions].sum() / counts.sum())
@@ -70,7 +75,16 @@ class Evaluation:
             "baseline_accuracy": self.baseline_accuracy,
             "reference_accuracy": accuracy(self.network),
             "unseen_outcomes": [{"outcome": o, "rows": n} for o, n in census.unseen.items()],
+            "unseen_values": [
+                {
+                    "column": unseen.column.name,
+                    "rows": unseen.counts.total(),
+                    "values": [value for value, _ in unseen.counts.most_common(MOST_LISTED)],
+                }
+                for unseen in census.new_values
+            ],
             "shifted": self.shifted,
+            "shifted_columns": self.shifted_columns,
             "by": census.by,
             "rules": [self._record(rule) for rule in self.rules],
         }
@@ -110,6 +124,7 @@ class Evaluation:
             yield f"{target} = {label} in {percent(rate, 3)}% of {counted(rows, 'row')}."
         if census.n_skipped:
             yield f"Skipped {counted(census.n_skipped, 'row')} without an outcome."
+        yield from map(printable, [*census.notes, *map(str, census.new_values)])
         if self.schema.weight:
             yield "Rows are counted by their weights."
         if unseen := [f"{value_words(o)} ({amount(n)})" for o, n in census.unseen.items()]:
@@ -130,6 +145,8 @@ class Evaluation:
 
     def _closing(self) -> Iterator[str]:
         yield f"{rules_named(self.shifted)} shifted." if self.shifted else "No rule shifted."
+        if columns := ", ".join(map(quoted, self.shifted_columns)):
+            yield f"The values of {columns} shifted: many are new to the rules."
         if few := [rule.number for rule in self.rules if rule.status == "too few rows"]:
             yield f"{rules_named(few)} had too few rows to judge, here or at the fit."
         commonest = value_words(self.network.outcomes[baseline(self.network)[0]])

@@ -1,118 +1,233 @@
-"""The rules as one SELECT, which adds the same columns as the `predict` command."""
+"""The rules as one SELECT, which adds the same columns as the `predict` command.
 
-from collections.abc import Iterable, Mapping, Sequence
+It has three parts: each column cleaned once, one CASE that gives the rule's number, and a row of
+values for each rule. The dialects differ in how they keep the cleaned columns out of the result.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dido_connectors.errors import DidoError
-from dido_mine.domains.tables.passes import quick_rule_number
-from dido_mine.export.programs.dialects import dialect_name, written_in
-from dido_mine.export.words.spreadsheets import inert
-from dido_mine.export.words.standalone import definitions
-from dido_mine.network.cases import Label
+from dido_connectors.spelling import WHOLE, ZONED
+from dido_mine.export.programs.added import PREDICTION, RULE, distinct, rate_names
+from dido_mine.network.categories import key_of
+from dido_mine.network.conditions import OneOf
+from dido_mine.network.dialects import dialect_named
+from dido_mine.network.dialects.base import Dialect
 from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
-from dido_mine.network.sql import MOST_NESTED, by_rule, literal, rule_number
+from dido_mine.network.schema import Column, Schema
+from dido_mine.network.sql import by_rule
 
-PREDICTION = "dido_prediction"
-RULE = "dido_rule"
-WHY = "dido_why"
+NUMBER = "dido_number"
+"""The deciding rule's, until it is looked up."""
+AS_BOOLEAN = {"yes": "true", "no": "false", "t": "true", "f": "false"}
+TEXT_FILE = re.compile(r"(?i).*\.(csv|tsv|txt)(\.gz|\.zst)?")
 
-_SOURCE = "dido_source"
-_MOST_NESTED_IN_SQLITE = 2
-"""Its parser's stack holds 100 entries, and reading one written number can take 60."""
+HIDING = """\
+WITH cleaned AS (
+  SELECT dido_source.*,
+    {cleaned}
+  FROM {table} AS dido_source
+), decided AS (
+  SELECT cleaned.*, {case} AS dido_number
+  FROM cleaned
+)
+"""
+QUERIES = {
+    # A join would not keep the order of the rows.
+    "duckdb": HIDING
+    + """\
+SELECT decided.* EXCLUDE ({hidden}), UNNEST(CAST([
+  {rows}
+][dido_number] AS STRUCT({fields})))
+-- Fails as ambiguous if the table already has one of these columns.
+FROM decided, (SELECT 1 AS dido_prediction, 1 AS dido_rule) WHERE dido_prediction = dido_rule""",
+    "bigquery": HIDING
+    + """\
+SELECT decided.* EXCEPT ({hidden}), {added}
+FROM decided
+LEFT JOIN ({selects}) AS rules ON dido_rule = dido_number""",
+    "postgres": """\
+SELECT dido_source.*, {added}
+FROM {table} AS dido_source
+CROSS JOIN LATERAL (
+  SELECT
+    {cleaned}{fence}
+) AS cleaned
+CROSS JOIN LATERAL (
+  SELECT {case} AS dido_number
+) AS decided
+LEFT JOIN (VALUES
+  {rows}
+) AS rules ({names}) ON dido_rule = dido_number""",
+    # MariaDB has no LATERAL, but a JSON_TABLE sees the row too.
+    "mysql": """\
+{in_utc}SELECT {hint}dido_source.*, {added}
+FROM {table} AS dido_source
+CROSS JOIN JSON_TABLE(JSON_ARRAY(
+    {unnamed}
+), '$' COLUMNS ({paths})) AS cleaned
+LEFT JOIN ({selects}) AS rules ON dido_rule = {case}""",
+    "sqlite": """\
+WITH rules ({names}) AS (VALUES
+  {rows}
+)
+SELECT dido_source.*, {added}
+FROM {table} AS dido_source
+LEFT JOIN rules ON dido_rule = (
+  SELECT {case}
+  FROM (SELECT
+    {cleaned}
+  ) AS cleaned
+)""",
+    # Where nothing can hide a column, each condition does its own cleaning.
+    "": """\
+SELECT dido_source.*, {added}
+FROM {table} dido_source
+LEFT JOIN ({selects}) rules ON dido_rule = {case}""",
+}
+QUERIES |= {
+    "spark": QUERIES["postgres"],
+    "snowflake": QUERIES["bigquery"].replace("EXCEPT", "EXCLUDE"),
+}
+JSON_TYPES = {"number": "DOUBLE", "time": "DATETIME(6)", "text": "LONGBLOB", "boolean": "INT"}
 
 
 def render(schema: Schema, network: Network, dialect: str, table: str) -> str:
-    dialect = dialect_name(dialect)
-    columns = {
-        column.name: column.sql()
-        for column in schema.features
-        if column.name in network.root.columns
+    engine = dialect_named(dialect)
+    engine.line_break = "\n      "
+    columns = [column for column in schema.features if column.name in network.root.columns]
+    relation = _relation(table, engine, columns)
+    template = QUERIES.get(engine.name, QUERIES[""]) if columns else QUERIES[""]
+    parts = _cleaning(columns, network, engine, template) | _values(network, engine, template)
+    return template.format(table=relation, **parts)
+
+
+def _cleaning(
+    columns: Sequence[Column], network: Network, engine: Dialect, template: str
+) -> dict[str, str]:
+    """The parts of a query that read the table's columns and give the rule's number."""
+    if engine.name == "duckdb":
+        columns = [_with_booleans(column, network) for column in columns]
+    values = [engine.column(engine.identifier(c.alias or c.name), c) for c in columns]
+    # Within a query of the table, a name must differ from those of its columns.
+    prefix, qualifier = ("dido_", "") if template.startswith(HIDING) else ("", "cleaned.")
+    wanted = (prefix + re.sub(r"(?a)\W+", "_", column.name)[:40] for column in columns)
+    taken = [PREDICTION, RULE, NUMBER]
+    names = [engine.identifier(name) for name in distinct([*taken, *wanted], engine)[len(taken) :]]
+    used = (
+        [f"({value})" for value in values]
+        if template == QUERIES[""]
+        else [qualifier + n for n in names]
+    )
+    references = {
+        column.name: exp.Var(this=text) for column, text in zip(columns, used, strict=True)
     }
-    # The prediction repeats the conditions: it reads well, and can stand before the rule.
-    predictions = (network.outcomes[place] for place in network.predictions)
-    depth = _MOST_NESTED_IN_SQLITE if dialect == "sqlite" else MOST_NESTED
-    decided = exp.select(
-        exp.Column(this=exp.Star(), table=exp.to_identifier(_SOURCE)),
-        exp.alias_(by_rule(network.root, columns, predictions, depth), PREDICTION, copy=False),
-        exp.alias_(rule_number(network.root, columns, depth), RULE, copy=False),
-    ).from_(exp.alias_(_table(table, dialect), _SOURCE, table=True), copy=False)
-    _refuse_clashes(decided)
-    rates = (
-        exp.alias_(rate, name, quoted=True, copy=False) for name, rate in _rates(network).items()
-    )
-    query = exp.select(exp.Star(), *rates).from_(
-        decided.subquery("decided", copy=False), copy=False
-    )
-    return written_in(dialect, query)
-
-
-def added_columns(
-    network: Network,
-    columns: Mapping[str, exp.Expr],
-    explained: Schema | None = None,
-    *,
-    for_spreadsheets: bool = False,
-) -> dict[str, exp.Expr]:
-    """The same columns for a connector to append, in order. The others look up the rule's.
-
-    Given the schema as `explained`, the last is the deciding rule's definition.
-    """
-
-    def looked_up(values: Iterable[Label]) -> exp.Expr:
-        return _by_number([inert(value) if for_spreadsheets else value for value in values])
-
-    def why(schema: Schema) -> exp.Expr:
-        usual = looked_up(definitions(schema, network))
-        whole = [c.name for c in schema.features if not c.has_gaps and c.name in columns]
-        if not whole:
-            return usual
-        has_gap = exp.or_(*(exp.paren(columns[name]).is_(exp.null()) for name in whole))
-        exact = looked_up(definitions(schema, network, any_gaps=True))
-        return exp.case().when(has_gap, exact, copy=False).else_(usual, copy=False)
-
+    numbers = range(1, network.root.n_rules + 1)
+    case = by_rule(network.root, references, numbers, lambda v: exp.Var(this=engine.literal(v)))
+    types = (_json_type(column) for column in columns)
+    # A TIMESTAMP column is shown in the session's zone, and nothing tells it from a DATETIME.
+    is_zoned = any(column.spelling.form == ZONED for column in columns)
     return {
-        PREDICTION: looked_up(network.outcomes[place] for place in network.predictions),
-        RULE: quick_rule_number(network.root, columns),
-        **_rates(network),
-        **({WHY: why(explained)} if explained else {}),
+        "cleaned": ",\n    ".join(f"{v} AS {name}" for v, name in zip(values, names, strict=True)),
+        "unnamed": ",\n    ".join(values),
+        "paths": ", ".join(
+            f"{name} {type_} PATH '$[{place}]'"
+            for place, (name, type_) in enumerate(zip(names, types, strict=True))
+        ),
+        "hidden": ", ".join([*names, NUMBER]),
+        "case": "\n  ".join(_lines(case, engine)),
+        # Or PostgreSQL would clean a column again for each condition.
+        "fence": "\n  OFFSET 0" * (engine.name == "postgres"),
+        "in_utc": "/*M! SET STATEMENT time_zone = '+00:00' FOR */\n" * is_zoned,
+        "hint": "/*+ SET_VAR(time_zone = '+00:00') */ " * is_zoned,
     }
 
 
-def _refuse_clashes(select: exp.Select) -> None:
-    """Some engines would quietly look the rates up by an earlier run's rule numbers."""
-    names = (PREDICTION, RULE)
-    reserved = exp.select(*(exp.alias_(literal(1), name) for name in names)).subquery("reserved")
-    reserved.add_comments(["Fails as ambiguous if the table already has one of these columns."])
-    select.join(reserved, join_type="cross", copy=False)
-    select.where(*(exp.column(name).is_(exp.null()).not_() for name in names), copy=False)
+def _values(network: Network, engine: Dialect, template: str) -> dict[str, str]:
+    """The parts of a query that give each rule's prediction and rates."""
+    outcomes = list(map(engine.literal, network.outcomes))
+    # With an exponent, a rate is a double in every engine but PostgreSQL.
+    rows = [
+        [
+            outcomes[place],
+            str(number),
+            *(f"{r}" if "e" in f"{r}" else f"{r}e0" for r in rates.tolist()),
+        ]
+        for number, (place, rates) in enumerate(
+            zip(network.predictions, network.rates, strict=True), 1
+        )
+    ]
+    rates = list(map(engine.identifier, rate_names(network.outcomes, engine)))
+    names = [PREDICTION, RULE, *(f"p{n}" for n in range(1, len(rates) + 1))]
+    double = engine.NUMBER if engine.name == "postgres" else "{0}"
+    named = (
+        f",\n  {double.format(f'rules.{p}')} AS {n}" for p, n in zip(names[2:], rates, strict=True)
+    )
+    parts = {"added": f"{PREDICTION}, {RULE}{''.join(named)}", "names": ", ".join(names)}
+    if "{selects}" in template:
+        rows[0] = [f"{value} AS {name}" for value, name in zip(rows[0], names, strict=True)]
+        end = " FROM dual" * (engine.name == "oracle")
+        selects = "\n  UNION ALL ".join(f"SELECT {', '.join(row)}{end}" for row in rows)
+        return parts | {"selects": f"\n  {selects}\n"}
+    label = {str: "VARCHAR", bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE"}[
+        type(network.outcomes[0])
+    ]
+    fields = [f"{PREDICTION} {label}", f"{RULE} INTEGER", *(f"{name} DOUBLE" for name in rates)]
+    rows_text = ",\n  ".join(f"({', '.join(row)})" for row in rows)
+    return parts | {"rows": rows_text, "fields": ", ".join(fields)}
 
 
-def _rates(network: Network) -> dict[str, exp.Expr]:
-    rates = (_by_number(values.tolist()) for values in network.rates.T)
-    return dict(zip(rate_names(network.outcomes), rates, strict=True))
+def _lines(value: exp.Expr, engine: Dialect) -> Iterator[str]:
+    """A CASE with a line for each rule, indented as the printed rules are."""
+    if not isinstance(value, exp.Case):
+        yield value.sql(engine.name)
+        return
+    yield "CASE"
+    for branch in value.args["ifs"]:
+        first, *rest = _lines(branch.args["true"], engine)
+        yield f"  WHEN {branch.this.sql(engine.name, copy=False)} THEN {first}"
+        yield from (f"  {line}" for line in rest)
+    yield f"  ELSE {value.args['default'].sql(engine.name)} END"
 
 
-def rate_names(outcomes: Iterable[Label]) -> list[str]:
-    """A column name for each outcome, distinct even to an engine that ignores letter case."""
-    names: dict[str, str] = {}
-    for outcome in outcomes:
-        name = f"dido_p_{outcome}"
-        while name.lower() in names:
-            name += "_"
-        names[name.lower()] = name
-    return list(names.values())
+def _json_type(column: Column) -> str:
+    if column.nominal and column.spelling.form == WHOLE:
+        return "DECIMAL(38, 9)"
+    return JSON_TYPES[column.recoded_kind]
 
 
-def _by_number(values: Sequence[Label]) -> exp.Expr:
-    branches = [exp.If(this=literal(n), true=literal(value)) for n, value in enumerate(values, 1)]
-    return exp.Case(this=exp.column(RULE), ifs=branches)
+def _with_booleans(column: Column, network: Network) -> Column:
+    """DuckDB's own reader makes booleans of yes and no, and the query may meet those."""
+    tests = (test for rule in network.root.walk() for test in rule.conditions)
+    lists = (t.labels for t in tests if isinstance(t, OneOf) and t.column == column.name)
+    labels = {key_of(label): label for each in lists for label in each if isinstance(label, str)}
+    has_own = column.seen is not None and column.seen.has_numbers
+    if has_own or not labels.keys() <= AS_BOOLEAN.keys():
+        return column
+    added = {AS_BOOLEAN[key]: label for key, label in labels.items()}
+    return replace(column, merged=tuple((added | dict(column.merged)).items()))
 
 
-def _table(name: str, dialect: str) -> exp.Table:
+def _relation(name: str, engine: Dialect, columns: Sequence[Column]) -> str:
     try:
-        return exp.to_table(name, dialect=dialect)
+        table = exp.to_table(name, dialect=engine.name)
     except SqlglotError as error:
         raise DidoError(f"{name!r} is not a table's name. Write it as you would in SQL.") from error
+    if engine.name != "duckdb":
+        return table.sql(engine.name)
+    # Left to itself, DuckDB would guess how the file's dates and numbers are spelled.
+    written = table.sql("duckdb")
+    if isinstance(table.this, exp.Identifier) and TEXT_FILE.fullmatch(table.name):
+        written = f"READ_CSV({engine.string(table.name)})"
+    if re.match(r"(?i)read_csv", written) and not re.search(
+        r"(?i)(types|columns|all_varchar) *:?=", written
+    ):
+        texts = ", ".join(f"{engine.string(c.alias or c.name)}: 'VARCHAR'" for c in columns)
+        engine.reads_all_as_text = True
+        return f"{written[:-1]}, types = {{{texts}}})" if texts else written
+    return written
