@@ -1,3 +1,4 @@
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -6,10 +7,24 @@ from hypothesis import settings
 
 from dido_mine import fit
 from dido_mine.cli import main
+from mariadb_server import mariadb  # noqa: F401
 from postgres_server import postgres, postgres_url  # noqa: F401
+from spark_server import spark, spark_port  # noqa: F401
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker starts Spark and runs all that needs it. The rest is shared out file by file."""
+    for item in items:
+        # A fixture that is chosen by a parameter is not among the test's own.
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        names = [*item.fixturenames, *(value for value in parameters if isinstance(value, str))]
+        item.add_marker(pytest.mark.xdist_group("spark" if "spark" in names else item.path.stem))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,14 +17,15 @@ def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-@pytest.fixture(scope="session")
-def postgres_url():
+@contextmanager
+def running(password, copy_of=None):
+    """The address of a new server, or of a replica of the one at the address `copy_of`."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not found:
         lacking("PostgreSQL is not installed: apt-get install postgresql")
     # The server refuses to run as root, and its own user cannot enter pytest's folders.
     user = "postgres" if os.geteuid() == 0 else None
-    password, port = secrets.token_hex(), _free_port()
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
 
         def run(program, *arguments):
@@ -34,14 +36,25 @@ def postgres_url():
         if user:
             for path in (folder, Path(folder, "password")):
                 shutil.chown(path, user)
-        access = ["--username=dido", "--auth=scram-sha-256", "--pwfile=password"]
-        run("initdb", *access, "--locale=C.UTF-8", "--no-sync")
         options = f"-h 127.0.0.1 -p {port} -k '' -F -c timezone=UTC -c jit=off"
+        if copy_of:
+            follow = [f"--dbname={copy_of}", "--write-recovery-conf", "--checkpoint=fast"]
+            run("pg_basebackup", *follow, "--no-sync")
+            options += " -c max_standby_streaming_delay=0"
+        else:
+            access = ["--username=dido", "--auth=scram-sha-256", "--pwfile=password"]
+            run("initdb", *access, "--locale=C.UTF-8", "--no-sync")
         run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
         try:
             yield f"postgresql://dido:{password}@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "--silent", "--mode=immediate")
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    with running(secrets.token_hex()) as address:
+        yield address
 
 
 @pytest.fixture
@@ -53,7 +66,7 @@ def postgres(postgres_url):
         yield connection
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
