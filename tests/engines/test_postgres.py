@@ -12,6 +12,7 @@ import pytest
 
 from dido_connectors.sources import open_table
 from dido_mine import DidoError, fit
+from postgres_server import running
 
 SECRET = "s3cr3t/w@rd"
 OURS = "FROM pg_stat_activity WHERE application_name = 'dido-mine'"
@@ -75,7 +76,7 @@ def test_the_usual_password_sources_work(address, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "login", ["reader:s3cr3t-wrong", "reader:s3cr3t%zz", "reader:s3cr3t wrong"]
+    "login", ["reader:s3cr3t-wrong", "reader:s3cr3t%zz", "reader:s3cr3t%ff", "reader:s3cr3t wrong"]
 )
 def test_a_failed_login_does_not_show_the_password(command, address, login):
     error = command("fit", address(login), "--table", "few_kinds", "--target", "y", status=1).err
@@ -109,6 +110,87 @@ def test_a_misplaced_address_does_not_show_the_password(command, reader):
 def test_failures_are_one_clear_error(reader, suffix, options, message):
     with pytest.raises(DidoError, match=message):
         fit(reader + suffix, "y", **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "client_encoding=utf8",
+        "client_encoding=LATIN1",
+        "client_encoding=SQL_ASCII",
+        "client_encoding=auto",
+        "options=-c%20client_encoding%3DWIN1251",
+        "options=-c%20DateStyle%3DGerman%20-c%20default_transaction_isolation%3Dserializable",
+        "application_name=nightly&connect_timeout=5&sslmode=disable&keepalives_idle=30",
+    ],
+)
+def test_options_in_the_address_leave_the_values_alone(reader, options):
+    query = "SELECT 'é≥東' AS word, DATE '2024-02-01' AS day"
+    with open_table(f"{reader}?{options}", query=query) as table:
+        [(word, day, *_)] = table.count([table.value("word"), table.value("day")])
+    assert (word, f"{day:%F}") == ("é≥東", "2024-02-01")
+
+
+@pytest.mark.parametrize("option", ["autocommit=1", "connect_timeout=soon", "sslmode=maybe"])
+def test_a_bad_option_in_the_address_is_named(reader, option):
+    with pytest.raises(DidoError, match=f"Cannot connect.*{option.split('=')[0]}"):
+        fit(f"{reader}?{option}", "y", table="few_kinds")
+
+
+def test_a_limit_on_idle_transactions_does_not_end_the_search(reader):
+    impatient = f"{reader}?options=-c%20idle_in_transaction_session_timeout%3D200"
+    with open_table(impatient, table="few_kinds") as table:
+        time.sleep(0.4)
+        assert table.count([]) == [(8_000, 8_000)]
+
+
+def test_a_lock_timeout_is_named(admin, reader):
+    with admin.transaction(), pytest.raises(DidoError, match=r"lock timeout\..*lock_timeout\.$"):
+        admin.execute("LOCK few_kinds")
+        fit(f"{reader}?options=-c%20lock_timeout%3D50", "y", table="few_kinds")
+
+
+def test_a_transaction_timeout_is_named(admin, reader):
+    # Servers before version 17 lack the setting, so this one raises the same error by hand.
+    admin.execute(
+        "CREATE FUNCTION late() RETURNS int LANGUAGE plpgsql"
+        " AS $$ BEGIN RAISE 'transaction timeout' USING ERRCODE = '25P04'; END $$"
+    )
+    with pytest.raises(DidoError, match="Raise transaction_timeout"):
+        fit(reader, "y", query="SELECT late() AS x, y FROM few_kinds")
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"), [("terminate", "administrator command"), ("cancel", "user request")]
+)
+def test_an_administrator_who_ends_a_query_is_named(reader, ending, cause):
+    query = f"SELECT a, y FROM few_kinds WHERE pg_{ending}_backend(pg_backend_pid())"
+    with pytest.raises(DidoError, match=rf"{cause}\. Try again, or ask"):
+        fit(reader, "y", query=query)
+
+
+def test_a_connection_that_is_ended_between_passes(admin, reader):
+    with open_table(reader, table="few_kinds") as table:
+        admin.execute(f"SELECT pg_terminate_backend(pid) {OURS}")
+        wait_for(admin, f"SELECT count(*) = 0 {OURS}")
+        with pytest.raises(DidoError, match=r"administrator command\. Try again, or ask"):
+            table.count([])
+
+
+def test_a_replica_that_cannot_keep_the_snapshot_gives_the_remedy(admin, postgres_url):
+    import psycopg
+
+    admin.execute("CREATE TABLE changing AS SELECT generate_series(1, 100) AS x")
+    with (
+        running(urlsplit(postgres_url).password, copy_of=postgres_url) as replica,
+        psycopg.connect(replica, autocommit=True) as watcher,
+        open_table(replica, table="changing") as table,
+    ):
+        assert table.count([]) == [(100, 100)]
+        admin.execute("TRUNCATE changing")
+        wait_for(watcher, f"SELECT count(*) = 0 {OURS}")
+        with pytest.raises(DidoError, match=r"conflict with recovery\. Use the primary"):
+            table.count([])
 
 
 def test_all_passes_see_one_snapshot_and_cannot_write(admin, postgres_url):

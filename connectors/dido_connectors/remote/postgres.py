@@ -42,7 +42,8 @@ WORDS = {"", "bpchar", "name", "uuid", "time", "inet"}
 SETTINGS = """
     SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
     SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3;
-    SET LOCAL standard_conforming_strings = on; SET LOCAL synchronize_seqscans = off
+    SET LOCAL standard_conforming_strings = on; SET LOCAL synchronize_seqscans = off;
+    SET LOCAL idle_in_transaction_session_timeout = 0 -- The search runs between statements.
 """
 PRIMARY_KEY = """
     SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
@@ -55,10 +56,14 @@ ROWS_PER_BATCH = 20_000
 def connect(
     address: str, table: str | None, query: str | None, where: str | None
 ) -> Iterator["Postgres"]:
+    url = POSTGRES_SCHEME.sub("postgresql://", address)
     with _explained("connect to PostgreSQL", address):
         options = {"connect_timeout": 15, "application_name": "dido-mine"}
-        options |= psycopg.conninfo.conninfo_to_dict(POSTGRES_SCHEME.sub("postgresql://", address))
-        connection = psycopg.connect(client_encoding="utf8", **options)  # type: ignore[arg-type]
+        try:
+            options |= psycopg.conninfo.conninfo_to_dict(url)
+        except UnicodeError:
+            raise psycopg.ProgrammingError("the address is not in UTF-8") from None
+        connection = psycopg.connect(**options | {"client_encoding": "utf8"})  # type: ignore[arg-type]
     # Closing rolls the transaction back. Nothing was written, so nothing is left behind.
     with closing(connection):
         yield Postgres(connection, address, table, query, where)
@@ -190,9 +195,14 @@ def _explained(doing: str, address: str) -> Iterator[None]:
         advice = {
             "42501": "Ask for the right to SELECT from it.",
             "57014": "Raise statement_timeout, or narrow the table with --where.",
-        }.get(error.sqlstate or "", "")
-        if not advice and isinstance(error, psycopg.OperationalError):
+            "25P04": "Raise transaction_timeout, since a whole fit is one transaction.",
+            "55P03": "Try again when the other session lets go of it, or raise lock_timeout.",
+            "40001": "Use the primary, or raise the replica's max_standby_streaming_delay.",
+        }.get("40001" if "with recovery" in reason else error.sqlstate or "", "")
+        if doing.startswith("connect"):
             advice = "Check the server, the address and the password, and try again."
+        elif isinstance(error, psycopg.OperationalError) and ("request" in reason or not advice):
+            advice = "Try again, or ask the server's administrator."  # A cancel is 57014 too.
         message = f"Cannot {doing}: {without_secrets(reason, address).rstrip('.')}. {advice}"
         # The driver's own error may hold the password, so it is not chained.
         raise DidoError(message.strip()) from None
