@@ -145,7 +145,8 @@ def _costs(class_weight: ClassWeight, domain: TableDomain) -> tuple[float, ...] 
     if class_weight is None:
         return None
     if class_weight == "balanced":
-        totals = domain.totals
+        # A share below the least ordinary float would have an infinite cost.
+        totals = np.where(domain.totals > 1e-300 * domain.totals.max(), domain.totals, 0.0)
         return tuple(float(totals.mean() / total) if total else 1.0 for total in totals)
     if not isinstance(class_weight, Mapping):
         raise DidoError(f"class_weight must be 'balanced' or a mapping, not {class_weight!r}.")

@@ -105,4 +105,6 @@ class Network:
     @cached_property
     def predictions(self) -> Rows:
         """For each rule, the place in `outcomes` of the one that it predicts."""
-        return np.argmax(self.rates * np.array(self.costs or 1.0), axis=1)
+        costs = np.array(self.costs or 1.0)
+        # Tiny costs would round the rates away. Scaling by a power of two is exact.
+        return np.argmax(self.rates * np.ldexp(costs, -np.frexp(costs.max())[1]), axis=1)

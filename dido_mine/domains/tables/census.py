@@ -14,7 +14,7 @@ from dido_mine.domains.reading.vocabulary import Unseen, checked_expressions
 from dido_mine.domains.tables.clusters import batch, inflations
 from dido_mine.domains.tables.passes import quick_rule_number
 from dido_mine.domains.tables.sides import HOLDOUT_LOTTERY, lot
-from dido_mine.domains.tables.weights import refuse_bad_weights, weight_of
+from dido_mine.domains.tables.weights import as_cases, refuse_bad_weights, weight_of
 from dido_mine.network.cases import Label, Numbers
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import MOST_OUTCOMES, Schema
@@ -68,7 +68,8 @@ def take_census(table: Table, schema: Schema, network: Network, by: str | None =
     refuse_bad_weights(schema.weight, cells)
     if not (cells := [cell for cell in cells if cell["weight"]]):
         raise DidoError("No row has an outcome. Check the source, and --where if you gave one.")
-    scale = max(1.0, sum(cell["rows"] for cell in cells) / sum(cell["weight"] for cell in cells))
+    whole = sum(cell["rows"] for cell in cells), sum(cell["weight"] for cell in cells)
+    cells = [cell | {"weight": as_cases(cell["weight"], *whole)} for cell in cells]
 
     places = {outcome: place for place, outcome in enumerate(network.outcomes)}
     shape = (network.root.n_rules, len(places) + 1)
@@ -77,10 +78,10 @@ def take_census(table: Table, schema: Schema, network: Network, by: str | None =
     batches = []
     for cell in cells:
         rule, place = cell["rule"] - 1, places.get(cell["outcome"], len(places))
-        slices[cell.get("slice")][rule, place] += scale * cell["weight"]
-        batches.append((cell.get("batch", 0), rule, place, scale * cell["weight"]))
+        slices[cell.get("slice")][rule, place] += cell["weight"]
+        batches.append((cell.get("batch", 0), rule, place, cell["weight"]))
         if place == len(places):
-            unseen[cell["outcome"]] += scale * cell["weight"]
+            unseen[cell["outcome"]] += cell["weight"]
     if len(unseen) > MOST_OUTCOMES:
         raise DidoError(f"The target {schema.target.name!r} has over {MOST_OUTCOMES:,} new values.")
 

@@ -5,6 +5,7 @@ Every question is one pass of the table's own engine, so only drawn rows come in
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from dido_mine.domains.tables import sides
 from dido_mine.domains.tables.clusters import batch, inflations
 from dido_mine.domains.tables.giveaways import giveaway_notes
 from dido_mine.domains.tables.passes import quick_rule_number, wins_lot
-from dido_mine.domains.tables.weights import refuse_bad_weights, weight_of
+from dido_mine.domains.tables.weights import MOST_WEIGHT, as_cases, refuse_bad_weights, weight_of
 from dido_mine.network.cases import Categories, Label, Numbers, Rows, is_missing
 from dido_mine.network.conditions import OneOf
 from dido_mine.network.rules import Network, Rule
@@ -91,8 +92,11 @@ class TableDomain:
         if not self.sizes.any():
             cause = "has weight zero or is held out" if weight else "is held out"
             raise DidoError(f"Every row {cause}, so none is left to learn from. Try holdout 0.")
-        # Weights are frequencies, so shares that sum to 1 would amount to a single case.
-        self._scale = max(1.0, self.sizes.sum() / self.totals.sum())
+        self._scale = partial(
+            as_cases, n_rows=int(self.sizes.sum()), total=float(self.totals.sum())
+        )
+        if self._scale(max(group["weight"] for group in groups)) > MOST_WEIGHT:
+            raise DidoError(f"Nearly all the weight in {weight!r} is held out. Try holdout 0.")
 
     def draw(self, root: Rule, rates: Numbers, lottery: int) -> Draw:
         """Draw each learning row at the rate of its (rule, outcome) cell."""
@@ -122,7 +126,7 @@ class TableDomain:
         experiences = Experiences(
             cases,
             outcomes=numbers["outcome"].astype(np.intp),
-            frequencies=numbers["weight"] * self._scale,
+            frequencies=self._scale(numbers["weight"]),
             chances=np.ones(rows.num_rows),
             times=frozenset(column.name for column in features if column.kind == "time"),
         )
@@ -142,7 +146,7 @@ class TableDomain:
         for group in groups:
             if group["outcome"] is not None:
                 side, place = int(group.get("held_out", 0)), self._places[group["outcome"]]
-                counts[side, group["rule"] - 1, place] = group["weight"] * self._scale
+                counts[side, group["rule"] - 1, place] = self._scale(group["weight"])
         return counts[0], counts[1]
 
     def learned_schema(self, root: Rule) -> Schema:
@@ -179,7 +183,7 @@ class TableDomain:
         rule = quick_rule_number(network.root, self._columns)
         keys = {"outcome": self._target, "held_out": self._held_out, "batch": batch(self._lot)}
         cells = [
-            (g["batch"], g["rule"] - 1, self._places[g["outcome"]], g["weight"] * self._scale)
+            (g["batch"], g["rule"] - 1, self._places[g["outcome"]], self._scale(g["weight"]))
             for g in self._count(None, rule=rule, **keys)
             if g["outcome"] is not None and g.get("held_out", False) == is_judged
         ]

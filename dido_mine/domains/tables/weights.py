@@ -1,5 +1,6 @@
 """A column that says how many cases each row stands for."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -18,6 +19,15 @@ def weight_of(table: Table, name: str | None) -> exp.Expr | None:
     if name is None:
         return None
     return expressions(table, [Column(name, "number", nominal=False)])[name]
+
+
+def as_cases(weight: Any, n_rows: float, total: float) -> Any:
+    """Weights are frequencies, so shares that sum to 1 would amount to a single case.
+
+    Where `n_rows` rows weigh less in `total` than 1 each, weights are raised to that mean.
+    """
+    scale = float(n_rows) / float(total)
+    return weight * max(1.0, scale) if scale < math.inf else weight * n_rows / total
 
 
 def refuse_bad_weights(name: str | None, cells: Iterable[Mapping[str, Any]]) -> None:

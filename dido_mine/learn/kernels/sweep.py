@@ -176,7 +176,9 @@ def anneal(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: 
             sweep(sample, tree, scratch, state, everyone)
         else:
             pour(sample, tree, scratch, state, top, everyone, everyone[1], 1.0)
-            counted = added_loss(tree, scratch, sample.stakes, state) < math.inf
+            added_loss(tree, scratch, sample.stakes, state)
+            # Always true, whatever the loss, but not a literal.
+            counted = state.n_touched >= 0
             settle(tree, scratch, state, counted)
             # Counting is free, so that any work at all buys a sweep.
             state.work = 0

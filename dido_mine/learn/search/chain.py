@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dido_connectors.errors import DidoError
 from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.layout import LEAF, TOP, Sample, Scratch, Tree
 from dido_mine.learn.kernels.sets import locate
@@ -54,6 +55,8 @@ class Chain:
         self._state["least_rows"] = limits.least_rows
         self._make_room(tree)
         self.run(Terms(), work=0)
+        if not math.isfinite(self.loss):  # No move would ever pay, and no cap would be met.
+            raise DidoError("The weights are too far apart to learn from. Narrow their range.")
 
     def _make_room(self, tree: Tree) -> None:
         room = 16 * len(tree.nodes) + 256
