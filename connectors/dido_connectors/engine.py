@@ -11,6 +11,7 @@ import duckdb
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError
+from dido_connectors.files import TEMPORARY
 from dido_connectors.waiting import Result, interruptibly
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ class Engine:
 @contextmanager
 def start_engine() -> Iterator[Engine]:
     with TemporaryDirectory(prefix="dido-") as scratch:
+        TEMPORARY.append(Path(scratch))
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,

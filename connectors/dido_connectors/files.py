@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import TypeAlias
 from dido_connectors.errors import DidoError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+TEMPORARY: deque[Path] = deque(maxlen=100)
+"""The latest temporary files and folders, for a process that must end without unwinding."""
 
 
 @contextmanager
@@ -19,6 +22,7 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]
     final = check_output(path, inputs)
     # Beside the output, since a move is atomic only within one file system.
     partial = final.parent / f".dido-{secrets.token_hex(6)}.partial"
+    TEMPORARY.append(partial)
     try:
         with _writing(path):
             partial.touch(exist_ok=False)

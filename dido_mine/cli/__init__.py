@@ -8,7 +8,7 @@ import gc
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,7 +18,11 @@ from dido_mine.cli.explore import explore
 from dido_mine.cli.export import export
 from dido_mine.cli.fit import fit
 from dido_mine.cli.predict import predict
+from dido_mine.cli.stopping import INTERRUPTED, watch_for_signals
 from dido_mine.cli.terminal import complain
+
+UsageError: Any = typer.BadParameter.__base__
+"""No public name serves both the versions of typer that import Click and those that hold a copy."""
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _command in (fit, predict, evaluate, export, explore):
@@ -55,11 +59,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         arguments = sys.argv[1:]
         _trim_start_up()
+        watch_for_signals()
     # Being told to terminate unwinds as Ctrl-C does, and so removes the temporary files.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return app(arguments or ["--help"], prog_name="dido-mine", standalone_mode=False) or 0
-    except typer.TyperException as error:
+    except UsageError as error:
         complain(error.format_message())
         return error.exit_code
     except (DidoError, OSError) as error:
@@ -69,6 +74,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain("Out of memory. Try fewer columns, or a smaller --max-rows.")
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, usual)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from handmade import churn_model, loans
+from handmade import churn_model, customers, loans
 
 DIDO = [sys.executable, "-m", "dido_mine"]
 HEAVY = {"duckdb", "numba", "pandas", "pyarrow", "sklearn"}
@@ -96,6 +96,68 @@ def test_sigterm_stops_a_query_and_leaves_no_temporary_files(scratch):
             process.kill()
     assert process.returncode == 130
     assert not list(scratch.iterdir())
+
+
+def stop_when(command, is_stuck, number):
+    """Signal a process once it is stuck. It must end quickly and quietly, and leave nothing."""
+    before = set(Path().rglob("*"))
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        try:
+            while process.poll() is None and not is_stuck():
+                time.sleep(0.01)
+            time.sleep(0.5)
+            process.send_signal(number)
+            assert process.communicate(timeout=5)[1] == b""
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert set(Path().rglob("*")) == before
+
+
+# DuckDB looks for no interruption within this function. Of constants, the planner works it out.
+ENDLESS = "jaro_similarity(repeat({}, 3000000), repeat('ba', 3000000))"
+
+
+@posix_only
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "Ctrl-C"])
+def test_a_signal_stops_a_query_that_is_being_planned(scratch, number):
+    query = f"SELECT *, {ENDLESS.format(repr('ab'))} AS far FROM cases"
+    command = [*DIDO, "fit", "loans.csv", "--target", "outcome", "--query", query]
+    stop_when(command, lambda: list(scratch.glob("*/*.parquet")), number)
+
+
+@posix_only
+def test_sigterm_removes_an_output_that_is_stuck_half_written(scratch):
+    customers().to_parquet("customers.parquet")
+    where = f"{ENDLESS.format('contract')} > 0"
+    command = [*DIDO, "predict", "churn.json", "customers.parquet", "--where", where, "-o", "o.csv"]
+    stop_when(command, lambda: list(Path().glob(".*.partial")), signal.SIGTERM)
+
+
+STUCK_IN_A_KERNEL = """
+import numba
+from dido_connectors.files import replacing
+from dido_mine.cli import app, main
+
+@numba.njit("i8(i8)", nogil=True)
+def circle(n):
+    while n:
+        n = n * 3 % 7
+    return n
+
+@app.command()
+def spin():
+    with replacing("out.txt"):
+        circle(1)
+
+main()
+"""
+
+
+@posix_only
+def test_sigterm_stops_a_kernel_that_never_returns():
+    command = [sys.executable, "-c", STUCK_IN_A_KERNEL, "spin"]
+    stop_when(command, lambda: list(Path().glob(".*.partial")), signal.SIGTERM)
 
 
 @posix_only
