@@ -32,5 +32,6 @@ def as_cases(weight: Any, n_rows: float, total: float) -> Any:
 
 def refuse_bad_weights(name: str | None, cells: Iterable[Mapping[str, Any]]) -> None:
     """`cells` are counts of rows, grouped by the sign of their weights among other things."""
-    if name and any(cell["sign"] not in (0, 1) or cell["weight"] > MOST_WEIGHT for cell in cells):
+    # A compensated sum that overflows is NaN, which is not above the limit either.
+    if name and not all(cell["sign"] in (0, 1) and cell["weight"] <= MOST_WEIGHT for cell in cells):
         raise DidoError(f"Every weight in {name!r} must be zero or more, and their sum below 1e15.")
