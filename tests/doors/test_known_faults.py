@@ -27,7 +27,8 @@ def learn(frame):
 
 def assert_exact_everywhere(model, cases):
     """`predict` and the SQL give the true outcome, and the printed rules pick the same rule."""
-    scored = duckdb.connect().from_df(cases).query("cases", model.export("sql")).df()
+    with duckdb.connect() as connection:
+        scored = connection.from_df(cases).query("cases", model.export("sql")).df()
     assert model.predict(cases).tolist() == cases["outcome"].tolist()
     assert scored["dido_prediction"].tolist() == cases["outcome"].tolist()
     for format in ("text", "flat"):
