@@ -90,6 +90,8 @@ def sniff(
         field = (
             _as_numbers(text, values, mark, expected) or _as_times(text, values, expected) or text
         )
+    if field.spelling.form == WHOLE and marks and expected.coded and max(map(len, values)) > 15:
+        return text  # Beside such marks they would be doubles, and run together.
     if field.kind == "text":
         return field if field.doubt else _nearly_measured(text, values, rows)
     return (
@@ -224,7 +226,7 @@ def _nearly_measured(text: Field, values: list[str], rows: Mapping[str, int]) ->
             return replace(text, remark=f"read as categories, since {codes[0]!r} is a code")
         advice = ", or read words as missing with --numeric" * (what == "numbers" and fewest == 1)
         if not (strays := strays or codes) or fewest > 1:
-            doubt = f"its {what}, from {values[0]!r} to {values[-1]!r}, fit no one known spelling"
+            doubt = f"its {what}, from {values[0]!r} to {values[-1]!r}, fit no one spelling that is read"
             model = "1234.5" if what == "numbers" else "YYYY-MM-DD HH:MM"
             return replace(text, doubt=f"{doubt}. Write them all as {model}")
         if n_fitting >= MANY_VALUES:

@@ -105,6 +105,8 @@ def is_number(cell: str) -> bool:
 
 def _read_number(cell: str, spelling: Spelling) -> float | None:
     form = spelling.form
+    if form == WHOLE and re.fullmatch("-?[0-9]+", cell):
+        return int(cell)  # As floats, long codes would run together.
     if form != DECIMAL_COMMA and "," not in cell:
         form = DECIMAL_POINT  # Without a comma, a currency or a percent sign is in no doubt.
     if re.fullmatch(pattern("number", form, spelling.percent), cell):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from dido_connectors.spelling import Kind, Spelling
+from dido_connectors.spelling import WHOLE, Kind, Spelling
 from dido_connectors.table import Levels
 from dido_mine.network.cases import Label
 from dido_mine.network.categories import Seen
@@ -45,6 +45,10 @@ class Column:
         """What `category` needs to know of a column of text."""
         seen = Seen(None) if self.seen is None else self.seen
         return dict(self.merged), dict(seen.twins), seen.has_numbers
+
+    @property
+    def is_whole_code(self) -> bool:
+        return self.nominal and self.spelling.form == WHOLE
 
     @property
     def sides(self) -> tuple[str, str]:

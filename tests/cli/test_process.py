@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from handmade import churn_model, customers, loans
+from dido_mine.network.rules import Rule
+from handmade import churn_model, customers, loans, model_of
 
 DIDO = [sys.executable, "-m", "dido_mine"]
 HEAVY = {"duckdb", "numba", "pandas", "pyarrow", "sklearn"}
@@ -129,8 +130,9 @@ def test_a_signal_stops_a_query_that_is_being_planned(scratch, number):
 @posix_only
 def test_sigterm_removes_an_output_that_is_stuck_half_written(scratch):
     customers().to_parquet("customers.parquet")
+    model_of(Rule(), [], [[1, 2]]).save("churn.json")  # With no categories to count first.
     where = f"{ENDLESS.format('contract')} > 0"
-    command = [*DIDO, "predict", "churn.json", "customers.parquet", "--where", where, "-o", "o.csv"]
+    command = [*DIDO, "predict", "churn.json", "customers.parquet", "--where", where, "-o", "o.pq"]
     stop_when(command, lambda: list(Path().glob(".*.partial")), signal.SIGTERM)
 
 
@@ -166,7 +168,7 @@ def test_no_room_for_the_temporary_copy_is_a_clear_error(scratch, title):
     import resource
 
     rows = "".join(f"{row}.5,{row % 2},a\n" for row in range(200_000))
-    Path("large.csv").write_text(f"{title}x,y,z\n{rows}")
+    Path("large.csv").write_text(f"{title}tenure,internet,contract\n{rows}")
     done = subprocess.run(
         [*DIDO, "predict", "churn.json", "large.csv", "-o", "out.csv"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),

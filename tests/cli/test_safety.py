@@ -75,8 +75,9 @@ def test_a_table_that_is_too_wide_or_too_long_in_a_line(command):
     assert "Line 3 " in command("fit", "long.csv", "--target", "y", status=1).err
 
 
-def test_a_model_that_is_too_large_or_too_deep(command):
-    document = json.loads(Path("m.json").read_text())
+def test_a_model_that_is_too_large_or_too_deep(command, repository):
+    # The first version has no checksum, so it may be written by hand.
+    document = json.loads((repository / "tests/storage/version-1.json").read_text())
 
     def export(root, n_rules, status):
         counts = {"learned": [[1, 2]] * n_rules, "held_out": [[1, 2]] * n_rules}

@@ -4,10 +4,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from dido_connectors.sources import open_table
 from dido_mine import DidoError, fit
-from dido_mine.domains.reading.replay import expressions
-from dido_mine.export.programs.sql import added_columns
 from engines.awkward import ODD, awkward_table
 
 
@@ -68,9 +65,7 @@ def test_a_group_stays_on_one_side(engine):
 
 
 def test_predictions_are_written_beside_the_input(engine, model, tmp_path):
-    with open_table(**engine("awkward")) as table:
-        columns = expressions(table, model.tested_columns)
-        table.write(tmp_path / "scored.parquet", added_columns(model.network, columns))
+    model._write_predictions(output=tmp_path / "scored.parquet", explain=False, **engine("awkward"))
     scored, table = pq.read_table(tmp_path / "scored.parquet").sort_by("id"), awkward_table()
     assert scored["dido_rule"].to_pylist() == model.apply(table).tolist()
     for name in (ODD, "single", "price", "seen", "zoned"):

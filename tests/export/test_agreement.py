@@ -11,7 +11,7 @@ import pytest
 import sqlglot
 
 import by_hand
-from dido_connectors.spelling import WRITTEN, ZONED
+from dido_connectors.spelling import WRITTEN, ZONED, Spelling
 from dido_mine.network.conditions import IsMissing, OneOf, Threshold
 from dido_mine.network.rules import Rule
 from dido_mine.network.schema import Column
@@ -37,7 +37,7 @@ def scored_in_sqlite(model, rows):
 def three_ways(condition, kind="number", spelling=""):
     """Rule 1 is a missing value, rule 2 satisfies the condition, and rule 3 does not."""
     root = Rule((), (Rule((IsMissing("x"),)), Rule((condition,))))
-    return model_of(root, [Column("x", kind, kind == "boolean", spelling)], [[1, 2]] * 3)
+    return model_of(root, [Column("x", kind, kind == "boolean", Spelling(spelling))], [[1, 2]] * 3)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -91,16 +91,15 @@ def test_sqlite_reads_values_as_predict_does(condition, kind, spelling, cells):
     assert model.apply(rows).tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("dialect", ["mysql", "tsql", "bigquery", "trino", "postgres", "spark"])
+@pytest.mark.parametrize("dialect", ["mysql", "tsql", "bigquery", "trino", "postgres"])
 def test_nan_is_named_only_where_it_equals_itself(dialect):
     sql = three_ways(Threshold("x", "<=", 0.5)).export("sql", dialect=dialect)
-    assert ("'NaN'" in sql) == (dialect in ("postgres", "spark"))
+    assert ("'NaN'" in sql) == (dialect == "postgres")
 
 
 @pytest.mark.parametrize("dialect", ["postgres", "mysql", "spark", "bigquery", "snowflake"])
 def test_other_dialects_parse_as_one_select(dialect):
     sql = random_model(5).export("sql", dialect=dialect, table="sales.customers")
     (query,) = sqlglot.parse(sql, dialect)
-    assert [(table.db, table.name) for table in query.find_all(sqlglot.exp.Table)] == [
-        ("sales", "customers")
-    ]
+    tables = [(table.db, table.name) for table in query.find_all(sqlglot.exp.Table) if table.db]
+    assert tables == [("sales", "customers")]

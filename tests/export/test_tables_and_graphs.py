@@ -40,7 +40,7 @@ def test_formulas_stay_text_in_spreadsheets(command):
     for name in ("scored.csv", "scored.parquet"):
         command("predict", "model.json", "rows.parquet", "--explain", "-o", name)
     scored = pd.read_csv("scored.csv")
-    assert scored[MARKUP].tolist() == [MARKUP, "=2"]
+    assert scored[f"'{MARKUP}"].tolist() == [f"'{MARKUP}", "'=2"]
     assert scored["dido_prediction"].tolist() == [f"'{MARKUP}", "-1"]
     assert scored["dido_why"].str[0].tolist() == ['"', "("]
     assert pd.read_parquet("scored.parquet")["dido_prediction"].tolist() == [MARKUP, "-1"]

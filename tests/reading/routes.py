@@ -42,10 +42,14 @@ def from_frame(frame, columns):
 
 
 def from_exported_sql(path, columns):
-    selected = ", ".join(Dialect().column(f'"{c.alias or c.name}"', c) for c in columns)
+    dialect = Dialect()
+    dialect.all_text = True
+    selected = ", ".join(dialect.column(f'"{c.alias or c.name}"', c) for c in columns)
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'Asia/Tokyo'")
-        rows = connection.sql(f"SELECT {selected} FROM read_csv('{path}')").to_arrow_table()
+        rows = connection.sql(
+            f"SELECT {selected} FROM read_csv('{path}', all_varchar = true)"
+        ).to_arrow_table()
     return plain(drawn_cases(rows.rename_columns([column.name for column in columns]), columns))
 
 

@@ -18,7 +18,8 @@ DEFAULTS = fit.__kwdefaults__
 
 
 def recipe_of(source, **options):
-    return recipe(DEFAULTS | {"source": source, "target": "y"} | options, DEFAULTS)
+    told = recipe(DEFAULTS | {"source": source, "target": "y"} | options, DEFAULTS)
+    return told["population"] + told["query"], told["command"]
 
 
 def test_the_command_repeats_the_fit(command):

@@ -116,9 +116,7 @@ def _from_text(table: Table, field: Field, column: Column) -> exp.Expr:
         if field.doubt:
             raise DidoError(f"Cannot read column {field.name!r}: {field.doubt}.")
     text = table.sql(table.value(field.name))
-    return exp.Var(
-        this=f"({dialect_named(table.dialect).value(text, column.kind, column.spelling)})"
-    )
+    return exp.Var(this=f"({dialect_named(table.dialect).written(text, column)})")
 
 
 def _as_text(value: exp.Expr, field: Field) -> exp.Expr:

@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dido_connectors.errors import DidoError
-from dido_connectors.spelling import WHOLE, ZONED
+from dido_connectors.spelling import ZONED
 from dido_mine.export.programs.added import PREDICTION, RULE, distinct, rate_names
 from dido_mine.network.categories import key_of
 from dido_mine.network.conditions import OneOf
@@ -196,7 +196,7 @@ def _lines(value: exp.Expr, engine: Dialect) -> Iterator[str]:
 
 
 def _json_type(column: Column) -> str:
-    if column.nominal and column.spelling.form == WHOLE:
+    if column.is_whole_code:
         return "DECIMAL(38, 9)"
     return JSON_TYPES[column.recoded_kind]
 
@@ -228,6 +228,6 @@ def _relation(name: str, engine: Dialect, columns: Sequence[Column]) -> str:
         r"(?i)(types|columns|all_varchar) *:?=", written
     ):
         texts = ", ".join(f"{engine.string(c.alias or c.name)}: 'VARCHAR'" for c in columns)
-        engine.reads_all_as_text = True
+        engine.all_text = True
         return f"{written[:-1]}, types = {{{texts}}})" if texts else written
     return written

@@ -27,8 +27,8 @@ Branches = list[tuple[str, str]]
 class Dialect(Casts):
     """DuckDB, and what the others have in common with it."""
 
-    reads_all_as_text = False
-    """Whether any column may hold text, whatever the source that was learned from held."""
+    all_text = False
+    """Whether every column holds text, whatever the source that was learned from held."""
     longest_name = 255
     CHARACTER = "CHR({0})"
     EXACT = '{0} COLLATE "binary"'
@@ -43,36 +43,44 @@ class Dialect(Casts):
 
     def column(self, stored: str, column: Column) -> str:
         """The value that conditions test, of a column whose type in the table is not known."""
-        spelling, kind = column.spelling, column.kind
+        kind, is_tidy = column.kind, column.spelling.form in ("", WHOLE) and not self.all_text
         if kind == "text":
-            return self.placed(self.labelled(self.text(stored, spelling), column), column)
-        is_code = column.nominal and spelling.form == WHOLE
-        if kind == "number" and spelling.form in ("", WHOLE) and not self.reads_all_as_text:
-            number = (self.CODE if is_code else self.FINITE).format(stored)
-            has_blank = f"CASE WHEN {self.TEXT.format(stored)} <> '' THEN {number} END"
-            return has_blank if column.has_gaps else number
-        if kind == "boolean" and not (spelling.form or self.reads_all_as_text):
-            return f"CAST({stored} AS BOOLEAN)"
-        reader = copy(self)
-        if is_code:
-            reader.NUMBER, reader.FINITE = self.CODE, self.CODE
-        return reader.value(stored, kind, spelling)
+            return self.placed(self.labelled(self.written(stored, column), column), column)
+        if kind == "number" and is_tidy:
+            return self.tidy_number(stored, column)
+        if kind == "boolean" and is_tidy:
+            return self.tidy_boolean(stored, column)
+        return self.written(stored, column)
 
-    def text(self, stored: str, spelling: Spelling) -> str:
-        return self.value(stored, "text", spelling)
+    def tidy_number(self, stored: str, column: Column) -> str:
+        number = (self.CODE if column.is_whole_code else self.FINITE).format(stored)
+        has_blank = f"CASE WHEN {self.TEXT.format(stored)} <> '' THEN {number} END"
+        return has_blank if column.has_gaps else number
+
+    def tidy_boolean(self, stored: str, column: Column) -> str:
+        return f"CAST(NULLIF({self.TEXT.format(stored)}, '') AS BOOLEAN)"
+
+    def written(self, stored: str, column: Column) -> str:
+        """The value of a column that holds text."""
+        reader = copy(self)
+        if column.is_whole_code:
+            reader.NUMBER = reader.FINITE = self.CODE
+        return reader.value(stored, column.kind, column.spelling)
 
     def labelled(self, text: str, column: Column) -> str:
         """The twin of `category`."""
-        return self.looked_up(text, dict(column.merged), self.EXACT.format(text))
+        return self.EXACT.format(self.looked_up(text, dict(column.merged), text))
 
     def looked_up(self, text: str, labels: Mapping[str, str], otherwise: str) -> str:
         """The label of a text's key."""
         codes = {key.lstrip("0"): label for key, label in labels.items() if _is_digits(key)}
         words = {key: label for key, label in labels.items() if not _is_digits(key)}
-        bare = text if text.startswith("NULLIF(") else f"NULLIF({self.trimmed(text)}, '')"
+        bare = text if text.startswith("NULLIF(") else self.trimmed(text)
         if codes:
             codes |= {f"{key}.0": label for key, label in codes.items()}
-            digits = self.EXACT.format(self.WITHOUT_ZEROS.format(bare))
+            digits = self.EXACT.format(
+                self.WITHOUT_ZEROS.format(f"NULLIF({bare}, '')" if "" in codes else bare)
+            )
             otherwise = self.chosen(digits, self.strings(codes), otherwise)
         words |= {f"{k}.0": v for k, v in words.items() if k[:1] == "-" and _is_digits(k[1:])}
         return self.by_letters(bare, words, otherwise) if words else otherwise
@@ -102,8 +110,8 @@ class Dialect(Casts):
         return [(self.string(key), self.string(label)) for key, label in labels.items()]
 
     def number(self, column: str, spelling: Spelling) -> Branches:
-        # As text, the number 2.125 would pass for 2125, and a float might lose digits.
-        if spelling.form == DECIMAL_COMMA or self.reads_all_as_text:
+        # As text, the number 2.125 would pass for 2125.
+        if spelling.form == DECIMAL_COMMA:
             typed = self.HOLDS_NUMBER.format(column), self.FINITE.format(column)
             return [typed, *super().number(column, spelling)]
         return super().number(column, spelling)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 
+from dido_connectors.casting import Casts
 from dido_connectors.spelling import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
@@ -14,25 +15,38 @@ from dido_connectors.spelling import (
 )
 from dido_mine.network.cases import Label
 from dido_mine.network.dialects.base import Branches, Dialect, translated
+from dido_mine.network.schema import Column
 
 
 class Lenient(Dialect):
     """An engine without NaN or booleans, whose casts make a number of any text."""
 
-    reads_all_as_text = True
     FAILURE: str
     IS_NUMBER: str
 
+    def tidy_number(self, stored: str, column: Column) -> str:
+        is_number = self.IS_NUMBER.format(stored)
+        number = (self.CODE if column.is_whole_code else self.NUMBER).format
+        failure = number(self.FAILURE.format(stored))
+        return f"CASE WHEN {is_number} THEN {number(stored)} WHEN {stored} <> '' THEN {failure} END"
+
+    def tidy_boolean(self, stored: str, column: Column) -> str:
+        return self.written(stored, column)
+
+    def number(self, column: str, spelling: Spelling) -> Branches:
+        # As text, a float might lose digits.
+        typed = self.HOLDS_NUMBER.format(column), self.NUMBER.format(column)
+        return [typed, *Casts.number(self, column, spelling)]
+
     def double(self, cell: str) -> str:
-        infinite = " ".join(
-            f"WHEN LOWER({cell}) IN ({', '.join(words)}) THEN {self.INFINITY.format(sign)}"
-            for sign, words in (
-                ("", ["'inf'", "'+inf'", "'infinity'", "'+infinity'"]),
-                ("-", ["'-inf'", "'-infinity'"]),
-            )
-        )
-        finite = f"WHEN {self.IS_NUMBER.format(cell)} THEN {self.NUMBER.format(cell)}"
-        return f"CASE {finite}{self.line_break}{infinite} ELSE {self.FAILURE.format(cell)} END"
+        lowest, highest = (self.string(self.INFINITY.format(sign)) for sign in ("-", ""))
+        lines = [
+            f"CASE WHEN {self.IS_NUMBER.format(cell)} THEN {cell}",
+            f"WHEN LOWER({cell}) IN ('inf', '+inf', 'infinity', '+infinity') THEN {highest}",
+            f"WHEN LOWER({cell}) IN ('-inf', '-infinity') THEN {lowest}",
+            f"ELSE {self.FAILURE.format(cell)} END",
+        ]
+        return self.NUMBER.format(self.line_break.join(lines))
 
     def boolean(self, column: str, spelling: Spelling) -> Branches:
         cell = self.trimmed(column)
@@ -50,7 +64,6 @@ class MySql(Lenient):
     TEXT = "CONVERT({0} USING utf8mb4)"
     MATCHES = "{0} REGEXP {1}"
     EXACT = "CAST({0} AS BINARY)"
-    FINITE = Dialect.NUMBER
     HOLDS_NUMBER = "CHARSET({0}) = 'binary'"
     IS_NUMBER = "{0} REGEXP '^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$'"
     INFINITY = "{0}1.7976931348623157e308"
@@ -88,6 +101,10 @@ class MySql(Lenient):
         time = f"STR_TO_DATE({cell}, '{translated(form, self.CODES)}')"
         return f"COALESCE(CAST({time} AS DATETIME(6)), {self.NO_TIME.format(cell)})"
 
+    def labelled(self, text: str, column: Column) -> str:
+        # JSON takes no binary text. The query makes it binary afterwards.
+        return self.looked_up(text, dict(column.merged), text)
+
     def joined(self, pieces: list[str]) -> str:
         return f"CONCAT({', '.join(pieces)})"
 
@@ -99,7 +116,7 @@ class Sqlite(Lenient):
     name = "sqlite"
     TEXT = "CAST({0} AS TEXT)"
     EXACT = "{0} COLLATE BINARY"
-    NUMBER = FINITE = "CAST({0} AS REAL)"
+    NUMBER = "CAST({0} AS REAL)"
     CODE = "CAST({0} AS NUMERIC)"
     HOLDS_NUMBER = "TYPEOF({0}) IN ('integer', 'real')"
     IS_NUMBER = "CAST({0} AS NUMERIC) = {0}"
@@ -141,7 +158,7 @@ class Sqlite(Lenient):
             f"WHEN {is_value} THEN {self.double('cell')} END",
             f"FROM {self._plain(self.trimmed(column), spelling)})",
         ]
-        typed = self.HOLDS_NUMBER.format(column), self.FINITE.format(column)
+        typed = self.HOLDS_NUMBER.format(column), self.NUMBER.format(column)
         return [typed, ("TRUE", self.line_break.join(lines))]
 
     def _plain(self, cell: str, spelling: Spelling) -> str:

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 import sqlglot
 
 from dido_connectors.casting import Casts
 from dido_connectors.spelling import (
     OFFSETS,
-    WHOLE,
     WRITTEN,
     ZONED,
     Spelling,
@@ -34,7 +32,7 @@ class Untested(Dialect):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        for template in ("TEXT", "NUMBER", "TIME", "CODE", "CHARACTER", "WITHOUT_ZEROS"):
+        for template in ("TEXT", "NUMBER", "TIME", "CHARACTER", "WITHOUT_ZEROS"):
             setattr(self, template, self._transpiled(getattr(Dialect, template)))
         if name == "snowflake":
             self.EXACT, self.TIME = "COLLATE({0}, '')", "CAST({0} AS TIMESTAMP_NTZ)"
@@ -51,15 +49,17 @@ class Untested(Dialect):
         return written.replace("dido_x", "{0}")
 
     def column(self, stored: str, column: Column) -> str:
-        if column.kind == "number" and column.spelling.form in ("", WHOLE):
-            return stored if column.spelling.form else self.FINITE.format(stored)
-        if column.kind == "boolean" and not column.spelling.form:
-            return stored
         if self.name in self.IGNORING_CASE.split() and column.seen and column.seen.twins:
             raise self.refusal("categories that differ only in letter case", "merged ones")
         if column.kind == "time" and column.spelling.form in ("", ZONED):
             return self._time(stored, column.spelling)
-        return super().column(stored, replace(column, has_gaps=False))
+        return super().column(stored, column)
+
+    def tidy_number(self, stored: str, column: Column) -> str:
+        return stored if column.is_whole_code else self.FINITE.format(stored)
+
+    def tidy_boolean(self, stored: str, column: Column) -> str:
+        return stored
 
     def number(self, column: str, spelling: Spelling) -> Branches:
         if spelling.form != WRITTEN:
