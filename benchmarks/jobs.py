@@ -27,6 +27,44 @@ def convert(parquet: str, output: str) -> None:
         duckdb.execute(f"COPY (FROM '{parquet}') TO '{output}' ({options})")
 
 
+def grown(what: str, size: str) -> None:
+    """For `growth.py`: a table with `size` of `what`, and a model if the rules are what grows."""
+    import numpy as np
+    import pandas as pd
+
+    name, n = f"{what}{size}", int(size)
+    n_rows = {"columns": 500, "outcomes": 10 * n, "categories": 10 * n}.get(what, 2_000)
+    n_outcomes = n if what in ("outcomes", "both") else 2
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.random((n_rows, n if what == "columns" else 10)).round(4))
+    rows = rows.add_prefix("x")
+    for column in rows.columns[1::5]:
+        codes = random.zipf(1.2, n_rows) % (n if what == "categories" else 6)
+        rows[column] = [f"k{code}" for code in codes]
+    places = (rows["x0"] * 0.999 * n_outcomes).astype(int).where(rows["x1"] != "k1", 0)
+    rows[TARGET] = "y" + places.astype(str)
+    rows.to_csv(f"{name}.csv", index=False)
+    rows.to_parquet(f"{name}.parquet")
+    if what in ("rules", "both"):
+        _many_rules(n, n_outcomes).save(f"{name}.json")
+
+
+def _many_rules(n_rules: int, n_outcomes: int) -> Any:
+    import numpy as np
+
+    from dido_mine import Model
+    from dido_mine.network.conditions import Threshold
+    from dido_mine.network.history import History
+    from dido_mine.network.rules import Network, Rule
+    from dido_mine.network.schema import Column, Schema
+
+    rules = tuple(Rule((Threshold("x0", "<=", n / n_rules),)) for n in range(1, n_rules))
+    counts = np.random.default_rng(0).integers(1, 50, (n_rules, n_outcomes)).astype(float)
+    network = Network(Rule((), rules), tuple(f"y{n}" for n in range(n_outcomes)), counts, counts)
+    schema = Schema((Column("x0", "number", False),), Column(TARGET, "text", True))
+    return Model(schema, network, History(2 * int(counts.sum()), 0, (1,), "every row drawn"))
+
+
 def duckdb_copy(source: str, output: str) -> None:
     import duckdb
 

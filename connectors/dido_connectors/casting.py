@@ -56,7 +56,7 @@ class Casts:
     NUMBER = "CAST({0} AS DOUBLE)"
     TIME = "CAST({0} AS TIMESTAMP)"
     OFFSET_TIME = (
-        r"(CAST(REGEXP_REPLACE(REGEXP_REPLACE({0}, ' ([-+Z])', '\1'), '^(.{{16}})([^:])',"
+        r"(CAST(REGEXP_REPLACE(REGEXP_REPLACE({0}, ' ([-+Z])', '\1'), '^([^:]*:..)([^:])',"
         r" '\1:00\2') AS TIMESTAMPTZ) AT TIME ZONE 'UTC')"
     )
     """The cast wants seconds, and no space before the offset."""
@@ -68,7 +68,9 @@ class Casts:
         if kind == "text":
             return f"NULLIF({cell}, '')" if spelling.form == WRITTEN else self.TEXT.format(column)
         read = {"number": self.number, "time": self.time, "boolean": self.boolean}[kind]
-        branches = (f"WHEN {test} THEN {value}" for test, value in read(column, spelling))
+        branches = (
+            f"WHEN {test}{self.line_break}THEN {value}" for test, value in read(column, spelling)
+        )
         return f"CASE {self.line_break.join(branches)} END"
 
     def misfit(self, column: str, kind: Kind, spelling: Spelling) -> str:

@@ -93,7 +93,7 @@ def sniff(
     if field.spelling.form == WHOLE and marks and expected.coded and max(map(len, values)) > 15:
         return text  # Beside such marks they would be doubles, and run together.
     if field.kind == "text":
-        return field if field.doubt else _nearly_measured(text, values, rows)
+        return field if field.doubt or field.remark else _nearly_measured(text, values, rows)
     return (
         replace(field, spelling=_untidy(field.spelling), marks=marks)
         if marks or not tidy
@@ -120,7 +120,7 @@ def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> F
     if not fitting or (expected.kind != "number" and any(map(_CODE.fullmatch, values))):
         return None
     if expected.kind != "number" and fitting[0] == "" and (alike := _alike(values, expected)):
-        return replace(text, doubt="", remark=f"read as categories, since {alike} differ")
+        return replace(text, remark=f"read as categories, since {alike} differ")
     marked = next((value for value in values if "," in value or "." in value), None)
     if marked and DECIMAL_POINT in fitting and DECIMAL_COMMA in fitting:
         # Each mark has three digits after it, so only the fit or the other numbers can tell.
@@ -213,7 +213,7 @@ def _nearly_measured(text: Field, values: list[str], rows: Mapping[str, int]) ->
         strays = [value for value in values if len(value) > 60 or not fits(value)]
         n_fitting, stray_rows = len(values) - len(strays), sum(map(rows.__getitem__, strays))
         is_most_rows = stray_rows < (1 - NEARLY_ALL) * sum(map(rows.__getitem__, values))
-        if n_fitting < fewest or not (n_fitting > len(strays) or is_most_rows) or text.remark:
+        if n_fitting < fewest or not (n_fitting > len(strays) or is_most_rows):
             continue
         codes = list(filter(_CODE.fullmatch, values))
         lettered = list(filter(_LETTERED_CODE.fullmatch, strays))

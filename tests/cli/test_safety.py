@@ -5,13 +5,17 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from dido_mine.network.conditions import OneOf
+from dido_mine.network.rules import Rule
 from dido_mine.storage.limits import MOST_BYTES, MOST_CONDITIONS, MOST_LEVELS, MOST_RULES
-from handmade import churn_model, customers
+from handmade import churn_model, customers, model_of, text
 
 DIDO = [sys.executable, "-m", "dido_mine"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
@@ -91,3 +95,28 @@ def test_a_model_that_is_too_large_or_too_deep(command, repository):
         rule = leaf | {"exceptions": [rule]}
     export({"exceptions": [rule]}, MOST_LEVELS + 1, 0)
     assert "128 levels" in export({"exceptions": [leaf | {"exceptions": [rule]}]}, 1, 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize("format", ["csv", "markdown", "sql", "python", "dot", "html"])
+def test_an_export_sends_no_control_character_to_a_terminal(format, command, monkeypatch):
+    word = "a\x1b]0;b\x07\x9b"
+    root = Rule((), (Rule((OneOf(word, (word,)),)),))
+    model_of(root, [text(word)], [[9, 1], [1, 9]], outcomes=(word, "b")).save("odd.json")
+    leader, follower = os.openpty()
+    with ThreadPoolExecutor(1) as pool:
+        with open(follower, "w") as terminal, monkeypatch.context() as patch:  # noqa: PTH123
+            shown = pool.submit(read_until_closed, leader)
+            patch.setattr(sys, "stdout", terminal)
+            command("export", "odd.json", "--format", format)
+        assert "0;b" in shown.result()
+        assert not set("\x1b\x07\x9b") & set(shown.result())
+
+
+def read_until_closed(terminal):
+    shown = b""
+    with suppress(OSError):
+        while block := os.read(terminal, 1 << 16):
+            shown += block
+    os.close(terminal)
+    return shown.decode()

@@ -75,3 +75,14 @@ def load_postgres(connection, name, table):
     with connection.cursor().copy(f"COPY {name} FROM STDIN") as copy:
         for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
             copy.write_row(row)
+
+
+def written_table(n_rows=600):
+    """Numbers, dates and categories that were all loaded as text."""
+    random = np.random.default_rng(0)
+    cents, days = random.integers(0, 500_000, n_rows), random.integers(0, 20_000, n_rows)
+    plans = random.choice(["trial", "pro", "team"], n_rows)
+    y = (cents > 400_000) | (days < 5_000) | (plans == "trial")
+    born = [(datetime(1945, 1, 1) + timedelta(int(n))).strftime("%d/%m/%y") for n in days]
+    paid = [f"${n / 100:,.2f}" for n in cents]
+    return pa.table({"paid": paid, "born": born, "plan": plans, "y": np.where(y, "yes", "no")})

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dido_mine import DidoError, fit
-from engines.awkward import ODD, awkward_table
+from engines.awkward import ODD, awkward_table, written_table
 
 
 @pytest.fixture(scope="module")
@@ -77,3 +77,16 @@ def test_an_unknown_column_is_one_clear_error(engine):
         fit(target="prize", **engine("awkward"))
     with pytest.raises(DidoError, match="prize"):
         fit(target="y", where="prize > 1", **engine("awkward"))
+
+
+def test_a_model_of_a_text_file_reads_a_servers_text(engine, tmp_path):
+    rows = written_table().to_pandas()
+    rows.assign(plan=rows["plan"].str.title()).to_csv(tmp_path / "t.csv", index=False)
+    model = fit(tmp_path / "t.csv", "y", holdout=0, effort=0.2)
+    assert len(model.tested_columns) == 3
+    assert model.evaluate(**engine("written")).accuracy == 1
+    assert fit(target="y", holdout=0, effort=0.2, **engine("written")).n_conditions == 3
+    source = engine("written")["source"]
+    if hasattr(source, "toArrow"):
+        scored = model.predict(source).toArrow()
+        assert scored["dido_prediction"].to_pylist() == scored["y"].to_pylist()

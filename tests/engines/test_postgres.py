@@ -261,3 +261,27 @@ def test_infinite_times_are_learned_counted_and_passed_through(admin, postgres_u
     rows = [line.split(",") for line in Path("scored.csv").read_text().splitlines()[1:]]
     assert {row[0][:10] or None for row in rows} == set(times)
     assert all(row[1] == row[2] for row in rows)
+
+
+def test_a_collation_that_ignores_case_changes_nothing(postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        connection.execute("""
+            CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+            CREATE TABLE collated AS SELECT
+                (ARRAY['a', 'A', 'á'])[n % 3 + 1] COLLATE blind AS x, n % 3 AS y
+            FROM generate_series(1, 300) AS n
+        """)
+        model = fit(postgres_url, "y", table="collated")
+        assert model.rules()["confidence"].tolist() == [1, 1, 1]
+        scored = connection.execute(model.export("sql", dialect="postgres", table="collated"))
+        assert all(y == prediction for _, y, prediction, *_ in scored)
+
+
+def test_a_source_that_changes_between_passes_is_refused(postgres_url):
+    query = (
+        "SELECT n % 5 AS x, n % 2 AS y FROM generate_series(1, 999999) AS n WHERE random() < 0.1"
+    )
+    with pytest.raises(DidoError, match="in one pass"):
+        fit(postgres_url, "y", query=query, effort=0.01)

@@ -76,3 +76,17 @@ def test_ctrl_c_cancels_the_spark_job(spark):
 def test_a_spark_frame_takes_no_table_name(spark):
     with pytest.raises(DidoError, match="already a table"):
         fit(spark.range(3), "id", table="cases")
+
+
+def test_a_collation_that_ignores_case_changes_nothing(spark):
+    letter = "IF(id % 2 = 0, 'a', 'A') COLLATE UTF8_LCASE"
+    rows = spark.range(200).selectExpr(letter, "id % 2 AS y").toDF("${x}", "y")
+    model = fit(rows, "y")
+    assert model.rules()["confidence"].tolist() == [1, 1]
+    rows.createOrReplaceTempView("collated")
+    for scored in (
+        model.predict(rows),
+        spark.sql(model.export("sql", dialect="spark", table="collated")),
+    ):
+        assert all(row["y"] == row["dido_prediction"] for row in scored.collect())
+    spark.catalog.dropTempView("collated")

@@ -51,7 +51,7 @@ def assert_agrees(engine, request):
 
 def test_random_models(engine, assert_agrees):
     for seed in range(100, 106 if engine == "spark" else 120):
-        assert_agrees(random_model(seed), random_rows(seed))
+        assert_agrees(random_model(seed), random_rows(seed, 50 if engine == "spark" else 150))
 
 
 def three_ways(column, condition):

@@ -1,9 +1,11 @@
 import json
 import pickle
 import random
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from dido_mine import DidoError, load
@@ -98,3 +100,36 @@ def test_a_mutated_file_is_refused_or_works(path):
         except DidoError:
             refused += 1
     assert 150 < refused < 300
+
+
+def test_an_edited_file_is_refused_but_a_reformatted_one_opens(path):
+    model = churn_model()
+    threshold = ("root", "exceptions", 0, "exceptions", 0, "conditions", 1, "value")
+    path.write_text(changed(json.loads(model.to_json()), threshold, 15))
+    assert str(load(path)) == str(model)
+    for keys, value in [(threshold, 12), (("learned", 0, 0), 7), (("checksum",), None)]:
+        path.write_text(changed(json.loads(model.to_json()), keys, value))
+        with pytest.raises(DidoError, match="was edited"):
+            load(path)
+
+
+@pytest.mark.parametrize("version", ["version-1.json", "version-1-spellings.json"])
+def test_no_value_of_an_unchecked_file_brings_a_traceback(version, path):
+    contents = Path(__file__).with_name(version).read_text()
+    for keys in places(json.loads(contents)):
+        for value in (float("inf"), "\ud800"):
+            path.write_text(changed(json.loads(contents), keys, value))
+            with suppress(DidoError):
+                assert str(load(path)).encode()
+
+
+def test_a_version_1_file_reads_cells_as_it_did(path):
+    """Its rows and their rules were recorded by the release that wrote it."""
+    model = load(Path(__file__).with_name("version-1-spellings.json"))
+    rows = Path(__file__).with_name("version-1-spellings.csv")
+    expected = pd.read_csv(rows, dtype=str, keep_default_na=False)
+    model.save(path)
+    for each in (model, load(path)):
+        assert each.apply(expected).tolist() == expected["rule"].astype(int).tolist()
+        assert each.evaluate(rows).accuracy == 1
+        assert each.history.query == "FROM cases"

@@ -153,7 +153,9 @@ class Layout:
         own = [n for n, spans in enumerate(spanned[: len(fits)]) if not spans]
         if "" in header[1:] and all(cells[n] in ("", header[n]) for n in own):
             return -1 in fits or all(re.fullmatch(r"((19|20)\d\d)?", cell) for cell in cells)
-        is_unlike = fits.count(-1) >= (2 if n_words else 3) or n_words == _n_filled(cells)
+        is_unlike = fits.count(-1) >= 3 - bool(n_words) - (
+            "" in header[1:]
+        ) or n_words == _n_filled(cells)
         return self.width > 1 and is_unlike and all(fits[n] < 1 for n in own)
 
     def _n_words(self, row: Row) -> int:

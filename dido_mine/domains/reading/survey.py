@@ -101,7 +101,9 @@ def survey(
         column = _column(field, field.name in nominal or bool(field.doubt and field.name in kept))
         columns[field.name] = _with_spelling(column, table, head[field.name])
     # A large typed file is not read once more only to count its blanks.
-    remarks = _remarks(table, used, counted=table.is_text or complete or not table.paths)
+    remarks = _remarks(
+        table, used, counted=table.is_text or complete or bool(numbers) or not table.paths
+    )
     if cut:
         columns[target] = replace(
             columns[target],

@@ -73,12 +73,12 @@ CROSS JOIN JSON_TABLE(JSON_ARRAY(
 ), '$' COLUMNS ({paths})) AS cleaned
 LEFT JOIN ({selects}) AS rules ON dido_rule = {case}""",
     "sqlite": """\
-WITH rules ({names}) AS (VALUES
+WITH dido_rules ({names}) AS (VALUES
   {rows}
 )
 SELECT dido_source.*, {added}
 FROM {table} AS dido_source
-LEFT JOIN rules ON dido_rule = (
+LEFT JOIN dido_rules AS rules ON dido_rule = (
   SELECT {case}
   FROM (SELECT
     {cleaned}

@@ -103,8 +103,8 @@ class Dialect(Casts):
         return self.chosen(self.EXACT.format(label), places, "NULL") if places else label
 
     def chosen(self, subject: str, branches: Iterable[tuple[str, str]], otherwise: str) -> str:
-        whens = " ".join(f"WHEN {value} THEN {result}" for value, result in branches)
-        return f"CASE {subject}{self.line_break}{whens} ELSE {otherwise} END"
+        whens = (f"WHEN {value} THEN {result}" for value, result in branches)
+        return self.line_break.join([f"CASE {subject}", *whens, f"ELSE {otherwise} END"])
 
     def strings(self, labels: Mapping[str, str]) -> Branches:
         return [(self.string(key), self.string(label)) for key, label in labels.items()]

@@ -59,7 +59,7 @@ class Spark(Dialect):
         "TIMESTAMP_NTZ '1970-01-01'"
         " + UNIX_MICROS(CAST({0} AS TIMESTAMP_LTZ)) * INTERVAL '0.000001' SECOND"
     )
-    OFFSET_TIME = _IN_UTC.format("REGEXP_REPLACE({0}, '^(.{{16}})([^:])', '$1:00$2')")
+    OFFSET_TIME = _IN_UTC.format("REGEXP_REPLACE({0}, '^([^:]*:..)([^:])', '$1:00$2')")
     PLUS_YEARS = "TIMESTAMPADD(YEAR, {1}, {0})"
     CODES = "yyyy yy M d MMM MMMM H h m s SSSSSS a"
 
