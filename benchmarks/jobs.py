@@ -42,7 +42,7 @@ def grown(what: str, size: str) -> None:
         codes = random.zipf(1.2, n_rows) % (n if what == "categories" else 6)
         rows[column] = [f"k{code}" for code in codes]
     places = (rows["x0"] * 0.999 * n_outcomes).astype(int).where(rows["x1"] != "k1", 0)
-    rows[TARGET] = "y" + places.astype(str)
+    rows = rows.copy().assign(**{TARGET: "y" + places.astype(str)})
     rows.to_csv(f"{name}.csv", index=False)
     rows.to_parquet(f"{name}.parquet")
     if what in ("rules", "both"):

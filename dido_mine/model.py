@@ -1,8 +1,5 @@
 """A model: a network of rules, with the schema that it reads and the story of its learning."""
 
-import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -13,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dido_connectors.errors import DidoError
-from dido_connectors.files import replacing
 from dido_connectors.remote.addresses import engine_of
-from dido_mine.domains.reading.replay import MissingColumnError, expecting, expressions
+from dido_mine.domains.reading.replay import expecting, expressions, naming_query
 from dido_mine.export import Format, dot
 from dido_mine.export.printed import flat, text
 from dido_mine.export.printed.evaluation import Evaluation
@@ -27,6 +23,7 @@ from dido_mine.network.cases import Cases, Rows, is_missing
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
 from dido_mine.network.schema import Column, Schema
+from dido_mine.outputs import replacing
 from dido_mine.storage import model_file
 
 if TYPE_CHECKING:
@@ -104,36 +101,9 @@ class Model:
             *(Column(n, "number", False) for n in names),
         ]
         reading |= {"expect": expecting(needed), "only_expected": not (by or self.schema.group)}
-        with self._naming_query(), open_table(source, **reading) as table:
+        with naming_query(self.history.query), open_table(source, **reading) as table:
             census = take_census(table, self.schema, self.network, by)
         return Evaluation(self.schema, self.network, census)
-
-    def _write_predictions(
-        self, source: Any, output: Path, explain: bool, **reading: Any
-    ) -> tuple[int, list[str]]:
-        """The `predict` command. Gives the number of rows, and what the user should hear."""
-        from dido_connectors.duck import PARQUET_OUTPUTS, DuckTable
-        from dido_connectors.sources import open_table
-        from dido_mine.domains.reading.vocabulary import checked_expressions
-
-        is_text = not output.name.lower().endswith(PARQUET_OUTPUTS)
-        reading |= {"expect": expecting(self.tested_columns), "only_expected": True}
-        with self._naming_query(), open_table(source, copying=True, **reading) as table:
-            assert isinstance(table, DuckTable)
-            columns, unseen = checked_expressions(table, self.tested_columns)
-            explained = self.schema if explain else None
-            added = added_columns(self.network, columns, explained, for_spreadsheets=is_text)
-            n_rows, n_escaped = table.write(output, added)
-        notes = [*table.notes, *map(str, unseen)]
-        if n_escaped:
-            notes.append(
-                f"Put ' before {n_escaped:,} cell(s) that a spreadsheet would run as formulas."
-            )
-        if self.history.query and not reading.get("query"):
-            notes.append(
-                f"The fit read --query {shlex.quote(self.history.query)}, and this did not."
-            )
-        return n_rows, notes
 
     def rules(self) -> "pd.DataFrame":
         """The rules as a table: each one's whole definition, rows, rate, interval and lift."""
@@ -206,7 +176,7 @@ class Model:
         from dido_mine.domains.reading.vocabulary import checked_expressions
 
         table = RemoteTable(server := Spark(frame))
-        with self._naming_query():
+        with naming_query(self.history.query):
             if not frame.isStreaming:
                 warn_of(checked_expressions(table, self.tested_columns)[1])
             # The frame is lazy, and may give other rows than those that were just checked.
@@ -220,18 +190,8 @@ class Model:
         # Imported here, since printing and exporting have no use for Arrow.
         from dido_mine.domains.reading.frames import frame_cases
 
-        with self._naming_query():
+        with naming_query(self.history.query):
             return frame_cases(frame, self.tested_columns)
-
-    @contextmanager
-    def _naming_query(self) -> Iterator[None]:
-        try:
-            yield
-        except MissingColumnError as error:
-            if not self.history.query:
-                raise
-            option = f"--query {shlex.quote(self.history.query)}"
-            raise DidoError(f"{error} The fit read a query, which may make it: {option}") from None
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -11,8 +11,7 @@ import duckdb
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError
-from dido_connectors.files import TEMPORARY
-from dido_connectors.waiting import Result, interruptibly
+from dido_connectors.waiting import TEMPORARY, Result, interruptibly
 
 if TYPE_CHECKING:
     import pyarrow as pa

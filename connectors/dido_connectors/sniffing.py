@@ -1,6 +1,7 @@
 """Tells from a column's cells whether they are numbers, times, booleans or words."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime
@@ -16,7 +17,6 @@ from dido_connectors.spelling import (
     PADDING,
     WHOLE,
     WRITTEN,
-    Kind,
     Spelling,
     is_number,
     pattern,
@@ -24,13 +24,21 @@ from dido_connectors.spelling import (
 )
 from dido_connectors.table import Field
 
-_ORDERS = [
-    f"{a}{m}{b}{m}{y}" for a, b in (("%d", "%m"), ("%m", "%d")) for y in ("%Y", "%y") for m in "/.-"
-]
+_DAY_FIRST = [f"%d{mark}%m{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"]
+_MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"]
 _NAMED_MONTH = ["%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%b %d, %Y", "%b %d %Y", "%d%b%Y"]
 _NAMED_MONTH += ["%d%b%y", "%d/%b/%Y", "%b %Y", "%b-%Y"]
 DATES = [
-    *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%m/%Y", *_ORDERS, *_NAMED_MONTH),
+    *(
+        "%Y/%m/%d",
+        "%Y.%m.%d",
+        "%Y-%m-%d",
+        "%Y-%m",
+        "%m/%Y",
+        *_DAY_FIRST,
+        *_MONTH_FIRST,
+        *_NAMED_MONTH,
+    ),
     *(date.replace("%b", "%B") for date in _NAMED_MONTH),
 ]
 CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]
@@ -48,6 +56,7 @@ _ANY_AMOUNT = re.compile(
 )
 """Like `_ANY_TIME`, what looks like a measurement in a spelling that is not read."""
 _CODE = re.compile(r'(=")?(0[0-9][0-9.]*|[0-9]+E[0-9]+|[+][0-9]{8,}|-?[0-9]{19,})"?')
+_INTEGER = re.compile("-?(0|[1-9][0-9]{0,18})")
 _LETTERED_CODE = re.compile(r"[A-Z][A-Z0-9./ -]*\d\w*")
 
 UNSURE = "unsure"
@@ -66,43 +75,30 @@ def sniff(
     before any other that fits.
     """
     expected = expected or Field(name, None)
-    rows: dict[str, int] = {}
-    for cell, count in cells.items():
-        if cell is not None:
-            rows[cell.strip(PADDING)] = count + rows.get(cell.strip(PADDING), 0)
+    rows: Counter[str] = Counter()
+    for cell in cells.keys() - {None}:
+        rows[str(cell).strip(PADDING)] += cells[cell]
     values = sorted(cell for cell in rows if cell.lower() not in MISSING)
-    if expected.spelling.strays:
-        values = list(filter(is_number, values))
+    values = list(filter(is_number, values)) if expected.spelling.strays else values
     marks = tuple(sorted(rows.keys() - values))
     tidy = rows.keys() == cells.keys() - {None} and "" not in rows
     text = Field(name, "text", Spelling("" if tidy else WRITTEN))
-    if expected.kind == "text" or not (values or expected.kind):
+    # Beside marks, long codes would be read as doubles, and run together.
+    is_long_code = expected.coded and marks and any(v[15:] and v.isdigit() for v in values)
+    if expected.kind == "text" or not (values or expected.kind) or is_long_code:
         return text
-    if not values:
-        form = DECIMAL_POINT if expected.spelling.strays else WRITTEN
-        return replace(
-            expected, spelling=Spelling(form, strays=expected.spelling.strays), marks=marks
-        )
 
-    if all(value.lower() in ("true", "false") for value in values):
+    if not values and expected.kind != "number":
+        field = Field(name, expected.kind)
+    elif values and all(value.lower() in ("true", "false") for value in values):
         field = Field(name, "boolean")
     else:
-        field = (
-            _as_numbers(text, values, mark, expected) or _as_times(text, values, expected) or text
-        )
-    if field.spelling.form == WHOLE and marks and expected.coded and max(map(len, values)) > 15:
-        return text  # Beside such marks they would be doubles, and run together.
+        field = _as_numbers(text, values, mark, expected) or _as_times(text, values, expected)
     if field.kind == "text":
         return field if field.doubt or field.remark else _nearly_measured(text, values, rows)
-    return (
-        replace(field, spelling=_untidy(field.spelling), marks=marks)
-        if marks or not tidy
-        else field
-    )
-
-
-def _untidy(spelling: Spelling) -> Spelling:
-    return replace(spelling, form=WRITTEN) if spelling.form in ("", WHOLE) else spelling
+    if (marks or not tidy) and field.spelling.form in ("", WHOLE):
+        field = replace(field, spelling=Spelling(WRITTEN))
+    return replace(field, marks=marks)
 
 
 def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> Field | None:
@@ -112,9 +108,7 @@ def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> F
         for form in ("", DECIMAL_POINT, DECIMAL_COMMA)
         if all(map(re.compile(pattern("number", form, PERCENT)).fullmatch, lowered))
     ]
-    is_whole = all(
-        re.fullmatch("-?(0|[1-9][0-9]{0,18})", v) and abs(int(v)) < 2**63 for v in values
-    )
+    is_whole = all(_INTEGER.fullmatch(value) and abs(int(value)) < 2**63 for value in values)
     if is_whole and not learned.strays:
         return Field(text.name, "number", Spelling(WHOLE))
     if not fitting or (expected.kind != "number" and any(map(_CODE.fullmatch, values))):
@@ -125,13 +119,9 @@ def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> F
     if marked and DECIMAL_POINT in fitting and DECIMAL_COMMA in fitting:
         # Each mark has three digits after it, so only the fit or the other numbers can tell.
         mark = learned.form if learned.form in (DECIMAL_POINT, DECIMAL_COMMA) else mark
-        if (
-            mark == DECIMAL_COMMA
-            and expected.kind
-            and learned.form in ("", WRITTEN)
-            and "." in marked
-        ):
-            mark = UNSURE  # The fit's points marked decimals.
+        had_points = expected.kind and learned.form in ("", WRITTEN)
+        if mark == DECIMAL_COMMA and had_points and "." in marked:
+            mark = UNSURE
         if mark == DECIMAL_COMMA:
             fitting = [DECIMAL_COMMA]
         elif mark == UNSURE or (not mark and "," in marked):
@@ -142,7 +132,7 @@ def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> F
         return Field(text.name, "number")
     percent = (learned.percent or PERCENT) if any("%" in value for value in values) else None
     spelling = Spelling(fitting[0] or DECIMAL_POINT, percent, strays=learned.strays)
-    odd = max(values, key=lambda value: len(set(value) - set("0123456789")))
+    odd = max(values, key=lambda value: len(set(value) - set("0123456789")), default="0")
     remark = f"{odd!r} read as {read_cell(odd, 'number', spelling):.15g}" * bool(fitting[0])
     return Field(text.name, "number", spelling, remark=remark)
 
@@ -156,19 +146,19 @@ def _alike(values: list[str], expected: Field) -> str:
     return ""
 
 
-def _as_times(text: Field, values: list[str], expected: Field) -> Field | None:
-    if expected.coded or not any(char.isdigit() for char in values[0]):
-        return None
-    if _all_fit(values, "time", Spelling()):
+def _as_times(text: Field, values: list[str], expected: Field) -> Field:
+    if expected.coded or not any(map(str.isdigit, values[0])):
+        return text
+    if _all_fit(values, Spelling()):
         is_tidy = not any(re.search(r"[^\d:. Tt]", value[10:]) for value in values)
         return Field(text.name, "time", Spelling("" if is_tidy else OFFSETS))
     clocks = CLOCKS[1:] if any(":" in value for value in values) else CLOCKS[:1]
     forms = [date + clock for date in DATES for clock in clocks]
-    fitting = [Spelling(form) for form in forms if _all_fit(values, "time", Spelling(form))]
-    if is_learned := "%" in expected.spelling.form and _all_fit(values, "time", expected.spelling):
+    fitting = [Spelling(form) for form in forms if _all_fit(values, Spelling(form))]
+    if is_learned := "%" in expected.spelling.form and _all_fit(values, expected.spelling):
         fitting = [expected.spelling]
     if not fitting:
-        return None
+        return text
     times, others = (_times(values, spelling) for spelling in (fitting[0], fitting[-1]))
     if unclear := next((v for v, a, b in zip(values, times, others, strict=True) if a != b), None):
         doubt = f"no value tells whether {unclear!r} has the day or the month first"
@@ -195,9 +185,9 @@ def _first_year(years: Iterable[int]) -> int | None:
     return free[len(free) // 2] - 99 if free else None
 
 
-def _all_fit(values: Collection[str], kind: Kind, spelling: Spelling) -> bool:
+def _all_fit(values: Collection[str], spelling: Spelling) -> bool:
     try:
-        return all(read_cell(value, kind, spelling) is not None for value in values)
+        return all(read_cell(value, "time", spelling) is not None for value in values)
     except (ValueError, OverflowError):
         return False
 
@@ -219,14 +209,12 @@ def _nearly_measured(text: Field, values: list[str], rows: Mapping[str, int]) ->
         lettered = list(filter(_LETTERED_CODE.fullmatch, strays))
         if 2 * len(lettered) > len(strays) > FEW_STRAYS:
             codes += lettered
-        is_amount = len(values) >= VERY_MANY_VALUES and 2 * sum("." in v for v in values) > len(
-            values
-        )
+        is_amount = 2 * sum("." in value for value in values) > len(values) >= VERY_MANY_VALUES
         if codes and not (is_amount and len(codes) <= FEW_STRAYS):
             return replace(text, remark=f"read as categories, since {codes[0]!r} is a code")
         advice = ", or read words as missing with --numeric" * (what == "numbers" and fewest == 1)
         if not (strays := strays or codes) or fewest > 1:
-            doubt = f"its {what}, from {values[0]!r} to {values[-1]!r}, fit no one spelling that is read"
+            doubt = f"its {what}, from {values[0]!r} to {values[-1]!r}, fit no one spelling"
             model = "1234.5" if what == "numbers" else "YYYY-MM-DD HH:MM"
             return replace(text, doubt=f"{doubt}. Write them all as {model}")
         if n_fitting >= MANY_VALUES:

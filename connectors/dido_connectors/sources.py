@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ import duckdb
 import sqlglot
 
 from dido_connectors.database import scan_database, scan_query
-from dido_connectors.duck import PARQUET_OUTPUTS, DuckTable
+from dido_connectors.duck import DuckTable
 from dido_connectors.engine import Engine, explained, quoted, start_engine
 from dido_connectors.errors import DidoError
 from dido_connectors.ordering import natural_order
@@ -25,6 +24,7 @@ from dido_connectors.scan import POSITION
 from dido_connectors.table import Reading, Table
 from dido_connectors.text.table import open_text, open_workbooks
 
+PARQUET_SUFFIXES = (".parquet", ".pq")
 SIGNATURES = {
     rb"PAR1": "Parquet",
     rb".{8}DUCK..\0\0": "DuckDB",
@@ -124,7 +124,7 @@ def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
     if path.is_file():
         return (path,)
     if path.is_dir():
-        found = [file for file in path.rglob("*") if file.suffix.lower() in (*PARQUET_OUTPUTS, "")]
+        found = [file for file in path.rglob("*") if file.suffix.lower() in (*PARQUET_SUFFIXES, "")]
         missing = f"There are no Parquet files in {path}. Name a file, or a pattern such as *.csv."
     elif path.exists():
         raise DidoError(f"Cannot read {path}: it is not an ordinary file. Save the data first.")
@@ -155,20 +155,6 @@ def _root(source: str | os.PathLike[str]) -> Path | None:
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(256)
-
-
-def check_outside(output: Path, source: str) -> None:
-    """Refuse an output that the next reading of a folder or a pattern would take for input."""
-    if engine_of(source):
-        return
-    path, file = Path(source).expanduser().resolve(), output.expanduser().resolve()
-    if path.is_dir():
-        joins = file.is_relative_to(path) and file.suffix.lower() in PARQUET_OUTPUTS
-    else:
-        in_reach = "**" in source or len(file.parts) == len(path.parts)
-        joins = not path.exists() and in_reach and fnmatch(str(file), str(path).replace("**/", "*"))
-    if joins:
-        raise DidoError(f"Cannot write {output}: it would be part of {source}. Write it elsewhere.")
 
 
 def _format(paths: tuple[Path, ...]) -> str:

@@ -1,11 +1,15 @@
 """Waiting for an engine in a way that Ctrl-C can always end."""
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from pathlib import Path
 from threading import Thread
 from typing import TypeVar
 
 Result = TypeVar("Result")
+TEMPORARY: deque[Path] = deque(maxlen=100)
+"""The latest temporary files and folders, for a process that must end without unwinding."""
 
 
 def interruptibly(ask: Callable[[], Result], cancel: Callable[[], object]) -> Result:

@@ -55,12 +55,12 @@ def explore(
     if plot and plot.suffix.lower() != ".svg":
         raise BadParameter("The file's name must end in .svg.", param_hint="'--plot'")
 
-    from dido_connectors.files import check_output, replacing
     from dido_mine import exploring
     from dido_mine.cli.curves import Curves
     from dido_mine.domains.worlds import WORLDS
     from dido_mine.export.measures.figures import percent
     from dido_mine.learn.kernels.compiling import announcing
+    from dido_mine.outputs import check_output, replacing
 
     if plot:
         check_output(plot, inputs=[])

@@ -34,8 +34,8 @@ def export(
     if format not in ("sql", "html") and (dialect or table):
         raise BadParameter("--dialect and --table need --format sql or html.")
 
-    from dido_connectors.files import replacing
     from dido_mine.model import load
+    from dido_mine.outputs import replacing
 
     rendering = load(model_file).export(format, dialect=dialect or "duckdb", table=table or "cases")
     if output:

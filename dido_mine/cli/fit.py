@@ -129,11 +129,11 @@ def fit(
         _show_schema(source, target, reading, uses, as_json)
         return
 
-    from dido_connectors.files import check_output, replacing
     from dido_connectors.sources import find_files
     from dido_mine import fitting
     from dido_mine.export.records import summary
     from dido_mine.learn.kernels.compiling import announcing
+    from dido_mine.outputs import check_output, replacing
 
     # Checked first, so that a bad path does not cost a whole fit.
     files = [check_output(file, find_files(source)) for file in (output, report_file) if file]

@@ -29,17 +29,17 @@ def predict(
 
     Example: dido-mine predict model.json cases.parquet -o scored.csv
     """
-    from dido_connectors.files import check_output
-    from dido_connectors.sources import check_outside
     from dido_mine.model import load
+    from dido_mine.outputs import check_output
+    from dido_mine.predicting import check_outside, write_predictions
 
     model = load(model_file)
     check_output(output, inputs=[model_file])
     check_outside(output, source)
     reading = {"table": table, "query": query, "where": where, "encoding": encoding}
     with progress("Predicting"):
-        n_rows, notes = model._write_predictions(
-            source, output, explain, header=not no_header, **reading
+        n_rows, notes = write_predictions(
+            model, source, output, explain, header=not no_header, **reading
         )
     for note in notes:
         remark(printable(note))

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from threading import Thread
 
-from dido_connectors.files import TEMPORARY
+from dido_connectors.waiting import TEMPORARY
 
 INTERRUPTED = 130
 PATIENCE = 1.5

@@ -138,7 +138,7 @@ def test_sigterm_removes_an_output_that_is_stuck_half_written(scratch):
 
 STUCK_IN_A_KERNEL = """
 import numba
-from dido_connectors.files import replacing
+from dido_mine.outputs import replacing
 from dido_mine.cli import app, main
 
 @numba.njit("i8(i8)", nogil=True)

@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dido_mine import DidoError, fit
+from dido_mine.predicting import write_predictions
 from engines.awkward import ODD, awkward_table, written_table
 
 
@@ -65,7 +66,7 @@ def test_a_group_stays_on_one_side(engine):
 
 
 def test_predictions_are_written_beside_the_input(engine, model, tmp_path):
-    model._write_predictions(output=tmp_path / "scored.parquet", explain=False, **engine("awkward"))
+    write_predictions(model, output=tmp_path / "scored.parquet", **engine("awkward"))
     scored, table = pq.read_table(tmp_path / "scored.parquet").sort_by("id"), awkward_table()
     assert scored["dido_rule"].to_pylist() == model.apply(table).tolist()
     for name in (ODD, "single", "price", "seen", "zoned"):

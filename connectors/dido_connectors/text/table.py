@@ -8,7 +8,6 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from dido_connectors.casting import SHORTCUTS
 from dido_connectors.duck import DuckTable
 from dido_connectors.engine import Engine, EngineError, literal, quoted
 from dido_connectors.errors import DidoError
@@ -27,17 +26,6 @@ from dido_connectors.text.staging import Stager
 LARGE_FILE = 1 << 21
 """From this many bytes on, DuckDB reads a plain file itself, which is several times as fast."""
 MOST_NOTES = 8
-_DECIMALS = "length({0}) - nullif(strpos({0}, '.'), 0)"
-LOSSLESS = {
-    "BIGINT": "count({0}) = count_if(TRY_CAST({0} AS BIGINT)::VARCHAR = {0})",
-    "BOOLEAN": "count({0}) = count_if(lower({0}) IN ('true', 'false'))",
-    "DOUBLE": "count({0}) = count_if(CASE"
-    " WHEN length({0}) < 16 AND regexp_full_match({0}, '-?(0|[1-9][0-9]*)([.][0-9]+)?') THEN true"
-    " ELSE TRY_CAST({0} AS DOUBLE)::VARCHAR = {0} END)"
-    f" AND (min({_DECIMALS}) = max({_DECIMALS})"
-    " OR NOT bool_or({0} LIKE '%._%0' AND {0} NOT LIKE '%e%'))",
-}
-"""Whether a type holds all that a column's cells say. In 1.10 beside 1.2, the zero says a thing."""
 
 
 class TextTable(DuckTable):
@@ -52,7 +40,7 @@ class TextTable(DuckTable):
         ]
         check_names(names)
         self._stager = Stager(engine, cells, names, first.sheet, how)
-        self._is_workbook = first.sheet.numeric is not None
+        self.is_workbook = first.sheet.numeric is not None
         notes = list(dict.fromkeys(note for layout in layouts for note in layout.notes))
         if len(notes) > MOST_NOTES:
             notes[MOST_NOTES:] = [f"And {len(notes) - MOST_NOTES:,} more such lines."]
@@ -66,24 +54,13 @@ class TextTable(DuckTable):
     def value(self, name: str) -> exp.Expr:
         return self.scan.column(name)
 
-    def _escape_formulas(self, rows: str, cells: dict[str, str]) -> int:
-        # A formula in a text file was one already.
-        return super()._escape_formulas(rows, cells) if self._is_workbook else 0
-
-    def _as_given(self, is_typed: bool) -> tuple[str, dict[str, str]]:
+    def as_given(self) -> tuple[str, dict[str, str]]:
         stager, aliases = self._stager, self.scan.aliases
         values = [f"{stager.value(name)} AS {quoted(aliases[name])}" for name in stager.needed]
         written = {name: quoted(f"dido cell {cell}") for name, cell in stager.sources.items()}
         values += [f"{cell} AS {written[name]}" for name, cell in stager.sources.items()]
-        rows = f"(FROM (SELECT {', '.join(values)} FROM {stager.cells}) WHERE {self.condition})"
-        readings = {n: (f.kind or "", f.spelling.form) for n, f in self.fields.items() if is_typed}
-        types = {name: SHORTCUTS.get(reading, ("", ""))[1] for name, reading in readings.items()}
-        if types := {name: type_ for name, type_ in types.items() if type_ in LOSSLESS}:
-            tests = ", ".join(LOSSLESS[type_].format(written[n]) for n, type_ in types.items())
-            [verdicts] = self.engine.rows(f"SELECT {tests} FROM {rows}", self._reading)
-            for (name, type_), is_lossless in zip(types.items(), verdicts, strict=True):
-                written[name] += f"::{type_}" * bool(is_lossless)
-        return rows, {aliases[name]: cell for name, cell in written.items()}
+        both = f"SELECT {', '.join(values)} FROM {stager.cells}"
+        return f"(FROM ({both}) WHERE {self.condition})", written
 
 
 def open_text(engine: Engine, paths: Sequence[Path], how: Reading) -> TextTable:

@@ -1,7 +1,8 @@
 """Replays a stored schema on an opened table, which may be in another format than the first."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+import shlex
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from sqlglot import exp
@@ -18,6 +19,18 @@ SQL_TYPES = {"number": "DOUBLE", "time": "TIMESTAMP", "text": "TEXT", "boolean":
 
 class MissingColumnError(DidoError):
     """The rules test a column that the data lacks."""
+
+
+@contextmanager
+def naming_query(query: str) -> Iterator[None]:
+    """Add the fit's query, if it had one, to the error for a missing column."""
+    try:
+        yield
+    except MissingColumnError as error:
+        if not query:
+            raise
+        option = f"--query {shlex.quote(query)}"
+        raise DidoError(f"{error} The fit read a query, which may make it: {option}") from None
 
 
 def expecting(columns: Iterable[Column]) -> Callable[[Sequence[str]], dict[str, Field]]:

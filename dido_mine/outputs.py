@@ -3,17 +3,15 @@
 import os
 import secrets
 import shutil
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
 from dido_connectors.errors import DidoError
+from dido_connectors.waiting import TEMPORARY
 
 PathLike: TypeAlias = str | os.PathLike[str]
-TEMPORARY: deque[Path] = deque(maxlen=100)
-"""The latest temporary files and folders, for a process that must end without unwinding."""
 
 
 @contextmanager

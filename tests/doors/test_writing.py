@@ -3,8 +3,9 @@ import pytest
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError
-from dido_connectors.files import replacing
 from dido_connectors.sources import open_table
+from dido_mine.outputs import replacing
+from dido_mine.predicting import write_copy
 
 TEXT = 'zip,price,day,note,size\n02134,1.50,31/01/2024, as typed ,NA\n10001,2,01/02/2024,"a,b",3\n'
 ONE = {"one": exp.convert(1)}
@@ -18,8 +19,8 @@ def source(tmp_path):
 
 def test_cells_pass_through_as_written(source, tmp_path):
     with open_table(source) as table:
-        table.write(tmp_path / "out.csv", ONE)
-        table.write(tmp_path / "out.parquet", ONE)
+        write_copy(table, tmp_path / "out.csv", ONE)
+        write_copy(table, tmp_path / "out.parquet", ONE)
     lines = (tmp_path / "out.csv").read_text().splitlines()
     assert [line.rsplit(",", 1)[0] for line in lines] == TEXT.splitlines()
     first = pq.read_table(tmp_path / "out.parquet").to_pylist()[0]
@@ -31,7 +32,7 @@ def test_an_input_is_never_replaced(source, tmp_path):
     with open_table(source) as table:
         for path in (source, tmp_path / "link.csv"):
             with pytest.raises(DidoError, match="is an input"):
-                table.write(path, ONE)
+                write_copy(table, path, ONE)
     assert source.read_text() == TEXT
 
 
@@ -46,7 +47,7 @@ def test_an_input_is_never_replaced(source, tmp_path):
 )
 def test_a_failed_write_leaves_nothing(source, tmp_path, name, added, message):
     with open_table(source) as table, pytest.raises(DidoError, match=message):
-        table.write(tmp_path / name, added)
+        write_copy(table, tmp_path / name, added)
     assert list(tmp_path.iterdir()) == [source]
 
 

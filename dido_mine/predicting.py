@@ -1,0 +1,158 @@
+"""The `predict` command's job: a copy of a table with each row's prediction, and nothing lost."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from sqlglot import exp
+
+from dido_connectors.duck import DuckTable
+from dido_connectors.engine import distinct_names, literal, parquet_options, quoted, sql
+from dido_connectors.errors import DidoError
+from dido_connectors.remote.addresses import engine_of
+from dido_connectors.sources import PARQUET_SUFFIXES, open_table
+from dido_connectors.spelling import WHOLE
+from dido_mine.domains.reading.replay import expecting, naming_query
+from dido_mine.domains.reading.vocabulary import checked_expressions
+from dido_mine.export.programs.added import added_columns
+from dido_mine.export.words.spreadsheets import LIVE_FORMULA
+from dido_mine.model import Model
+from dido_mine.outputs import replacing
+
+TEXT_OUTPUTS = {
+    ".csv": "FORMAT csv",
+    ".csv.gz": "FORMAT csv, COMPRESSION gzip",
+    ".tsv": "FORMAT csv, DELIMITER '\t'",
+}
+LOSSLESS_TYPES = """
+    SELECT name, CASE
+        WHEN bool_and(is_whole) THEN 'BIGINT'
+        WHEN bool_and(cell > 'A' AND lower(cell) IN ('true', 'false')) THEN 'BOOLEAN'
+        WHEN bool_and(is_exact) AND (min(decimals) = max(decimals) OR NOT bool_or(is_padded))
+        THEN 'DOUBLE' ELSE 'VARCHAR' END
+    FROM (
+        SELECT name, cell, strlen(cell) - nullif(strpos(cell, '.'), 0) AS decimals,
+            CASE WHEN decimals IS NULL THEN TRY_CAST(cell AS BIGINT)::VARCHAR = cell END
+            IS TRUE AS is_whole,
+            CASE WHEN strlen(cell) < 16 AND (is_whole OR regexp_full_match(cell, '{decimal}'))
+            THEN true ELSE TRY_CAST(cell AS DOUBLE)::VARCHAR = cell END IS TRUE AS is_exact,
+            decimals > 1 AND suffix(cell, '0') AND NOT contains(cell, 'e') AS is_padded
+        FROM (UNPIVOT (SELECT {cells} FROM {rows}) ON COLUMNS(*) INTO NAME name VALUE cell)
+    ) GROUP BY name
+"""
+"""The type that holds all that a column's cells say. In 1.10 beside 1.2, the zero says a thing."""
+DECIMAL = "-?(0|[1-9][0-9]*)[.][0-9]+"
+
+
+def write_predictions(
+    model: Model, source: Any, output: Path, explain: bool = False, **reading: Any
+) -> tuple[int, list[str]]:
+    """Gives the number of rows, and what the user should hear."""
+    is_typed = output.name.lower().endswith(PARQUET_SUFFIXES)
+    reading |= {"expect": expecting(model.tested_columns), "only_expected": True, "copying": True}
+    with naming_query(model.history.query), open_table(source, **reading) as table:
+        assert isinstance(table, DuckTable)
+        columns, unseen = checked_expressions(table, model.tested_columns)
+        explained = model.schema if explain else None
+        added = added_columns(model.network, columns, explained, for_spreadsheets=not is_typed)
+        n_rows, n_escaped = write_copy(table, output, added)
+    notes = [*table.notes, *map(str, unseen)]
+    if n_escaped:
+        notes.append(f"Put ' before {n_escaped:,} cell(s) that a spreadsheet would run.")
+    if model.history.query and not reading.get("query"):
+        notes.append(f"The fit read --query {shlex.quote(model.history.query)}, and this did not.")
+    return n_rows, notes
+
+
+def check_outside(output: Path, source: str) -> None:
+    """Refuse an output that the next reading of a folder or a pattern would take for input."""
+    if engine_of(source):
+        return
+    path, file = Path(source).expanduser().resolve(), output.expanduser().resolve()
+    if path.is_dir():
+        joins = file.is_relative_to(path) and file.suffix.lower() in PARQUET_SUFFIXES
+    else:
+        in_reach = "**" in source or len(file.parts) == len(path.parts)
+        joins = not path.exists() and in_reach and fnmatch(str(file), str(path).replace("**/", "*"))
+    if joins:
+        raise DidoError(f"Cannot write {output}: it would be part of {source}. Write it elsewhere.")
+
+
+def write_copy(table: DuckTable, path: Path, added: Mapping[str, exp.Expr]) -> tuple[int, int]:
+    """Stream a table, plus `added`, to a file. Count its rows, and its escaped formulas.
+
+    An added expression may refer to the others by name.
+    """
+    taken = {name.lower() for name in table.fields}
+    if clash := next((name for name in added if name.lower() in taken), None):
+        raise DidoError(f"The input already has a column {clash!r}. Drop or rename it.")
+    n_columns, (rows, cells), n_escaped = len(table.fields) + len(added), table.as_given(), 0
+    options = _output_options(path, n_columns)
+    names = {name: table.scan.aliases[name] for name in cells}
+    if path.name.lower().endswith(PARQUET_SUFFIXES):
+        cells |= _typed(table, rows, cells)
+    elif not table.is_text or table.is_workbook:  # A formula in a text file was one already.
+        n_escaped, escaped = _escaped(table, rows, cells)
+        headings = {name: f"'{n}" for name, n in names.items() if re.match(LIVE_FORMULA, n)}
+        cells, names, n_escaped = cells | escaped, names | headings, n_escaped + len(headings)
+    inputs = [f"{cell} AS {quoted(names[name])}" for name, cell in cells.items()]
+
+    # An expression that others use gets a subquery of its own, to be computed only once.
+    used = {column.name for value in added.values() for column in value.find_all(exp.Column)}
+    aliases = dict(zip(added, map(quoted, distinct_names(list(added))), strict=True))
+    outputs = {name: f"{sql(value)} AS {aliases[name]}" for name, value in added.items()}
+    for name in filter(used.__contains__, added):
+        rows, outputs[name] = f"(SELECT *, {outputs[name]} FROM {rows})", aliases[name]
+    query = f"SELECT {', '.join([*inputs, *outputs.values()])} FROM {rows}"
+    with replacing(path, table.paths) as partial, table.engine.streaming(n_columns):
+        return table.engine.copy(query, partial, options, f"write {path}"), n_escaped
+
+
+def _typed(table: DuckTable, rows: str, cells: Mapping[str, str]) -> dict[str, str]:
+    """The columns that Parquet should hold in another type than their source does."""
+    fields = table.fields.values()
+    if not table.is_text:
+        # It would round the widest integers to doubles.
+        return {f.name: f"{cells[f.name]}::VARCHAR" for f in fields if f.type.endswith("HUGEINT")}
+    tidy = (field for field in fields if field.spelling.form in ("", WHOLE))
+    if not (names := [field.name for field in tidy if field.kind in ("number", "boolean")]):
+        return {}
+    numbered = ", ".join(f'{cells[name]} AS "{place}"' for place, name in enumerate(names))
+    query = LOSSLESS_TYPES.format(cells=numbered, rows=rows, decimal=DECIMAL)
+    types = {names[int(place)]: type_ for place, type_ in table.engine.rows(query, "read types")}
+    return {name: f"{cells[name]}::{type_}" for name, type_ in types.items()}
+
+
+def _escaped(table: DuckTable, rows: str, cells: Mapping[str, str]) -> tuple[int, dict[str, str]]:
+    """The number of live formulas, and each column that has some with an apostrophe before them."""
+    fields = table.fields.values()
+    # A workbook's untested columns were judged by their first rows alone.
+    names = [f.name for f in fields if f.kind == "text" or f.type == "BLOB" or table.is_text]
+    if not (texts := [f"{cells[name]}::VARCHAR" for name in names]):
+        return 0, {}
+    numbered = ", ".join(f'{text} AS "{place}"' for place, text in enumerate(texts))
+    long = f"(UNPIVOT (SELECT {numbered} FROM {rows}) ON COLUMNS(*) INTO NAME name VALUE cell)"
+    counting = f"SELECT name::INT, count(*) FROM {long} WHERE {_is_live('cell')} GROUP BY 1"
+    counts = dict(table.engine.rows(counting, "look for formulas"))
+    return sum(counts.values()), {
+        names[n]: f"CASE WHEN {_is_live(texts[n])} THEN '''' ELSE '' END || {texts[n]}"
+        for n in counts
+    }
+
+
+def _is_live(text: str) -> str:
+    # The comparison spares most cells the slower test.
+    return f"{text} < 'A' AND regexp_matches({text}, {literal(LIVE_FORMULA)})"
+
+
+def _output_options(path: Path, n_columns: int) -> str:
+    name = path.name.lower()
+    if name.endswith(PARQUET_SUFFIXES):
+        return parquet_options(n_columns)
+    for suffix, options in TEXT_OUTPUTS.items():
+        if name.endswith(suffix):
+            return options
+    raise DidoError(f"Cannot tell what format {path} should have. End it in .csv or .parquet.")
