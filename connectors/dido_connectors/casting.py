@@ -144,19 +144,17 @@ class Casts:
 
 
 SHORTCUTS = {
-    ("number", WHOLE): ("CAST(TRY_CAST({0} AS BIGINT) AS VARCHAR) = {0}", "BIGINT"),
+    ("number", WHOLE): ("TRY_CAST({0} AS BIGINT)::VARCHAR <> {0}", "BIGINT"),
     ("number", ""): (
-        "({0} BETWEEN '1' AND ':' OR {0} BETWEEN '.' AND '0/' OR {0} BETWEEN '-.' AND '-:')"
-        " AND NOT CONTAINS({0}, '_')",
+        "{0} NOT BETWEEN '-' AND ':' OR {0} BETWEEN '00' AND '0:' OR CONTAINS({0}, '_')",
         "DOUBLE",
     ),
-    ("time", ""): (r"REGEXP_FULL_MATCH({0}, '\d{{4}}-\d\d-\d\d([ T]\d\d:[\d:.]+)?')", "TIMESTAMP"),
-    ("boolean", ""): ("LOWER({0}) IN ('true', 'false')", "BOOLEAN"),
+    ("time", ""): (r"NOT {0} ~ '\d{{4}}-\d\d-\d\d([ T]\d\d:[\d:.]+)?'", "TIMESTAMP"),
+    ("boolean", ""): ("LOWER({0}) NOT IN ('true', 'false')", "BOOLEAN"),
     ("text", ""): (
-        "{0} >= '!' AND NOT SUFFIX({0}, ' ') AND NOT SUFFIX({0}, '\t')"
-        " AND NOT CONTAINS({0}, '\xa0')",
+        "{0} < '!' OR PREFIX({0}, '\xa0') OR SUFFIX({0}, ' ') OR SUFFIX({0}, '\t') OR SUFFIX({0}, '\xa0')",
         "VARCHAR",
     ),
 }
-"""For each tidy spelling, a quick test and a type. Where both the test and a cast succeed, the
-cast gives what `Casts.value` would, in a third of the time. Any other cell takes the long way."""
+"""For each tidy spelling, a quick test for the cells that a plain cast would misread, and its type.
+On all others it gives what `Casts.value` would, or fails, in a third of the time."""

@@ -8,7 +8,6 @@ from datetime import date, datetime
 from itertools import groupby
 from typing import Final, cast
 
-from dido_connectors.errors import listed
 from dido_connectors.spelling import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
@@ -43,25 +42,11 @@ DATES = [
 ]
 CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]
 
-_FULL_DATE = re.compile(r"((19|20)\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(19|20)\d\d)(\D.*)?")
-"""Only a year of four digits sets a date apart from a part number."""
-_ANY_TIME = re.compile(
-    r"(?i)(?=.*(\d:\d\d|[a-z]{3}\W*\d\d\W*\d\d|\d\W*[a-z]{3}\W*\d\d|^\d\d?([-/])\d\d?\2\d\d\b))"
-    r"([\W\d]|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
-    r"|[ap]m|[tz]|st|nd|rd|th|[ a-z]{3,5}$)+"
-)
-_ANY_AMOUNT = re.compile(
-    r"(?=.*(\d[.,]\d|[^\w\s/:.+-]|\d ?[a-z]|-$))[^\w#]{0,3}([A-Za-z]{1,3}\W{1,2})?"
-    r"\d+([, .]\d{3})*([.,]\d+)?\W{0,2}([a-z]{1,7}|[A-Z]{1,3})?\W?"
-)
-"""Like `_ANY_TIME`, what looks like a measurement in a spelling that is not read."""
-_CODE = re.compile(r'(=")?(0[0-9][0-9.]*|[0-9]+E[0-9]+|[+][0-9]{8,}|-?[0-9]{19,})"?')
+CODE = re.compile(r'(=")?(0[0-9][0-9.]*|[0-9]+E[0-9]+|[+][0-9]{8,}|-?[0-9]{19,})"?')
 _INTEGER = re.compile("-?(0|[1-9][0-9]{0,18})")
-_LETTERED_CODE = re.compile(r"[A-Z][A-Z0-9./ -]*\d\w*")
 
 UNSURE = "unsure"
-FEW_STRAYS, MANY_VALUES, VERY_MANY_VALUES = 3, 10, 50
-NEARLY_ALL = 0.8
+FEW_VALUES = 20
 PERCENT: Final = "hundredths"
 
 
@@ -95,7 +80,7 @@ def sniff(
     else:
         field = _as_numbers(text, values, mark, expected) or _as_times(text, values, expected)
     if field.kind == "text":
-        return field if field.doubt or field.remark else _nearly_measured(text, values, rows)
+        return replace(field, sample={value: rows[value] for value in values})
     if (marks or not tidy) and field.spelling.form in ("", WHOLE):
         field = replace(field, spelling=Spelling(WRITTEN))
     return replace(field, marks=marks)
@@ -111,7 +96,7 @@ def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> F
     is_whole = all(_INTEGER.fullmatch(value) and abs(int(value)) < 2**63 for value in values)
     if is_whole and not learned.strays:
         return Field(text.name, "number", Spelling(WHOLE))
-    if not fitting or (expected.kind != "number" and any(map(_CODE.fullmatch, values))):
+    if not fitting or (expected.kind != "number" and any(map(CODE.fullmatch, values))):
         return None
     if expected.kind != "number" and fitting[0] == "" and (alike := _alike(values, expected)):
         return replace(text, remark=f"read as categories, since {alike} differ")
@@ -139,7 +124,7 @@ def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> F
 
 def _alike(values: list[str], expected: Field) -> str:
     """Two of a few values that only as numbers would be one, like the versions 1.1 and 1.10."""
-    if expected.coded or len(values) <= 2 * MANY_VALUES:
+    if expected.coded or len(values) <= FEW_VALUES:
         for number, group in groupby(sorted(values, key=float), float):
             if len(alike := list(group)) > 1 and not number.is_integer():
                 return f"{alike[0]!r} and {alike[1]!r}"
@@ -190,35 +175,3 @@ def _all_fit(values: Collection[str], spelling: Spelling) -> bool:
         return all(read_cell(value, "time", spelling) is not None for value in values)
     except (ValueError, OverflowError):
         return False
-
-
-def _nearly_measured(text: Field, values: list[str], rows: Mapping[str, int]) -> Field:
-    """One slip, or a spelling that is not read, would turn a measurement into categories."""
-    for what, fits, fewest in (
-        ("dates", _FULL_DATE.fullmatch, 1),
-        ("numbers", is_number, 1),
-        ("dates", _ANY_TIME.fullmatch, VERY_MANY_VALUES),
-        ("numbers", lambda v: is_number(v) or _ANY_AMOUNT.fullmatch(v), VERY_MANY_VALUES),
-    ):
-        strays = [value for value in values if len(value) > 60 or not fits(value)]
-        n_fitting, stray_rows = len(values) - len(strays), sum(map(rows.__getitem__, strays))
-        is_most_rows = stray_rows < (1 - NEARLY_ALL) * sum(map(rows.__getitem__, values))
-        if n_fitting < fewest or not (n_fitting > len(strays) or is_most_rows):
-            continue
-        codes = list(filter(_CODE.fullmatch, values))
-        lettered = list(filter(_LETTERED_CODE.fullmatch, strays))
-        if 2 * len(lettered) > len(strays) > FEW_STRAYS:
-            codes += lettered
-        is_amount = 2 * sum("." in value for value in values) > len(values) >= VERY_MANY_VALUES
-        if codes and not (is_amount and len(codes) <= FEW_STRAYS):
-            return replace(text, remark=f"read as categories, since {codes[0]!r} is a code")
-        advice = ", or read words as missing with --numeric" * (what == "numbers" and fewest == 1)
-        if not (strays := strays or codes) or fewest > 1:
-            doubt = f"its {what}, from {values[0]!r} to {values[-1]!r}, fit no one spelling"
-            model = "1234.5" if what == "numbers" else "YYYY-MM-DD HH:MM"
-            return replace(text, doubt=f"{doubt}. Write them all as {model}")
-        if n_fitting >= MANY_VALUES:
-            doubt = f"it holds {what}, but also {listed(strays, 4)}. Correct or empty such cells"
-            return replace(text, doubt=doubt + advice)
-        return replace(text, remark=f"read as categories, since {strays[0]!r} is among its {what}")
-    return text

@@ -33,6 +33,8 @@ class Field:
     """What was seen to stand for a missing value. A blank is the empty string."""
     doubt: str = ""
     """Why the column was left as text, though it looks like something else."""
+    sample: Mapping[str, int] = field(default_factory=dict)
+    """For text whose kind was told from its cells, the values looked at, with their rows."""
     type: str = ""
     """What its engine calls its type."""
     collation: str = ""

@@ -124,7 +124,7 @@ def test_names_that_clash_with_each_other_or_with_the_engine(tmp_path):
         ("", None, {}, "no Parquet files"),
         ("t.csv", b"", {}, "is empty"),
         ("t.parquet", b"PAR1 and no more", {}, "Cannot read"),
-        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n" * 99)[:-12], {}, "cut short"),
+        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n" * 99, mtime=0)[:-12], {}, "cut short"),
         ("t.xlsx", b"PK\x03\x04", {}, "not a readable Excel"),
         ("t.db", b"SQLite format 3\0", {}, "SQLite"),
         ("t.json", b'[{"a": 1}]', {}, "JSON"),

@@ -268,7 +268,8 @@ def test_a_collation_that_ignores_case_changes_nothing(postgres_url):
 
     with psycopg.connect(postgres_url, autocommit=True) as connection:
         connection.execute("""
-            CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+            CREATE COLLATION blind
+                (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
             CREATE TABLE collated AS SELECT
                 (ARRAY['a', 'A', 'á'])[n % 3 + 1] COLLATE blind AS x, n % 3 AS y
             FROM generate_series(1, 300) AS n

@@ -100,7 +100,7 @@ SPELLED = [
     (*named("a"), ["", "a\xa0", "A"]),
     (*named("pena", key="pena"), [None, "PENA", "peña"]),
     (*named("Пётр", key="пётр"), [None, "ПЁТР", "петр"]),
-    (*named("Οδος", key="οδοσ"), [None, "ΟΔΟΣ", "οδο"]),  # noqa: RUF001
+    (*named("Οδος", key="οδοσ"), [None, "ΟΔΟΣ", "οδο"]),
     (*named("İzmir", key="izmir"), [None, "İZMİR", "izmit"]),
     (*named("😀"), [None, "😀", "😁"]),
     (*named("${x} {y}"), [None, "${x} {y}", " {y}"]),

@@ -1,4 +1,4 @@
-"""Files as programs and people really write them give the rules of a clean one, or one true line."""
+"""Files as programs and people write them give the values of a clean one, or one true line."""
 
 import json
 import zipfile
@@ -222,7 +222,7 @@ def test_a_percentage_is_the_same_in_a_workbook_and_its_csv(scale):
 
 def test_percentages_are_refused_where_the_fit_saw_larger_numbers():
     model = fit(CASES, "y")
-    with pytest.raises(DidoError, match="40 or 0.4"):
+    with pytest.raises(DidoError, match=r"40 or 0\.4"):
         model.evaluate(saved("age,y\n45%,1\n"))
     with pytest.raises(DidoError, match="'45%'"):
         model.predict(pd.DataFrame({"age": ["45%"]}))
@@ -376,6 +376,6 @@ def test_cuts_that_cannot_be_one_number(command):
     "condition", ["random() < 0.5", "uuid()::TEXT < '8'", "age IN (FROM range(99) USING SAMPLE 9)"]
 )
 def test_a_random_choice_of_rows_is_refused(condition, option):
-    with pytest.raises(DidoError, match="same rows each time|not a condition"):
+    with pytest.raises(DidoError, match=r"same rows each time|not a condition"):
         fit(CASES, "y", **{option: condition})
     assert fit(CASES, "y", where="region <> 'random()'").n_rows == N

@@ -20,7 +20,7 @@ from dido_connectors.errors import DidoError, find_name
 if TYPE_CHECKING:
     from _csv import Reader
 
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 DELIMITERS = "\t;|,"
 """In order of preference, since commas also turn up in numbers and in words."""
 SPACES = " "
@@ -61,7 +61,7 @@ def text_sheet(
 
         sample = _telling_bytes(path, head_only)
         found = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)
-        encoding = found["encoding"] or "ascii"
+        encoding = found["encoding"] or "utf-8"
         if encoding == "cp1252" and (word := re.search(rb"\w*[\x80-\xff][\w\x80-\xff]*", sample)):
             example = word[0][:30].decode(encoding, "replace")
             notes = (
@@ -72,7 +72,7 @@ def text_sheet(
     # As in `1, "Smith, J."`, where the quote counts only if the space is skipped.
     spaced = any(re.search(f'{re.escape(delimiter)} +"[^"]', line) for line in head)
     rows = _rows(path, _lines(path, encoding, backslashes), delimiter, spaced)
-    return Sheet(path, rows, delimiter, encoding in ENCODINGS[:3], notes)
+    return Sheet(path, rows, delimiter, encoding in ENCODINGS[:2], notes)
 
 
 def is_gzip(path: Path) -> bool:
@@ -91,13 +91,11 @@ def _bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _telling_bytes(path: Path, head_only: bool) -> bytes:
-    """The first lines that are not all ASCII, since ASCII is the same in most encodings."""
+    """The first lines that are not plain ASCII, which is the same in most encodings."""
     with _bytes(path) as file:
         blocks = iter(lambda: file.read(BLOCK) + file.readline(2 * BLOCK), b"")
-        first = next(blocks, b"")
-        if head_only or not first.isascii() or b"\0" in first:
-            return first
-        return next((block for block in blocks if not block.isascii()), first)
+        blocks = islice(blocks, 1 if head_only else None)
+        return next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
 
 
 def _lines(path: Path, encoding: str, backslashes: bool) -> Iterator[str]:

@@ -65,7 +65,7 @@ class Stager:
     def _misfit(self, name: str) -> str:
         field, cell = self.fields[name], self.sources[name]
         if shortcut := SHORTCUTS.get(_reading(field)):
-            return f"{cell} IS NOT NULL AND ({shortcut[0].format(cell)}) IS NOT TRUE"
+            return shortcut[0].format(cell)
         if field.kind in ("text", None):
             return "false"
         misfit = CASTS.misfit(cell, field.kind, field.spelling)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlglot import exp
 
+from dido_connectors.casting import typed
 from dido_connectors.duck import DuckTable
 from dido_connectors.engine import Engine, EngineError, literal, quoted
 from dido_connectors.errors import DidoError
@@ -52,7 +53,11 @@ class TextTable(DuckTable):
         super().__init__(engine, replace(scan, fields=fields), paths, tuple(notes))
 
     def value(self, name: str) -> exp.Expr:
-        return self.scan.column(name)
+        field, column = self.fields[name], self.scan.column(name)
+        # Staging has read every spelling, but it lets -nan through.
+        return (
+            typed(column, field) if field.kind == "number" and not field.spelling.form else column
+        )
 
     def as_given(self) -> tuple[str, dict[str, str]]:
         stager, aliases = self._stager, self.scan.aliases
@@ -135,9 +140,10 @@ def _original_cells(layouts: Sequence[Layout], how: Reading) -> str:
     labels = ", ".join(map(literal, ["", *first.labels]))
     for cell in map("c{}".format, range(min(LABEL_COLUMNS, first.width - 1))):
         # The first tests spare nearly every cell the slower ones.
-        says = f"contains({cell}, 'otal') OR contains({cell}, 'OTAL') OR {cell} BETWEEN 'S' AND 'T'"
+        says = f"{cell} >= 'A' OR suffix({cell}, 'otal')"
+        sounds = f"contains({cell}, 'otal') OR contains({cell}, 'OTAL') OR contains({cell}, 'Sum')"
         is_total = f"regexp_matches({cell}, {literal(TOTAL.pattern)}) AND {cell} NOT IN ({labels})"
-        doubts.append(f"CASE WHEN {says} THEN {is_total} END")
+        doubts.append(f"({says}) AND ({sounds}) AND {is_total}")
     filled = "true" if how.copying else f"coalesce(c0, {others}) IS NOT NULL"
     no_record = " ".join(f"WHEN {doubt} THEN error('no record')" for doubt in doubts)
     return f"(FROM {cells} WHERE CASE {no_record} ELSE {filled} END)"

@@ -10,9 +10,10 @@ from pyarrow.compute import min_max
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name, listed
-from dido_connectors.sniffing import MANY_VALUES, PERCENT, VERY_MANY_VALUES, sniff
+from dido_connectors.sniffing import PERCENT, sniff
 from dido_connectors.spelling import WHOLE, WRITTEN, Spelling, read_cell
 from dido_connectors.table import Field, Table
+from dido_mine.domains.reading.measurements import MANY_VALUES, VERY_MANY_VALUES, with_doubt
 from dido_mine.domains.reading.replay import first_misfit, typed_value
 from dido_mine.domains.reading.target import checked_cuts, refuse_measurement, refuse_too_many
 from dido_mine.domains.reading.useless import useless_columns
@@ -54,7 +55,7 @@ def survey(
     cut: Sequence[float] | str = (),
 ) -> Schema:
     """`ignore`, `categorical`, `keep` and `numeric` hold names, or patterns such as `*_id`."""
-    fields = table.fields
+    fields = {name: with_doubt(field) for name, field in table.fields.items()}
     target = find_name(target, fields)
     ignored, kept = _matching(ignore, fields) - {target}, _matching(keep, fields)
     categorical = _names(categorical)
@@ -208,7 +209,7 @@ def _sniffed(
     cells = _counts(head)
     while True:
         found = sniff(field.name, cells, expected=expected)
-        found = replace(found, alias=field.alias)
+        found = replace(with_doubt(found), alias=field.alias)
         if found.kind not in ("number", "time") or found.spelling.form == WHOLE:
             return found
         found = replace(
@@ -250,7 +251,7 @@ def _column(field: Field, nominal: bool) -> Column:
     assert field.kind is not None
     if field.doubt and not nominal:
         options = "or name the column in --ignore or --categorical"
-        raise DidoError(f"Cannot read column {field.name!r}: {field.doubt}; {options}.")
+        raise DidoError(f"Cannot read column {field.name!r}: {field.doubt}, {options}.")
     if field.kind == "time" and nominal:
         raise DidoError(f"Column {field.name!r} holds times, which cannot serve as categories.")
     nominal = field.kind != "time" and (nominal or field.coded or field.kind != "number")

@@ -1,7 +1,7 @@
 """Frozen rules on another table: how many rows of each outcome each decides, in one pass."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeAlias
 
@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name
 from dido_connectors.table import Table
-from dido_mine.domains.reading.vocabulary import Unseen, checked_expressions
+from dido_mine.domains.reading.vocabulary import Unseen, checked_expressions, label_of
 from dido_mine.domains.tables.clusters import batch, inflations
 from dido_mine.domains.tables.passes import quick_rule_number
 from dido_mine.domains.tables.sides import HOLDOUT_LOTTERY, lot
@@ -42,7 +42,17 @@ class Census:
 
 def take_census(table: Table, schema: Schema, network: Network, by: str | None = None) -> Census:
     tested = [column for column in schema.features if column.name in network.root.columns]
-    columns, new_values = checked_expressions(table, [*tested, schema.target])
+    target = schema.target
+    # Outcomes are counted anyway, so their spellings are read afterwards.
+    is_labelled_later = target.kind == "text" and target.positive is None
+    counted = (
+        replace(
+            target, merged=(), seen=target.seen and replace(target.seen, digests=None, twins=())
+        )
+        if is_labelled_later
+        else target
+    )
+    columns, new_values = checked_expressions(table, [*tested, counted])
     weight = weight_of(table, schema.weight)
     group = schema.group if schema.group in table.fields else None
     by = None if by is None else find_name(by, table.fields)
@@ -77,6 +87,8 @@ def take_census(table: Table, schema: Schema, network: Network, by: str | None =
     unseen: dict[Label, float] = defaultdict(float)
     batches = []
     for cell in cells:
+        if is_labelled_later:
+            cell["outcome"] = label_of(cell["outcome"], target)
         rule, place = cell["rule"] - 1, places.get(cell["outcome"], len(places))
         slices[cell.get("slice")][rule, place] += cell["weight"]
         batches.append((cell.get("batch", 0), rule, place, cell["weight"]))
