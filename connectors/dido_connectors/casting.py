@@ -143,18 +143,15 @@ class Casts:
         return f"STRPTIME({cell}, {self.string(form)})"
 
 
+_PADDED = "{0} < '!' OR PREFIX({0}, '\xa0') OR SUFFIX({0}, ' ') OR SUFFIX({0}, '\t')"
+_ODD_NUMBER = "{0} NOT BETWEEN '-' AND ':' OR {0} BETWEEN '00' AND '0:' OR CONTAINS({0}, '_')"
+_ODD_TIME = r"NOT REGEXP_FULL_MATCH({0}, '\d{{4}}-\d\d-\d\d([ T]\d\d:[\d:.]+)?')"
 SHORTCUTS = {
     ("number", WHOLE): ("TRY_CAST({0} AS BIGINT)::VARCHAR <> {0}", "BIGINT"),
-    ("number", ""): (
-        "{0} NOT BETWEEN '-' AND ':' OR {0} BETWEEN '00' AND '0:' OR CONTAINS({0}, '_')",
-        "DOUBLE",
-    ),
-    ("time", ""): (r"NOT {0} ~ '\d{{4}}-\d\d-\d\d([ T]\d\d:[\d:.]+)?'", "TIMESTAMP"),
+    ("number", ""): (_ODD_NUMBER, "DOUBLE"),
+    ("time", ""): (_ODD_TIME, "TIMESTAMP"),
     ("boolean", ""): ("LOWER({0}) NOT IN ('true', 'false')", "BOOLEAN"),
-    ("text", ""): (
-        "{0} < '!' OR PREFIX({0}, '\xa0') OR SUFFIX({0}, ' ') OR SUFFIX({0}, '\t') OR SUFFIX({0}, '\xa0')",
-        "VARCHAR",
-    ),
+    ("text", ""): (_PADDED + " OR SUFFIX({0}, '\xa0')", "VARCHAR"),
 }
 """For each tidy spelling, a quick test for the cells that a plain cast would misread, and its type.
 On all others it gives what `Casts.value` would, or fails, in a third of the time."""

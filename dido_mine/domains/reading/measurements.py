@@ -35,6 +35,7 @@ def with_doubt(field: Field) -> Field:
     """The field, with the reason not to take it for categories, if there is one."""
     if field.doubt or field.remark:
         return field
+    fits: Callable[[str], object]
     for what, fits in (("dates", _FULL_DATE.fullmatch), ("numbers", is_number)):
         if (strays := _strays(field, fits)) is not None:
             return _with_strays(field, what, strays)
