@@ -180,7 +180,8 @@ class Model:
             if not frame.isStreaming:
                 warn_of(checked_expressions(table, self.tested_columns)[1])
             # The frame is lazy, and may give other rows than those that were just checked.
-            added = added_columns(self.network, expressions(table, self.tested_columns))
+            columns = expressions(table, self.tested_columns)
+        added = added_columns(self.network, columns, dialect="spark")
         return server.with_columns({name: table.on_server(value) for name, value in added.items()})
 
     def _route(self, frame: "pd.DataFrame") -> Rows:

@@ -17,6 +17,7 @@ from dido_mine.network.sql import literal
 PREDICTION = "dido_prediction"
 RULE = "dido_rule"
 WHY = "dido_why"
+_ITEM_FROM_1 = {"duckdb": "list_extract", "spark": "element_at"}
 
 
 def added_columns(
@@ -24,6 +25,7 @@ def added_columns(
     columns: Mapping[str, exp.Expr],
     explained: Schema | None = None,
     *,
+    dialect: str = "duckdb",
     for_spreadsheets: bool = False,
 ) -> dict[str, exp.Expr]:
     """The columns in order. The others look up the rule's.
@@ -31,9 +33,12 @@ def added_columns(
     Given the schema as `explained`, the last is the deciding rule's definition.
     """
 
+    def item(array: exp.Expr) -> exp.Expr:
+        return exp.Anonymous(this=_ITEM_FROM_1[dialect], expressions=[array, exp.column(RULE)])
+
     def looked_up(values: Iterable[Label]) -> exp.Expr:
         items = [literal(inert(value) if for_spreadsheets else value) for value in values]
-        return _item(exp.Array(expressions=items))
+        return item(exp.Array(expressions=items))
 
     def why(schema: Schema) -> exp.Expr:
         usual = looked_up(definitions(schema, network))
@@ -45,7 +50,7 @@ def added_columns(
         exact = looked_up(definitions(schema, network, any_gaps=True))
         return exp.case().when(has_gap, exact, copy=False).else_(usual, copy=False)
 
-    rates = (_item(_doubles(values.tolist())) for values in network.rates.T)
+    rates = (item(_doubles(values.tolist())) for values in network.rates.T)
     return {
         PREDICTION: looked_up(network.outcomes[place] for place in network.predictions),
         RULE: quick_rule_number(network.root, columns),
@@ -75,7 +80,3 @@ def _doubles(values: list[float]) -> exp.Expr:
     """An array as one string, which costs a parser far less than a constant for each number."""
     items = exp.Split(this=literal(" ".join(map(repr, values))), expression=literal(" "))
     return exp.cast(items, "ARRAY<DOUBLE>", copy=False)
-
-
-def _item(array: exp.Expr) -> exp.Expr:
-    return exp.Bracket(this=array, expressions=[exp.column(RULE)], offset=1)
