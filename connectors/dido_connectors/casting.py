@@ -61,6 +61,7 @@ class Casts:
     )
     """The cast wants seconds, and no space before the offset."""
     PLUS_YEARS = "{0} + INTERVAL ({1}) YEAR"
+    NO_NUMBER = "CAST('not a number: ' || {0} AS FLOAT8)"
     NO_TIME = "CAST('not a time: ' || {0} AS TIMESTAMP)"
 
     def value(self, column: str, kind: Kind, spelling: Spelling) -> str:
@@ -84,11 +85,13 @@ class Casts:
 
     def number(self, column: str, spelling: Spelling) -> list[tuple[str, str]]:
         """Like `time` and `boolean`, the tests and the values of a CASE."""
-        cell, branches = self.trimmed(column), []
+        cell = self.trimmed(column)
         if spelling.form in (DECIMAL_POINT, DECIMAL_COMMA):
             plain = self.replaced(cell, replacements(spelling.form, spelling.percent))
-            branches.append((self.is_written_number(cell, spelling), self.double(plain)))
-        return branches + [(self.is_present(cell), self.double(cell))] * (not spelling.strays)
+            is_number = self.matches(cell, pattern("number", spelling.form, spelling.percent))
+            misfit = self.is_present(cell), self.NO_NUMBER.format(cell)
+            return [(is_number, self.double(plain)), *[misfit] * (not spelling.strays)]
+        return [(self.is_present(cell), self.double(cell))]
 
     def time(self, column: str, spelling: Spelling) -> list[tuple[str, str]]:
         cell, form, branches = self.trimmed(column), spelling.form, []
@@ -98,9 +101,10 @@ class Casts:
                 ahead = f"{spelling.first_year + 99} - EXTRACT(YEAR FROM {time})"
                 time = self.PLUS_YEARS.format(time, f"100 * FLOOR(({ahead}) / 100.0)")
             branches.append((self.matches(cell, pattern("time", form)), time))
+        has_offset = self.matches(cell, "[0-9]{4}-.*:[0-9.]+ ?(z|utc|[-+][0-9:]+)")
         return [
             *branches,
-            (self.has_offset(cell), self.OFFSET_TIME.format(f"UPPER({cell})")),
+            (has_offset, self.OFFSET_TIME.format(f"UPPER({cell})")),
             (f"{cell} LIKE '____-__-__%'", self.TIME.format(f"UPPER({cell})")),
             (self.is_present(cell), self.NO_TIME.format(cell)),
         ]
@@ -120,12 +124,6 @@ class Casts:
 
     def matches(self, cell: str, regex: str) -> str:
         return self.MATCHES.format(f"LOWER({cell})", self.string(f"^({regex})$"))
-
-    def has_offset(self, cell: str) -> str:
-        return self.matches(cell, "[0-9]{4}-.*:[0-9.]+ ?(z|utc|[-+][0-9:]+)")
-
-    def is_written_number(self, cell: str, spelling: Spelling) -> str:
-        return self.matches(cell, pattern("number", spelling.form, spelling.percent))
 
     def replaced(self, cell: str, changes: dict[str, str]) -> str:
         single = {old: new for old, new in changes.items() if len(new) < 2}

@@ -32,12 +32,16 @@ def scan_parquet(engine: Engine, paths: Sequence[Path], root: Path | None = None
             )
     if _has_arrow_types(engine, paths[0]):
         import_module("pandas.core.arrays.arrow.extension_types")  # It teaches Arrow periods.
+        from pyarrow import unify_schemas
         from pyarrow.dataset import dataset
 
         from dido_connectors.memory import scan_memory
 
         rows = dataset(paths, partitioning="hive", partition_base_dir=str(root or paths[0].parent))
-        return scan_memory(engine, rows.scanner().to_reader())
+        schemas = [rows.schema, *(file.physical_schema for file in rows.get_fragments())]
+        return scan_memory(
+            engine, rows.replace_schema(unify_schemas(schemas)).scanner().to_reader()
+        )
     doing = f"read {os.path.commonpath(paths)}"
     files = f"[{', '.join(map(path_literal, paths))}]"
     # Without can_have_nan, DuckDB trusts statistics that leave NaN out, and miscounts.

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import date, datetime
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Final, cast
 
 from dido_connectors.spelling import (
@@ -26,7 +26,7 @@ from dido_connectors.table import Field
 _DAY_FIRST = [f"%d{mark}%m{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"]
 _MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"]
 _NAMED_MONTH = ["%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%b %d, %Y", "%b %d %Y", "%d%b%Y"]
-_NAMED_MONTH += ["%d%b%y", "%d/%b/%Y", "%b %Y", "%b-%Y"]
+_NAMED_MONTH += ["%d%b%y", "%d/%b/%Y", "%b %Y", "%b-%Y", "%b-%y"]
 DATES = [
     *(
         "%Y/%m/%d",
@@ -117,6 +117,11 @@ def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> F
         return Field(text.name, "number")
     percent = (learned.percent or PERCENT) if any("%" in value for value in values) else None
     spelling = Spelling(fitting[0] or DECIMAL_POINT, percent, strays=learned.strays)
+    bare = [v for v in values if "%" not in v] if percent == PERCENT else []
+    if large := next((v for v in bare if re.search(r"^\D*([2-9]|\d\d)", v)), None):
+        return replace(
+            text, doubt=f"it holds percentages, but also {large!r}. Write them all alike"
+        )
     odd = max(values, key=lambda value: len(set(value) - set("0123456789")), default="0")
     remark = f"{odd!r} read as {read_cell(odd, 'number', spelling):.15g}" * bool(fitting[0])
     return Field(text.name, "number", spelling, remark=remark)
@@ -140,7 +145,7 @@ def _as_times(text: Field, values: list[str], expected: Field) -> Field:
     clocks = CLOCKS[1:] if any(":" in value for value in values) else CLOCKS[:1]
     forms = [date + clock for date in DATES for clock in clocks]
     fitting = [Spelling(form) for form in forms if _all_fit(values, Spelling(form))]
-    if is_learned := "%" in expected.spelling.form and _all_fit(values, expected.spelling):
+    if "%" in expected.spelling.form and _all_fit(values, expected.spelling):
         fitting = [expected.spelling]
     if not fitting:
         return text
@@ -149,8 +154,10 @@ def _as_times(text: Field, values: list[str], expected: Field) -> Field:
         doubt = f"no value tells whether {unclear!r} has the day or the month first"
         return replace(text, doubt=f"{doubt}. Write its dates as YYYY-MM-DD")
     spelling = fitting[0]
-    if "%y" in spelling.form and not is_learned:
-        if (first_year := _first_year(time.year for time in times)) is None:
+    if "%y" in spelling.form:
+        years = {time.year for time in times}
+        first_year = expected.spelling.first_year if expected.kind else _first_year(years)
+        if first_year is None:
             return replace(text, doubt="its years may be in either century. Write all four digits")
         spelling = replace(spelling, first_year=first_year)
     ends = sorted(zip(_times(values, spelling), values, strict=True))
@@ -162,12 +169,21 @@ def _times(values: list[str], spelling: Spelling) -> list[datetime]:
     return [cast(datetime, read_cell(value, "time", spelling)) for value in values]
 
 
-def _first_year(years: Iterable[int]) -> int | None:
-    """The century starts in the longest run of years near today that no date falls in."""
-    taken, today = {year % 100 for year in years}, date.today().year
-    near = groupby(range(today - 10, today + 21), lambda year: year % 100 in taken)
-    free = max((list(run) for is_taken, run in near if not is_taken), key=len, default=None)
-    return free[len(free) // 2] - 99 if free else None
+def _first_year(years: set[int]) -> int | None:
+    """The century around some years, which were read as from 1969 to 2068."""
+    today, ordered = date.today().year, sorted(years)
+    low, high = ordered[0], ordered[-1]
+    if high > today + 10:
+        # They are one run, which starts after the longest gap and does not end far ahead.
+        gaps = pairwise([*ordered, low + 100])
+        high, low = max(gaps, key=lambda gap: gap[1] - gap[0])
+        low -= 100
+        may_be_ahead = today - 10 <= low <= today + 3
+        if high - low == 99 or (may_be_ahead and high > today + 20):
+            return None
+        if high > today + 10 and not may_be_ahead:
+            low, high = low - 100, high - 100
+    return (low + high) // 2 - 49
 
 
 def _all_fit(values: Collection[str], spelling: Spelling) -> bool:

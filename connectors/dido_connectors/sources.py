@@ -132,11 +132,11 @@ def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
         missing = f"There is no file {path}."
     # Spark and others leave markers and checksums, such as _SUCCESS, among their files.
-    root, marks = _root(path), () if path.name.startswith("_") and not path.is_dir() else ("_", ".")
+    root, marker = _root(path), r"\..*|_[^=]*" if path.is_dir() else r"_[^=.]*"
     files = [
         file
         for file in filter(Path.is_file, found)
-        if not any(part.startswith(marks) for part in file.relative_to(root or "").parts)
+        if not any(re.fullmatch(marker, part) for part in file.relative_to(root or "").parts)
         and (file.suffix or not path.is_dir() or _start(file).startswith(b"PAR1"))
     ]
     if not files:

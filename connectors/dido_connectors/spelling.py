@@ -35,6 +35,8 @@ class Spelling:
     """One of the names above, a `strptime` format, or nothing if a plain cast reads the column."""
     percent: Literal["hundredths", "points"] | None = None
     """Whether 40% is 0.4, 40, or not a value of this column."""
+    largest_bare: float | None = None
+    """Among percentages, beyond this a number without the sign is more likely 40 for 40%."""
     first_year: int = 1969
     """Of the hundred years that two digits can name."""
     strays: bool = False
@@ -103,6 +105,10 @@ def is_number(cell: str) -> bool:
     return any(re.fullmatch(pattern("number", f, "hundredths"), cell.lower()) for f in forms)
 
 
+def is_too_large(bare: float, spelling: Spelling) -> bool:
+    return spelling.largest_bare is not None and abs(bare) > spelling.largest_bare
+
+
 def _read_number(cell: str, spelling: Spelling) -> float | None:
     form = spelling.form
     if form == WHOLE and re.fullmatch("-?[0-9]+", cell):
@@ -110,7 +116,9 @@ def _read_number(cell: str, spelling: Spelling) -> float | None:
     if form != DECIMAL_COMMA and "," not in cell:
         form = DECIMAL_POINT  # Without a comma, a currency or a percent sign is in no doubt.
     if re.fullmatch(pattern("number", form, spelling.percent), cell):
-        return float(cell.translate(str.maketrans(replacements(form, spelling.percent))))
+        number = float(cell.translate(str.maketrans(replacements(form, spelling.percent))))
+        if "%" in cell or not is_too_large(number, spelling):
+            return number
     if spelling.strays and not is_number(cell):
         return None
     raise ValueError(cell)

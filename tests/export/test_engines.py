@@ -194,6 +194,7 @@ def test_the_sql_reads_a_file_of_any_spelling_as_predict_does(seed, engine, requ
     [
         (x("number", WRITTEN), SMALL, "12 or so"),
         (x("number", DECIMAL_POINT), SMALL, "1,5"),
+        (x("number", DECIMAL_COMMA), SMALL, "0.200"),
         (x("time", WRITTEN), EARLY, "09/06/22"),
         (x("boolean", WRITTEN, True), OneOf("x", (True,)), "maybe"),
     ],

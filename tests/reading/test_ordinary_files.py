@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from dido_connectors.sources import open_table
 from dido_connectors.text.table import LARGE_FILE
 from dido_mine import DidoClassifier, DidoError, fit
 from reading.routes import read
@@ -157,7 +158,6 @@ def test_amounts_as_accountants_write_them(written, name):
         "R$ {0:.2f}",
         "{1} kg",
         "{2:%a %b %d %H:%M:%S %Y}",
-        "{2:%H:%M:%S}",
     ],
 )
 def test_a_measurement_that_is_not_read_is_never_dropped(written, name):
@@ -242,6 +242,7 @@ def test_names_beneath_a_heading_that_spans_them():
         "Response,Response,Open-Ended Response,Response",
         ",years,EUR,",
         ",,EUR,",
+        "-,-,EUR,-",
     ],
 )
 def test_more_rows_of_header_are_no_cases(lines):
@@ -257,7 +258,8 @@ def test_tick_boxes_take_the_names_of_their_choices():
 
 @pytest.mark.parametrize("label", ["{} Total", "Total {}", "Subtotal", "TOTAL:"])
 @pytest.mark.parametrize("sums_all", [False, True])
-def test_subtotals_are_no_cases(label, sums_all):
+@pytest.mark.parametrize("step", [1, -1], ids=["label first", "label last"])
+def test_subtotals_are_no_cases(label, sums_all, step):
     rows = [CASES.columns]
     for name, group in [*CASES.groupby("region"), (None, CASES)]:
         age, spend, y = group.iloc[:, 1:].sum()
@@ -265,7 +267,7 @@ def test_subtotals_are_no_cases(label, sums_all):
         rows.append(
             [label.format(name) if name else "Grand Total", age if sums_all else None, spend, y]
         )
-    assert read(workbook(rows))[1] == VALUES
+    assert read(workbook([list(row)[::step] for row in rows]))[1] == VALUES
 
 
 @pytest.mark.parametrize("word", ["Total", "Total loss", "Sum"])
@@ -281,7 +283,10 @@ def test_a_category_that_sounds_like_a_total_is_kept(word):
         '\n\n"Lost accounts"\n"Copyright (c) 2024, Example"\n',
         "(120 rows affected)\n",
         ",,,\nSource: the 2024 survey,,,\n",
-        "west Total,,5000,9\n",
+        "Total,,5000,9\n",
+        "SUM,1,2,3\n",
+        "Rows:,120,,\n",
+        ",,,\nExported by,J. Smith,,\n",
     ],
 )
 def test_a_footer_is_skipped_aloud(footer, repeats):
@@ -379,3 +384,107 @@ def test_a_random_choice_of_rows_is_refused(condition, option):
     with pytest.raises(DidoError, match=r"same rows each time|not a condition"):
         fit(CASES, "y", **{option: condition})
     assert fit(CASES, "y", where="region <> 'random()'").n_rows == N
+
+
+@pytest.mark.parametrize(
+    "ending", [",{},{},{}", "Gesamt,{},{},{}", "All,{},{},{}", "Total,{},{},{}\nAverage,40.2,500,"]
+)
+def test_a_last_row_of_sums_needs_no_known_label(ending):
+    sums = CASES.iloc[:, 1:].sum().round(2)
+    assert read(saved(f"region,age,spend,y\n{BODY}{ending.format(*sums)}\n"))[1] == VALUES
+
+
+@pytest.mark.parametrize(
+    "labels", [["Minor", "Major", "Total"], ["Protein", "Total Protein"], ["Up", "Total Recall"]]
+)
+def test_a_total_that_is_no_sum_is_a_record(labels):
+    rows = CASES.assign(region=labels * (N // len(labels)))
+    rows["spend"] *= np.where(rows["region"] == labels[-1], 100, 1)
+    assert read(saved(rows.to_csv(index=False)))[1]["region"] == rows["region"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ("s0,<5,<5,1", "Research and Development,,,"),
+        (",C0,,", ",C20,,"),
+        ("oslo,,,", "x,70,1,total"),
+    ],
+)
+def test_an_odd_first_or_last_record_is_kept(first, last):
+    with open_table(saved(f"region,age,spend,y\n{first}\n{BODY}{last}\n")) as table:
+        assert (table.count([])[0][0], table.notes) == (N + 2, ())
+
+
+@pytest.mark.parametrize(
+    ("first", "last"), [(1930, 2005), (1940, 1960), (1970, 1999), (0, 17), (-7, -1), (-50, 8)]
+)
+def test_the_century_of_some_years(first, last):
+    today = date.today().year
+    years = [year + today * (first < 1000) for year in range(first, last + 1)]
+    values = read(column([f"25/12/{year % 100:02}" for year in years]))[1]["x"]
+    assert pd.to_datetime(values, unit="us").year.tolist() == years
+
+
+@pytest.mark.parametrize(
+    ("start", "form"), [(1935, "%Y-%m-%d"), (2024, "%Y-%m-%d"), (2018, "%d/%m/%y")]
+)
+def test_later_years_of_two_digits_are_in_the_century_of_the_fit(start, form):
+    days = pd.Series(pd.date_range(f"{start}-01-13", periods=N, freq="60D"))
+    rows = pd.DataFrame({"x": days.dt.strftime(form), "y": np.arange(N) > 60})
+    model = fit(saved(rows.to_csv(index=False)), "y", holdout=0)
+    later = rows.assign(x=days.where(days < days[100], days + pd.Timedelta(days=3_650)))
+    later["x"] = later["x"].dt.strftime("%d/%m/%y")
+    assert model.evaluate(saved(later.to_csv(index=False))).accuracy == 1
+
+
+def test_percentages_that_lost_their_sign_are_refused():
+    model = fit(saved("x,y\n" + "".join(f"{n}%,{n > 40}\n" for n in range(100))), "y")
+    exec(model.export("python"), names := {})
+    for cell in (45, "45"):
+        with pytest.raises(DidoError, match="45"):
+            model.predict(pd.DataFrame({"x": [cell]}))
+        with pytest.raises(ValueError, match="45"):
+            names["predict"]({"x": cell})
+    with pytest.raises(DidoError, match="divide by 100"):
+        model.evaluate(saved("x,y\n45,true\n"))
+    with pytest.raises(DidoError, match="also '41'"):
+        read(column(["40%", "41"]))
+
+
+def test_times_of_day_are_left_out_under_their_name():
+    schema, _ = read(column([f"{n // 6}:{n % 6}0" for n in range(N)] * 2))
+    assert "x (times of day" in schema.notes[0]
+
+
+def test_only_markers_are_passed_over():
+    for name in ("a.csv", "_b.csv", "_SUCCESS"):
+        Path(name).write_text(f"region,age,spend,y\n{BODY}")
+    assert len(read("*")[1]["y"]) == 2 * N
+
+
+def test_files_with_periods_may_differ_in_their_columns():
+    Path("parts").mkdir()
+    rows = pd.DataFrame({"x": pd.period_range("2020-01", periods=2, freq="M"), "y": [0, 1]})
+    rows.to_parquet("parts/a.parquet")
+    rows.assign(extra=[3, 4]).to_parquet("parts/b.parquet")
+    assert read("parts")[1]["extra"] == [None, None, 3, 4]
+
+
+@pytest.mark.parametrize("written", ["{}a", "c{}"])
+def test_codes_with_a_letter_among_plain_ones(written):
+    cells = [written.format(n) if n % 4 == 0 else str(n) for n in range(100, 140)] * 3
+    assert read(column(cells))[1]["x"] == cells
+
+
+def test_months_as_excel_writes_them():
+    months = pd.date_range("1967-06-01", periods=N, freq="MS")
+    assert read(column(months.strftime("%b-%y")))[1] == read(column(months))[1]
+
+
+def test_totals_of_rows_that_are_not_all_there():
+    lines = BODY.splitlines(keepends=True)
+    parts = (
+        f"{''.join(lines[n : n + 20])}Total for part {n},9000,90000,70\n" for n in range(0, N, 20)
+    )
+    assert read(saved(f"region,age,spend,y\n{''.join(parts)}Average,40,500,0.5\n"))[1] == VALUES

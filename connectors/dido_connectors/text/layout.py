@@ -1,53 +1,24 @@
 """Finds the table in a sheet: its header and its records, among titles, totals and empty rows.
 
-The first rows show what each column holds. A row at the top or the bottom, or one that says
-total, is no record if it does not fit that.
+A row at the top or the bottom, or one that says total, is no record if it does not fit what the
+columns hold. A row in any doubt is a record.
 """
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, dropwhile, islice, pairwise, zip_longest
 
 from dido_connectors.errors import DidoError
 from dido_connectors.spelling import MISSING, PADDING, is_number
+from dido_connectors.text.contents import FEWEST_ROWS, Contents, Sums
 from dido_connectors.text.sheets import MalformedError, Row, Sheet
 
 HEAD_ROWS, HEADER_ROWS, FOOTER_ROWS = 200, 4, 30
-FEWEST_ROWS = 8
-"""Fewer rows do not show what a column holds."""
 NOTHING = PADDING + ",;\x1a"
 """Spreadsheets leave stray separators behind, and DOS programs an end-of-file mark."""
-TOTAL = re.compile(r"(?i)(^|\s)(grand |sub-? ?)?(totals?\b( for)?|sum(me)?\b):?")
-LABEL_COLUMNS = 3
-"""The first columns, in which a row of totals says what it is."""
-_DATE = re.compile(r"\d{1,4}[-/. ]?(\d\d?|[A-Za-z]{3,9})[-/. ]?\d{2,4}\b.*")
-
-
-class Contents:
-    """What one column holds in the first rows."""
-
-    def __init__(self, cells: Sequence[str]) -> None:
-        self.counts = Counter(cell for cell in cells if cell.lower() not in MISSING)
-        n_filled = self.counts.total()
-        self.is_full = all(cells[:-1])
-        n_measured = sum(n for cell, n in self.counts.items() if _is_measured(cell))
-        self.is_measured = n_measured >= 0.75 * max(n_filled, FEWEST_ROWS / 2)
-        self.is_categorical = n_filled >= max(FEWEST_ROWS, 2.5 * len(self.counts))
-
-    def allows(self, cell: str) -> bool:
-        """Whether a record could have this cell: no new gap, no word for a number, and no sum."""
-        if not cell or not self.is_measured:
-            return bool(cell) or not self.is_full
-        return self.fit(cell) >= 0 and _size(cell) <= max(map(_size, self.counts))
-
-    def fit(self, cell: str) -> int:
-        """1 if the cell is like the others, -1 if it is unlike them, and 0 if nothing tells."""
-        if cell.lower() in MISSING:
-            return 0
-        if self.is_measured:
-            return 1 if _is_measured(cell) else -1
-        return 1 if self.counts[cell] > 1 else -self.is_categorical
+TOTAL = re.compile(r"(?i)(grand |\bsub-? ?|\b)(totaa?l[es]?|sum(me)?|gesamt\w*)\b( for)?:?")
+SUMMARY = re.compile(r"(?i)average|avg|mean|median|min\w*|max\w*|count|.*\w:")
 
 
 class Layout:
@@ -75,8 +46,8 @@ class Layout:
         body = [_bare(r.cells) for r in head if len(r.cells) == usual and not _totals(r)]
         body = [cells[: self.width] for cells in body if cells[: self.width] != self.header]
         below = body[HEADER_ROWS:] if len(body) >= HEADER_ROWS + FEWEST_ROWS else body
-        self._columns = list(map(Contents, zip(*below, strict=True)))
-        if self.header and body and _is_record(self.header, self._columns):
+        self.columns = list(map(Contents, zip(*below, strict=True)))
+        if self.header and body and _is_record(self.header, self.columns):
             problem = f"The first row of {sheet.path} holds values, not names of columns."
             raise DidoError(f"{problem} Give --no-header, or add a header.")
         for _ in range(HEADER_ROWS):
@@ -92,30 +63,60 @@ class Layout:
         self.is_plain = start == 1 + header and bool(head) and usual == self.width > 1
         """Whether the records start at once, and have one cell for each column."""
         self.is_plain &= not head or head[0].line == start
-        self.labels = {c for row in head[:-1] for c in _totals(row) if self._allows(row)}
-        """The categories that only sound like totals, such as `Total loss`."""
+        self.labels: set[str] = set()
+        self.labels = self._categories(head)
+
+    def _categories(self, head: list[Row]) -> set[str]:
+        """Those that only sound like totals, such as `Total loss`: they recur without sums."""
+        sums, votes = Sums(self.columns), Counter[str]()
+        for row in head:
+            if (labels := _totals(row)) and self._is_total(row, sums, is_last=False):
+                votes.subtract(labels)
+            elif len(row.cells) >= self.width:
+                sums.waiting.append(row.cells)
+                votes.update(labels)
+        return {label for label, count in votes.items() if count > 1}
 
     def records(self) -> Iterator[list[str]]:
         """The cells of each record. The sheet can be read only once."""
-        above: list[str] = []
-        for row, following in pairwise(chain(self._without_footer(), [None])):
+        sums, line = Sums(self.columns), 0
+        footer: list[Row] = []  # What may be one, unless a record follows.
+        for row, following in pairwise(chain(self._head, self._rest, [None])):
             assert row is not None
-            cells = row.cells
-            if _is_blank(cells):
-                if self._keep_empty and (len(cells) in self._lengths or self.width == 1):
-                    yield cells[: self.width] or [""]
-            elif self._is_header(row):
+            if _is_blank(row.cells):
+                if self._keep_empty and (len(row.cells) in self._lengths or self.width == 1):
+                    footer.append(Row(row.line, row.cells or [""]))
+                continue
+            stands_apart, line = row.line > line + 1 > 1, row.line
+            is_last = following is None or _is_blank(following.cells)
+            if self._is_header(row):
                 self._skip(row, "the header again")
-            elif following and self._is_header(following) and _n_filled(cells) == 1 < self.width:
+            elif following and self._is_header(following) and _n_filled(row.cells) == 1:
                 self._skip(row, "a title")
-            elif self._is_total(row, above, is_last=following is None):
+            elif self._is_total(row, sums, is_last):
                 self._skip(row, "totals")
-            elif len(cells) in self._lengths and _is_blank(cells[self.width :]):
-                yield (above := cells[: self.width])
+                line = 1
+            elif len(footer) < FOOTER_ROWS and self._is_footer(row, stands_apart):
+                footer.append(row)
+                line = 1
             else:
-                where = f"Line {row.line:,} of {self.sheet.path} has {len(cells)} cell(s)"
-                advice = "Mend or remove that line; a cell with a separator in it needs quotes."
-                raise MalformedError(f"{where}, but the table has {self.width} columns. {advice}")
+                sums.waiting += (cells := list(map(self._record, [*footer, row])))
+                footer.clear()
+                yield from cells
+                if len(sums.waiting) > 10 * HEAD_ROWS:
+                    sums.add_waiting()
+        if not (filled := [row for row in footer if not _is_blank(row.cells)]):
+            yield from map(self._record, footer)
+        for row in filled:
+            self._skip(row, "a footer")
+
+    def _record(self, row: Row) -> list[str]:
+        cells = row.cells
+        if len(cells) in self._lengths and _is_blank(cells[self.width :]):
+            return cells[: self.width]
+        where = f"Line {row.line:,} of {self.sheet.path} has {len(cells)} cell(s)"
+        advice = "Mend or remove that line; a cell with a separator in it needs quotes."
+        raise MalformedError(f"{where}, but the table has {self.width} columns. {advice}")
 
     def _filled_rows(self) -> Iterator[Row]:
         for row in self._rest:
@@ -123,67 +124,59 @@ class Layout:
             if not _is_blank(row.cells):
                 yield row
 
-    def _without_footer(self) -> Iterator[Row]:
-        rows = chain(self._head, self._rest)
-        last = deque(islice(rows, FOOTER_ROWS))
-        for row in rows:
-            last.append(row)
-            yield last.popleft()
-        ending = list(last)
-        for row in reversed(last):
-            if self._is_footer(row):
-                self._skip(row, "a footer")
-                ending = [kept for kept in ending if kept.line < row.line]
-                while ending and _is_blank(ending[-1].cells):
-                    ending.pop()
-            elif not _is_blank(row.cells):
-                break
-        yield from ending
-
     def _fit(self, row: Row) -> list[int]:
-        return [c.fit(cell) for c, cell in zip(self._columns, _bare(row.cells), strict=False)]
+        return [c.fit(cell) for c, cell in zip(self.columns, _bare(row.cells), strict=False)]
 
-    def _allows(self, row: Row) -> bool:
-        return all(map(Contents.allows, self._columns, _bare(row.cells)))
+    def _misfits(self, row: Row) -> list[str]:
+        """A row's words among numbers or dates."""
+        cells = zip(self.columns, _bare(row.cells), strict=False)
+        return [cell for column, cell in cells if column.is_measured and column.fit(cell) < 0]
+
+    def _has_gap(self, row: Row) -> bool:
+        return any(c.is_full and not cell for c, cell in zip(self.columns, row.cells, strict=False))
 
     def _is_more_header(self, row: Row, header: list[str]) -> bool:
         """Units, the wording of questions, or the names beneath a heading that spans them."""
-        cells, fits, n_words = _bare(row.cells), self._fit(row), self._n_words(row)
+        cells, fits, words = _bare(row.cells), self._fit(row), self._misfits(row)
         spanned = [not (name and following) for name, following in pairwise([*header, "."])]
         own = [n for n, spans in enumerate(spanned[: len(fits)]) if not spans]
         if "" in header[1:] and all(cells[n] in ("", header[n]) for n in own):
             return -1 in fits or all(re.fullmatch(r"((19|20)\d\d)?", cell) for cell in cells)
-        is_unlike = fits.count(-1) >= 3 - bool(n_words) - (
-            "" in header[1:]
-        ) or n_words == _n_filled(cells)
+        is_unit = 0 < len(words) == sum(c.lower() not in MISSING for c in cells) and not re.search(
+            r"\d", "".join(words)
+        )
+        is_unlike = is_unit or fits.count(-1) >= 3 - bool(words) - ("" in header[1:])
         return self.width > 1 and is_unlike and all(fits[n] < 1 for n in own)
 
-    def _n_words(self, row: Row) -> int:
-        """How many of a row's cells are words among numbers or dates."""
-        return sum(
-            c.is_measured and f < 0 for c, f in zip(self._columns, self._fit(row), strict=False)
-        )
-
-    def _is_footer(self, row: Row) -> bool:
-        cells, fits = _bare(row.cells), self._fit(row)
-        if self.width == 1 or _is_blank(cells) or 1 in fits or self._is_header(row):
+    def _is_footer(self, row: Row, stands_apart: bool) -> bool:
+        is_whole = all(row.cells) and len(row.cells) in self._lengths
+        if self.width == 1 or (is_whole and not stands_apart):
             return False
-        is_prose = any(":" in cell or cell.count(" ") > 1 for cell in cells)
+        first, *others = filter(None, cells := _bare(row.cells))
+        is_prose, fits = ":" in first or first.count(" ") > 1, self._fit(row)
         if len(cells) not in self._lengths:
-            return is_prose or _n_filled(cells) == 1
-        return _n_filled(cells) == 1 and (self._n_words(row) > 0 or (is_prose and -1 in fits))
+            return 1 not in fits and (is_prose or stands_apart or not others)
+        if any(fit < 0 and SUMMARY.fullmatch(c) for fit, c in zip(fits, cells, strict=False)):
+            return stands_apart or self._has_gap(row)
+        if self._misfits(row):
+            return 1 not in fits and (is_prose or stands_apart)
+        return not others and is_prose and 1 not in fits and (": " in first or stands_apart)
 
-    def _is_total(self, row: Row, above: list[str], is_last: bool) -> bool:
-        for label, place in _totals(row).items():
-            subject = TOTAL.sub("", label).strip(" :-")
-            others = list(zip(self._columns, self._fit(row), strict=False))[place + 1 :]
-            if self.width == 1 or any(fit > 0 and not c.is_measured for c, fit in others):
-                return False  # A total has no categories, but for those that it is the total of.
-            if subject and subject in _bare(above[place : place + 1]):
-                return True  # As in `north Total`, below the rows of north.
-            if label not in self.labels and (is_last or not subject):
-                return (is_last and not subject) or not self._allows(row)
-        return False
+    def _is_total(self, row: Row, sums: Sums, is_last: bool) -> bool:
+        labels = [label for label in _totals(row) if label not in self.labels]
+        if self.width == 1 or not (labels or is_last):
+            return False
+        if sums.are_in(row.cells, fewest_terms=1 if labels else FEWEST_ROWS):
+            return True
+        # The sums may be of rows that were filtered out, or of formulas never worked out.
+        fits = zip(self.columns, self._fit(row), strict=False)
+        if any(fit > 0 and not column.is_measured for column, fit in fits):
+            return False
+        larger, has_gap = sums.are_exceeded(row.cells), self._has_gap(row)
+        is_bare = any(TOTAL.fullmatch(label.strip()) for label in labels)
+        is_ending = is_last and labels[:1] == row.cells[:1] and (any(larger) or not larger)
+        is_large = len(larger) > 1 and all(larger) and (bool(labels) or has_gap)
+        return is_large or (is_bare and (has_gap or is_ending))
 
     def _is_header(self, row: Row) -> bool:
         names = self._first_line
@@ -195,18 +188,11 @@ class Layout:
         self.notes.append(f"Skipped line {row.line:,} of {self.sheet.path.name}: {what}.")
 
 
-def _is_measured(cell: str) -> bool:
-    return cell.replace(".", "", 1).isdecimal() or is_number(cell) or bool(_DATE.fullmatch(cell))
-
-
-def _size(cell: str) -> float:
-    """Roughly how large a written number is."""
-    return float(re.sub(r"[.,](\d{1,2}|\d{4,})(\D.*)?$|\D", "", cell) or 0)
-
-
-def _totals(row: Row) -> dict[str, int]:
-    """The cells that say total, with their places."""
-    return {cell: n for n, cell in enumerate(row.cells[:LABEL_COLUMNS]) if TOTAL.search(cell)}
+def _totals(row: Row) -> list[str]:
+    """The cells that say total."""
+    text = " ".join(row.cells).lower()
+    is_likely = "tota" in text or "sum" in text or "gesamt" in text
+    return [cell for cell in row.cells if TOTAL.search(cell)] if is_likely else []
 
 
 def _bare(cells: Sequence[str]) -> list[str]:

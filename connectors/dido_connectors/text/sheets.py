@@ -135,7 +135,7 @@ def _delimiter(head: list[str]) -> str:
 
     try:
         best = max(DELIMITERS, key=agreement)
-        if agreement(best) < 0.5 and agreement(SPACES) > 0.5 and " " in head[0].strip():
+        if agreement(best) < 0.5 and agreement(SPACES) > 0.9 and " " in head[0].strip():
             return SPACES
         return best if agreement(best) else ","
     except csv.Error:

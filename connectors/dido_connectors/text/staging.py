@@ -32,6 +32,7 @@ class Stager:
         self.cells = cells
         self.sources = {name: f"c{place}" for place, name in enumerate(names)}
         self._engine, self._sheet, self._doing = engine, sheet, f"read {sheet.path}"
+        self.has_late_words = False
         self._expected = how.expect(names)
         self.needed = dict.fromkeys(self._expected if how.only_expected else names)
         n_rows = max(FEWEST_HEAD_ROWS, HEAD_CELLS // len(names))
@@ -93,6 +94,7 @@ class Stager:
                 doubt = f"{min(unfit[name])!r} does not fit its other values. Correct such cells"
                 new = Field(name, "text", Spelling(WRITTEN), doubt=doubt)
             self.fields[name] = new
+            self.has_late_words |= new.kind == "text" != old.kind
         return bool(unfit)
 
     def _look(self, wanted: Mapping[str, str]) -> dict[str, list[str]]:

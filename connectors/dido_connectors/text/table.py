@@ -14,7 +14,7 @@ from dido_connectors.engine import Engine, EngineError, literal, quoted
 from dido_connectors.errors import DidoError
 from dido_connectors.scan import check_names, path_literal
 from dido_connectors.table import Reading
-from dido_connectors.text.layout import LABEL_COLUMNS, TOTAL, Layout
+from dido_connectors.text.layout import TOTAL, Layout
 from dido_connectors.text.sheets import (
     DELIMITERS,
     MalformedError,
@@ -40,13 +40,13 @@ class TextTable(DuckTable):
             for place, name in enumerate(header)
         ]
         check_names(names)
-        self._stager = Stager(engine, cells, names, first.sheet, how)
+        self.stager = Stager(engine, cells, names, first.sheet, how)
         self.is_workbook = first.sheet.numeric is not None
         notes = list(dict.fromkeys(note for layout in layouts for note in layout.notes))
         if len(notes) > MOST_NOTES:
             notes[MOST_NOTES:] = [f"And {len(notes) - MOST_NOTES:,} more such lines."]
-        scan, digits, fields = self._stager.stage(), len(str(len(header) - 1)), {}
-        for place, (name, field) in enumerate(self._stager.fields.items()):
+        scan, digits, fields = self.stager.stage(), len(str(len(header) - 1)), {}
+        for place, (name, field) in enumerate(self.stager.fields.items()):
             alias = scan.fields[name].alias if header[place] else f"column{place:0{digits}}"
             fields[name] = replace(field, alias=alias)
         paths = tuple(layout.sheet.path for layout in layouts)
@@ -60,7 +60,7 @@ class TextTable(DuckTable):
         )
 
     def as_given(self) -> tuple[str, dict[str, str]]:
-        stager, aliases = self._stager, self.scan.aliases
+        stager, aliases = self.stager, self.scan.aliases
         values = [f"{stager.value(name)} AS {quoted(aliases[name])}" for name in stager.needed]
         written = {name: quoted(f"dido cell {cell}") for name, cell in stager.sources.items()}
         values += [f"{cell} AS {written[name]}" for name, cell in stager.sources.items()]
@@ -78,7 +78,9 @@ def open_text(engine: Engine, paths: Sequence[Path], how: Reading) -> TextTable:
             # If DuckDB balks, the careful way either copes or names the line.
             with suppress(EngineError):
                 if _are_plain(heads := layouts(head_only=True)):
-                    return TextTable(engine, heads, _original_cells(heads, how), how)
+                    table = TextTable(engine, heads, _original_cells(heads, how), how)
+                    if not table.stager.has_late_words:  # They may be those of a footer.
+                        return table
         return _open_tidied(engine, layouts(), how)
     except MalformedError:
         # Only a line that cannot be read otherwise shows that a backslash escapes a quote.
@@ -134,18 +136,21 @@ def _original_cells(layouts: Sequence[Layout], how: Reading) -> str:
     written = _read_csv(paths, first.width, f"{options}, nullstr = chr(1)")
     cells = f"(SELECT nullif(COLUMNS(*), '') AS \"\\0\" FROM {written})"
     others = f"coalesce({', '.join(f'c{place}' for place in range(1, first.width))})"
-    doubts = [f"{others} IS NULL AND contains(c0, ' ')"]  # A footer.
+    # A footer, a summary, or totals without a label.
+    doubts = [f"{others} IS NULL AND contains(c0, ' ') OR suffix(c0, ':')"]
+    doubts += [f"c0 IS NULL AND {others} IS NOT NULL"] * any(c.is_full for c in first.columns[:1])
     if first.header and first.header[0]:
         doubts.append(" AND ".join(f"c{n} = {literal(c)}" for n, c in enumerate(first.header[:3])))
     labels = ", ".join(map(literal, ["", *first.labels]))
-    for cell in map("c{}".format, range(min(LABEL_COLUMNS, first.width - 1))):
-        # The first tests spare nearly every cell the slower ones.
-        says = f"{cell} >= 'A' OR suffix({cell}, 'otal')"
-        sounds = f"contains({cell}, 'otal') OR contains({cell}, 'OTAL') OR contains({cell}, 'Sum')"
-        is_total = f"regexp_matches({cell}, {literal(TOTAL.pattern)}) AND {cell} NOT IN ({labels})"
-        doubts.append(f"({says}) AND ({sounds}) AND {is_total}")
+    for place, column in enumerate(first.columns):
+        # A label starts the row or, as in Excel, stands among the words that it sums up.
+        sounds = f"suffix(c{place}, 'otal')" if place else "c0 >= 'A' OR suffix(c0, 'l')"
+        is_total = (
+            f"regexp_matches(c{place}, {literal(TOTAL.pattern)}) AND c{place} NOT IN ({labels})"
+        )
+        doubts += [f"({sounds}) AND {is_total}"] * (place == 0 or not column.is_measured)
     filled = "true" if how.copying else f"coalesce(c0, {others}) IS NOT NULL"
-    no_record = " ".join(f"WHEN {doubt} THEN error('no record')" for doubt in doubts)
+    no_record = " ".join(f"WHEN {doubt} THEN error('no record')" for doubt in doubts[:50])
     return f"(FROM {cells} WHERE CASE {no_record} ELSE {filled} END)"
 
 

@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from dido_connectors.errors import DidoError
 from dido_connectors.memory import arrow_column, is_pandas, period_starts
 from dido_connectors.spelling import Kind, read_cell
-from dido_mine.domains.reading.replay import HOLDS, needed_names, retyped
+from dido_mine.domains.reading.replay import HOLDS, needed_names, refuse_points, retyped
 from dido_mine.domains.reading.vocabulary import Unseen, label_of, unseen_among
 from dido_mine.network.cases import EPOCH, MICROSECOND, Cases, Categories, Label, Numbers, Values
 from dido_mine.network.schema import Column
@@ -62,7 +62,7 @@ def frame_cases(frame: Any, columns: Iterable[Column]) -> Cases:
 def _series_values(series: Any, column: Column, /) -> Values:
     stored = series.dtype.kind if isinstance(series.dtype, np.dtype) else None
     if stored in ("f", "i", "u") and column.kind == "number" and not column.nominal:
-        return series.to_numpy(np.float64)
+        return _checked(series.to_numpy(np.float64), column)
     array = arrow_column(series)
     if column.kind == "text" and stored == "O" and _kind(array.type) != "text":
         # A column of mixed types was learned as text, and these rows may hold only its numbers.
@@ -80,7 +80,7 @@ def _values(array: pa.Array | pa.ChunkedArray, column: Column, /) -> Values:
     if kind not in (column.kind, "text") and not is_typed_text:
         raise retyped(column, HOLDS.get(kind or "", f"values of type {array.type}"))
     if not column.nominal and "text" not in (kind, column.kind):
-        return _numbers(_whole(array))
+        return _checked(_numbers(_whole(array)), column)
 
     # Each different value is converted once, however many rows hold it.
     encoded = _whole(_hashable(array).dictionary_encode())
@@ -102,6 +102,12 @@ def _values(array: pa.Array | pa.ChunkedArray, column: Column, /) -> Values:
     places = {label: place for place, label in enumerate(ordered)}
     recoded = np.array([*(places.get(label, -1) for label in labels), -1], np.int32)  # type: ignore[arg-type]
     return Categories(recoded.take(codes), tuple(ordered))
+
+
+def _checked(numbers: Numbers, column: Column) -> Numbers:
+    if column.spelling.largest_bare:
+        refuse_points(column, np.nanmax(np.abs(numbers), initial=0))
+    return numbers
 
 
 def _kind(type_: pa.DataType) -> Kind | None:

@@ -28,12 +28,20 @@ _ANY_AMOUNT = re.compile(
     r"\d+([, .]\d{3})*([.,]\d+)?\W{0,2}([a-z]{1,7}|[A-Z]{1,3})?\W?"
 )
 """Like `_ANY_TIME`, what looks like a measurement in a spelling that is not read."""
-_LETTERED_CODE = re.compile(r"[A-Z][A-Z0-9./ -]*\d\w*")
+CLOCK = re.compile(r"(?i)\d{1,3}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?")
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|key|uuid|nbr)|(id)[\W_].*|index|idx|row[\W_]?(names?|num(ber)?|no)?"
+    r"|unnamed: \d+|__index_level_\d+__|(customer|account|case|order|serial|record)[\W_]?"
+    r"(no\.?|num|number))|.*[a-z](Id|ID)|"
+)
+_LETTERED_CODE = re.compile(r"[A-Za-z][A-Z0-9./ -]*\d\w*|\d+[a-jA-J]")
 
 
 def with_doubt(field: Field) -> Field:
     """The field, with the reason not to take it for categories, if there is one."""
-    if field.doubt or field.remark:
+    if field.doubt or field.remark or _strays(field, CLOCK.fullmatch) is not None:
+        return field
+    if IDENTIFIER_NAME.fullmatch(field.name):
         return field
     fits: Callable[[str], object]
     for what, fits in (("dates", _FULL_DATE.fullmatch), ("numbers", is_number)):
@@ -41,7 +49,7 @@ def with_doubt(field: Field) -> Field:
             return _with_strays(field, what, strays)
     for what, fits in (("dates", _ANY_TIME.fullmatch), ("numbers", _is_amount)):
         strays = _strays(field, fits)
-        if strays is not None and len(field.sample) - len(strays) >= VERY_MANY_VALUES:
+        if strays is not None and len(field.sample) - len(strays) > 2 * MANY_VALUES:
             return _unread(field, what)
     return field
 
@@ -81,4 +89,4 @@ def _with_strays(field: Field, what: str, strays: list[str]) -> Field:
 def _unread(field: Field, what: str) -> Field:
     doubt = f"its {what}, from {min(field.sample)!r} to {max(field.sample)!r}, fit no one spelling"
     model = "1234.5" if what == "numbers" else "YYYY-MM-DD HH:MM"
-    return replace(field, doubt=f"{doubt}. Write them all as {model}")
+    return replace(field, doubt=f"{doubt} that can be read. Write them all as {model}")

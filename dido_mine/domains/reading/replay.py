@@ -8,7 +8,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name
-from dido_connectors.spelling import DECIMAL_COMMA, DECIMAL_POINT, WRITTEN
+from dido_connectors.spelling import DECIMAL_COMMA, DECIMAL_POINT, WRITTEN, is_too_large
 from dido_connectors.table import Field, Table
 from dido_mine.network.dialects import dialect_named
 from dido_mine.network.schema import Column
@@ -89,6 +89,13 @@ def retyped(column: Column, found: str) -> DidoError:
     return DidoError(f"{expected}, but it holds {found}. Correct or convert the column.")
 
 
+def refuse_points(column: Column, largest: float) -> None:
+    """`largest` is of a column's numbers, which have no percent sign."""
+    if is_too_large(largest, column.spelling):
+        problem = f"The fit read 40% as 0.4 in column {column.name!r}, which now holds {largest:g}."
+        raise DidoError(f"{problem} Add the percent signs, or divide by 100.")
+
+
 def first_misfit(table: Table, field: Field) -> str | None:
     """A cell of a text column that cannot be read in the kind and spelling of `field`."""
     assert field.kind is not None
@@ -100,9 +107,13 @@ def first_misfit(table: Table, field: Field) -> str | None:
 def typed_value(table: Table, name: str, column: Column) -> exp.Expr:
     """The value of the table's column `name` in the kind of `column`, or else an error."""
     field, value = table.fields[name], table.value(name)
-    if field.kind == column.kind == "number" and not column.spelling.percent:
-        if field.spelling.percent and field.spelling.form in (DECIMAL_POINT, DECIMAL_COMMA):
+    if field.kind == column.kind == "number":
+        has_signs = field.spelling.percent and field.spelling.form in (DECIMAL_POINT, DECIMAL_COMMA)
+        if has_signs and not column.spelling.percent:
             raise retyped(column, "percentages, which the fit did not see: 40% may be 40 or 0.4")
+        if column.spelling.largest_bare and not has_signs:
+            [largest] = table.summarize([exp.Max(this=exp.Abs(this=value.copy()))])
+            refuse_points(column, largest or 0)
         return value
     if field.kind == column.kind == "text" and table.is_text:
         # A text file cannot tell an empty word from a missing one.

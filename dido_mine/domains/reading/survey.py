@@ -11,7 +11,14 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name, listed
 from dido_connectors.sniffing import PERCENT, sniff
-from dido_connectors.spelling import WHOLE, WRITTEN, Spelling, read_cell
+from dido_connectors.spelling import (
+    DECIMAL_COMMA,
+    DECIMAL_POINT,
+    WHOLE,
+    WRITTEN,
+    Spelling,
+    read_cell,
+)
 from dido_connectors.table import Field, Table
 from dido_mine.domains.reading.measurements import MANY_VALUES, VERY_MANY_VALUES, with_doubt
 from dido_mine.domains.reading.replay import first_misfit, typed_value
@@ -227,7 +234,13 @@ def _with_spelling(column: Column, table: Table, head: "pa.ChunkedArray") -> Col
     spelling = column.spelling
     if column.kind == "text" and table.is_text:
         return replace(column, spelling=replace(spelling, form=WRITTEN))
-    if column.kind == "number" and str(head.type) == "double" and not spelling.percent:
+    if column.kind != "number" or column.nominal or spelling.form == WHOLE:
+        return column
+    has_signs = spelling.percent and spelling.form in (DECIMAL_POINT, DECIMAL_COMMA)
+    if has_signs:
+        largest = max(map(abs, _values(Field("", "number", spelling), head)), default=0)
+        return replace(column, spelling=replace(spelling, largest_bare=max(1.0, 10.0 * largest)))
+    if str(head.type) in ("double", "float"):
         least, most = min_max(head).as_py().values()
         if least is not None and least >= -1 and most <= 1:
             return replace(column, spelling=replace(spelling, percent=PERCENT))

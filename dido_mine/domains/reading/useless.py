@@ -1,13 +1,13 @@
 """Columns that no rule should test: constants, identifiers and free text."""
 
 import math
-import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from dido_connectors.table import Field, Table
+from dido_mine.domains.reading.measurements import CLOCK, IDENTIFIER_NAME
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,11 +16,6 @@ FEWEST_VALUES = 50
 """Among fewer values, all may differ by chance."""
 NEARLY_ALL = 0.95
 TOO_LONG = "too many digits to tell apart as numbers"
-IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|key|uuid|nbr)|(id)[\W_].*|index|idx|row[\W_]?(names?|num(ber)?|no)?"
-    r"|unnamed: \d+|__index_level_\d+__|(customer|account|case|order|serial|record)[\W_]?"
-    r"(no\.?|num|number))|.*[a-z](Id|ID)|"
-)
 
 
 def useless_columns(
@@ -65,8 +60,10 @@ def _unrepeated(field: Field, values: "pa.ChunkedArray", distinct: "pa.Array") -
         is_prose = sum(len(text.split()) for text in some) >= 4 * len(some)
         if is_prose and 2 * len(distinct) > n_values:
             return "free text"
-        is_clock = field.type.lower() in ("time", "time_ns")
-        return ("times of day" if is_clock else "identifier") if nearly_unique else None
+        is_clock = 2 * sum(bool(CLOCK.fullmatch(text)) for text in some) > len(some)
+        if is_clock and (nearly_unique or not field.type.lower().startswith("time")):
+            return "times of day or durations"
+        return "identifier" if nearly_unique else None
     # An amount may differ in every row too, so a number must also be named like an identifier.
     if field.kind == "number" and nearly_unique and IDENTIFIER_NAME.fullmatch(field.name):
         is_whole = all(isinstance(n, str) or float(n).is_integer() for n in distinct.to_pylist())

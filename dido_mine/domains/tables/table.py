@@ -29,6 +29,7 @@ from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema
 from dido_mine.network.sql import literal
 
+MICROSECONDS_PER_YEAR = 365.2425 * 86_400e6
 MOST_GROUPS = 8 * (MOST_OUTCOMES + 2)
 """Each outcome has up to 8 groups in the census, so this many show that there are too many."""
 
@@ -68,6 +69,7 @@ class TableDomain:
         self.with_gaps: set[str] = set()
         """The features that some drawn row lacks."""
         self._n_categories: Counter[str] = Counter()
+        self._first_years: dict[str, int] = {}
 
     def _take_census(self, weight: str | None, test_where: str | None) -> None:
         """Count the outcomes, and refuse a table that has nothing to teach."""
@@ -121,6 +123,9 @@ class TableDomain:
         self.with_gaps.update(name for name, values in cases.items() if is_missing(values).any())
         drawn = ((name, v) for name, v in cases.items() if isinstance(v, Categories))
         self._n_categories |= Counter({name: len(values.labels) for name, values in drawn})
+        for column in features:
+            if column.kind == "time" and column.name not in self._first_years:
+                self._first_years[column.name] = _first_year(column, cases[column.name])
         ours = rows.select(range(len(features), rows.num_columns))
         numbers: Any = drawn_cases(ours, [Column(name, "number", nominal=False) for name in own])
         experiences = Experiences(
@@ -169,6 +174,11 @@ class TableDomain:
             target = remembered(target, self.outcomes, Counter(self.outcomes * 2), whole=True)
         found = remembering(self._table, named, sizes)
         features = [replace(found.get(c.name, c), has_gaps=c.has_gaps) for c in features]
+        for place, column in enumerate(features):
+            if year := self._first_years.get(column.name):
+                features[place] = replace(
+                    column, spelling=replace(column.spelling, first_year=year)
+                )
         notes = schema.notes + (self.notes or ())
         return replace(
             schema, features=tuple(features), target=found.get(target.name, target), notes=notes
@@ -197,3 +207,12 @@ class TableDomain:
     def _outcome_place(self) -> exp.Expr:
         branches = [exp.If(this=literal(o), true=literal(p)) for o, p in self._places.items()]
         return exp.Case(this=self._target.copy(), ifs=branches)
+
+
+def _first_year(column: Column, times: Any) -> int:
+    """Of the century around a column's times, in which to read later years of two digits."""
+    if "%y" in column.spelling.form or not len(times := times[np.isfinite(times)]):
+        return column.spelling.first_year
+    # The very ends may be marks, such as the year 9999 for never.
+    middle = np.quantile(times, [0.005, 0.995]).mean() / MICROSECONDS_PER_YEAR + 1970
+    return int(np.clip(middle - 49, 1800, 2100))

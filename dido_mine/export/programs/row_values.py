@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
-from dido_connectors.spelling import Kind, Spelling, read_cell
+from dido_connectors.spelling import Kind, Spelling, is_too_large, read_cell
 from dido_mine.network.categories import category
 
 
@@ -21,6 +21,8 @@ def read(row: Any, name: str, kind: Kind, spelling: Spelling, known: Any = None)
         elif held != kind and (kind != "text" or held not in ("number", "boolean")):
             raise ValueError(cell)
         elif kind == "number":
+            if is_too_large(cell, spelling):
+                raise ValueError(cell)
             # As floats, long codes would run together.
             return int(cell) if known and isinstance(cell, numbers.Integral) else float(cell)
         elif kind != "text":

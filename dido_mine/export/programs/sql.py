@@ -220,10 +220,10 @@ def _relation(name: str, engine: Dialect, columns: Sequence[Column]) -> str:
         raise DidoError(f"{name!r} is not a table's name. Write it as you would in SQL.") from error
     if engine.name != "duckdb":
         return table.sql(engine.name)
-    # Left to itself, DuckDB would guess how the file's dates and numbers are spelled.
+    # Left to itself, DuckDB would guess the file's quotes and the spelling of its values.
     written = table.sql("duckdb")
     if isinstance(table.this, exp.Identifier) and TEXT_FILE.fullmatch(table.name):
-        written = f"READ_CSV({engine.string(table.name)})"
+        written = f"""READ_CSV({engine.string(table.name)}, quote = '"', comment = '')"""
     if re.match(r"(?i)read_csv", written) and not re.search(
         r"(?i)(types|columns|all_varchar) *:?=", written
     ):

@@ -21,13 +21,12 @@ from dido_mine.network.schema import Column
 class Lenient(Dialect):
     """An engine without NaN or booleans, whose casts make a number of any text."""
 
-    FAILURE: str
     IS_NUMBER: str
 
     def tidy_number(self, stored: str, column: Column) -> str:
         is_number = self.IS_NUMBER.format(stored)
         number = (self.CODE if column.is_whole_code else self.NUMBER).format
-        failure = number(self.FAILURE.format(stored))
+        failure = number(self.NO_NUMBER.format(stored))
         return f"CASE WHEN {is_number} THEN {number(stored)} WHEN {stored} <> '' THEN {failure} END"
 
     def tidy_boolean(self, stored: str, column: Column) -> str:
@@ -44,7 +43,7 @@ class Lenient(Dialect):
             f"CASE WHEN {self.IS_NUMBER.format(cell)} THEN {cell}",
             f"WHEN LOWER({cell}) IN ('inf', '+inf', 'infinity', '+infinity') THEN {highest}",
             f"WHEN LOWER({cell}) IN ('-inf', '-infinity') THEN {lowest}",
-            f"ELSE {self.FAILURE.format(cell)} END",
+            f"ELSE {self.NO_NUMBER.format(cell)} END",
         ]
         return self.NUMBER.format(self.line_break.join(lines))
 
@@ -53,7 +52,7 @@ class Lenient(Dialect):
         return [
             (f"LOWER({cell}) IN ('true', '1')", "1"),
             (f"LOWER({cell}) IN ('false', '0')", "0"),
-            (self.is_present(cell), self.FAILURE.format(cell)),
+            (self.is_present(cell), self.NO_NUMBER.format(cell)),
         ]
 
 
@@ -67,9 +66,9 @@ class MySql(Lenient):
     HOLDS_NUMBER = "CHARSET({0}) = 'binary'"
     IS_NUMBER = "{0} REGEXP '^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$'"
     INFINITY = "{0}1.7976931348623157e308"
-    FAILURE = "EXP(1000 + LENGTH(CONCAT('cannot be read: ', {0})))"
+    NO_NUMBER = "EXP(1000 + LENGTH(CONCAT('cannot be read: ', {0})))"
     """An overflow is the one error that a query can raise."""
-    NO_TIME = f"FROM_UNIXTIME({FAILURE})"
+    NO_TIME = f"FROM_UNIXTIME({NO_NUMBER})"
     WITHOUT_ZEROS = "TRIM(LEADING '0' FROM {0})"
     CHARACTER = "CONVERT(CHAR({0} USING utf32) USING utf8mb4)"
     TIME = f"COALESCE(CAST(LEFT({{0}}, 26) AS DATETIME(6)), {NO_TIME})"
@@ -122,7 +121,7 @@ class Sqlite(Lenient):
     IS_NUMBER = "CAST({0} AS NUMERIC) = {0}"
     """To compare them, SQLite converts the text only if all of it is a number."""
     INFINITY = "{0}9e999"
-    FAILURE = NO_TIME = "JSON_EXTRACT('0', 'cannot be read: ' || {0})"
+    NO_NUMBER = NO_TIME = "JSON_EXTRACT('0', 'cannot be read: ' || {0})"
     CHARACTER = "CHAR({0})"
     TIME = (
         "(SELECT COALESCE(DATETIME(SUBSTR(clock, 1, 19), (-60 * SUBSTR(zone, 1, 3)"
@@ -150,12 +149,14 @@ class Sqlite(Lenient):
         mark, digit = spelling.form[1], "[0-9]"
         misplaced = [*(f"{digit * n}[^0-9{mark}]" for n in range(3)), digit * 4]
         tests = [f"cell || '_' NOT GLOB '*{mark}{after}*'" for after in misplaced]
+        tests.append(f"LTRIM(cell, '+-') NOT GLOB '0{mark}*'")
         is_number = " AND ".join([*tests, self.IS_NUMBER.format("plain")])
         is_infinite = "LTRIM(LOWER(cell), '+-') IN ('inf', 'infinity')"
-        is_value = is_infinite if spelling.strays else self.is_present("cell")
+        misfit = f"WHEN {self.is_present('cell')} THEN {self.NO_NUMBER.format('cell')} "
         lines = [
             f"(SELECT CASE WHEN {is_number} THEN CAST(plain AS REAL)",
-            f"WHEN {is_value} THEN {self.double('cell')} END",
+            f"WHEN {is_infinite} THEN {self.double('cell')}",
+            f"{misfit * (not spelling.strays)}END",
             f"FROM {self._plain(self.trimmed(column), spelling)})",
         ]
         typed = self.HOLDS_NUMBER.format(column), self.NUMBER.format(column)

@@ -53,6 +53,7 @@ class Spark(Dialect):
     HOLDS_NUMBER = "TYPEOF({0}) NOT LIKE 'string%'"
     WITHOUT_ZEROS = "TRIM(LEADING '0' FROM {0})"
     MOMENT = "TIMESTAMP_NTZ '{0}'"
+    NO_NUMBER = "RAISE_ERROR('Not a number: ' || {0})"
     NO_TIME = "RAISE_ERROR('Not a time: ' || {0})"
     TIME = f"COALESCE(TRY_CAST({{0}} AS TIMESTAMP_NTZ), {NO_TIME})"
     _IN_UTC = (
