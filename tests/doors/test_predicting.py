@@ -162,6 +162,7 @@ def by_every_route(model, cells, command):
         (["Trial", "Pro", "Team"], ["Trial ", " Team"]),
         (["true", "false", "unknown"], ["True", "FALSE"]),
         (["true", "false", "unknown"], [True, False]),
+        (["Café", "Pro", "Team"], ["cafe\u0301", "Pro"]),
         (["1", "2", "X"], ["1.0", "2.0"]),
         (["02134", "10001", "00501"], ["2134", "501"]),
         (["02134", "10001", "00501"], [2134, 501]),

@@ -83,6 +83,7 @@ def test_any_ordinary_form_gives_the_true_values(file, seed):
         (["5%", "0", "12.5 %", "0.3"], [0.05, 0, 0.125, 0.3]),
         (["Yes", "yes", "Yes", "no"], ["Yes", "Yes", "Yes", "no"]),
         (["Yes", "yes ", "YES", "No"], ["YES", "YES", "YES", "No"]),
+        (["Café", "Cafe\u0301", "Café", "b"], ["Café", "Café", "Café", "b"]),
         (["a", "A", "b", " b"], ["a", "A", "b", "b"]),
         (["TRUE", "false", "NA", "True"], [True, False, None, True]),
         (["007", "7", "010", ""], ["007", "7", "010", None]),

@@ -25,6 +25,7 @@ from dido_mine.domains.reading.replay import first_misfit, typed_value
 from dido_mine.domains.reading.target import checked_cuts, refuse_measurement, refuse_too_many
 from dido_mine.domains.reading.useless import useless_columns
 from dido_mine.domains.reading.vocabulary import MAX_MERGED, Counts, count_values, letter_cases
+from dido_mine.network.categories import lowered
 from dido_mine.network.schema import Column, Schema
 
 if TYPE_CHECKING:
@@ -129,7 +130,8 @@ def survey(
         words = [field.name for field in used if field.kind == "text" and field.name not in kept]
         for name, counts in _few_categories(table, words, head, complete).items():
             if variants := letter_cases(counts):
-                merged = tuple(sorted((key, labels[0]) for key, labels in variants.items()))
+                pairs = {lowered(v): labels[0] for labels in variants.values() for v in labels}
+                merged = tuple(sorted(pairs.items()))
                 columns[name] = replace(columns[name], merged=merged)
                 example = listed(next(iter(variants.values())))
                 remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from unicodedata import normalize
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, listed
@@ -61,7 +62,7 @@ def letter_cases(counts: Counts) -> dict[str, list[str]]:
     """Each category that was typed in several letter cases, with them, the commonest first."""
     variants = defaultdict(list)
     for _, label in sorted((-rows, label) for label, rows in counts.items() if label is not None):
-        variants[lowered(label)].append(label)
+        variants[normalize("NFC", lowered(label))].append(label)
     return {
         key: labels
         for key, labels in variants.items()
@@ -103,6 +104,9 @@ def remembered(column: Column, named: Collection[Label], counts: Counts, whole: 
         column.kind == "text" and any(is_number(k) or k in ("true", "false") for k in by_key),
     )
     merged = {key: each[0] for key, each in alike.items() if not each[1:]} | dict(column.merged)
+    # An accent may be part of its letter or follow it, as some systems write it.
+    forms = {normalize(form, key): label for key, label in merged.items() for form in ("NFC", "NFD")}
+    merged |= {key: label for key, label in forms.items() if key not in by_key}
     return replace(column, merged=tuple(sorted(merged.items())), seen=seen)
 
 
