@@ -12,12 +12,9 @@ from numpy.typing import NDArray
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
 from dido_mine.domains.reading.replay import expecting, expressions, naming_query
-from dido_mine.export import Format, dot
-from dido_mine.export.printed import flat, text
+from dido_mine.export import Format
+from dido_mine.export.printed import text
 from dido_mine.export.printed.evaluation import Evaluation
-from dido_mine.export.programs import python, sql
-from dido_mine.export.programs.added import added_columns
-from dido_mine.export.table import as_csv, as_markdown, rule_rows
 from dido_mine.export.words import standalone
 from dido_mine.network.cases import Cases, Rows, is_missing
 from dido_mine.network.history import History
@@ -109,15 +106,23 @@ class Model:
         """The rules as a table: each one's whole definition, rows, rate, interval and lift."""
         import pandas as pd
 
+        from dido_mine.export.table import rule_rows
+
         return pd.DataFrame(rule_rows(self.schema, self.network)).set_index("rule")
 
     def export(
         self, format: Format = "text", *, dialect: str = "duckdb", table: str = "cases"
     ) -> str:
         """The rules in one of the formats. `sql` is a SELECT from `table` in `dialect`."""
+        # Imported here, since fitting and predicting have no use for them.
+        from dido_mine.export import dot
+        from dido_mine.export.printed import flat
+        from dido_mine.export.programs import python, sql
+        from dido_mine.export.table import as_csv, as_markdown
+
         match format:
             case "text":
-                return text.render(self.schema, self.network, self.history)
+                return str(self)
             case "flat":
                 return flat.render(self.schema, self.network, self.history)
             case "csv":
@@ -154,7 +159,7 @@ class Model:
         return DidoClassifier.from_model(self)
 
     def __str__(self) -> str:
-        return self.export("text")
+        return text.render(self.schema, self.network, self.history)
 
     def __repr__(self) -> str:
         target, n_rules = self.schema.target.name, self.network.root.n_rules
@@ -174,6 +179,7 @@ class Model:
         from dido_connectors.remote.table import RemoteTable
         from dido_mine.domains.reading.frames import warn_of
         from dido_mine.domains.reading.vocabulary import checked_expressions
+        from dido_mine.export.programs.added import added_columns
 
         table = RemoteTable(server := Spark(frame))
         with naming_query(self.history.query):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping
 from fnmatch import fnmatch
 from pathlib import Path
@@ -27,24 +28,17 @@ TEXT_OUTPUTS = {
     ".csv.gz": "FORMAT csv, COMPRESSION gzip",
     ".tsv": "FORMAT csv, DELIMITER '\t'",
 }
-LOSSLESS_TYPES = """
-    SELECT name, CASE
-        WHEN bool_and(is_whole) THEN 'BIGINT'
-        WHEN bool_and(cell > 'A' AND lower(cell) IN ('true', 'false')) THEN 'BOOLEAN'
-        WHEN bool_and(is_exact) AND (min(decimals) = max(decimals) OR NOT bool_or(is_padded))
-        THEN 'DOUBLE' ELSE 'VARCHAR' END
-    FROM (
-        SELECT name, cell, strlen(cell) - nullif(strpos(cell, '.'), 0) AS decimals,
-            CASE WHEN decimals IS NULL THEN TRY_CAST(cell AS BIGINT)::VARCHAR = cell END
-            IS TRUE AS is_whole,
-            CASE WHEN strlen(cell) < 16 AND (is_whole OR regexp_full_match(cell, '{decimal}'))
-            THEN true ELSE TRY_CAST(cell AS DOUBLE)::VARCHAR = cell END IS TRUE AS is_exact,
-            decimals > 1 AND suffix(cell, '0') AND NOT contains(cell, 'e') AS is_padded
-        FROM (UNPIVOT (SELECT {cells} FROM {rows}) ON COLUMNS(*) INTO NAME name VALUE cell)
-    ) GROUP BY name
-"""
-"""The type that holds all that a column's cells say. In 1.10 beside 1.2, the zero says a thing."""
-DECIMAL = "-?(0|[1-9][0-9]*)[.][0-9]+"
+BOOLEAN, INTEGER, LONG_INTEGER, OTHER = -1, -2, -3, -4
+SHAPE = f"""CASE
+    WHEN cell > 'A' AND lower(cell) IN ('true', 'false') THEN {BOOLEAN}
+    WHEN NOT contains(cell, '.') AND TRY_CAST(cell AS BIGINT)::VARCHAR = cell
+        THEN CASE WHEN strlen(cell) < 16 THEN {INTEGER} ELSE {LONG_INTEGER} END
+    WHEN strlen(cell) < 16 AND regexp_full_match(cell, '-?(0|[1-9][0-9]*)[.][0-9]+')
+        THEN 2 * (strlen(cell) - strpos(cell, '.'))
+        + (suffix(cell, '0') AND NOT suffix(cell, '.0'))::INT
+    WHEN TRY_CAST(cell AS DOUBLE)::VARCHAR = cell THEN 2 * (strlen(cell) - strpos(cell, '.'))
+    ELSE {OTHER} END"""
+"""One of those four or, for a double, twice its decimals, plus 1 if they are padded with a zero."""
 
 
 def write_predictions(
@@ -114,16 +108,29 @@ def write_copy(table: DuckTable, path: Path, added: Mapping[str, exp.Expr]) -> t
 def _typed(table: DuckTable, rows: str, cells: Mapping[str, str]) -> dict[str, str]:
     """The columns that Parquet should hold in another type than their source does."""
     fields = table.fields.values()
-    if not table.is_text:
-        # It would round the widest integers to doubles.
-        return {f.name: f"{cells[f.name]}::VARCHAR" for f in fields if f.type.endswith("HUGEINT")}
-    tidy = (field for field in fields if field.spelling.form in ("", WHOLE))
-    if not (names := [field.name for field in tidy if field.kind in ("number", "boolean")]):
-        return {}
-    numbered = ", ".join(f'{cells[name]} AS "{place}"' for place, name in enumerate(names))
-    query = LOSSLESS_TYPES.format(cells=numbered, rows=rows, decimal=DECIMAL)
-    types = {names[int(place)]: type_ for place, type_ in table.engine.rows(query, "read types")}
-    return {name: f"{cells[name]}::{type_}" for name, type_ in types.items()}
+    if table.is_text:
+        tidy = (field for field in fields if field.spelling.form in ("", WHOLE))
+        plain = {f.name: cells[f.name] for f in tidy if f.kind in ("number", "boolean")}
+        shapes = defaultdict(set)
+        for name, shape, _ in _count_cells(table, rows, plain, SHAPE):
+            shapes[name].add(shape)
+        return {name: f"{cells[name]}::{_lossless_type(found)}" for name, found in shapes.items()}
+    # It would round the widest integers to doubles, and its decimals hold 38 digits.
+    wide = {f.name: f"{cells[f.name]}::VARCHAR" for f in fields if f.type.endswith("HUGEINT")}
+    found = _count_cells(table, rows, wide, "strlen(cell) > 38")
+    too_long = {name: wide[name] for name, is_too_long, _ in found if is_too_long}
+    return {name: f"{cells[name]}::DECIMAL(38, 0)" for name in wide} | too_long
+
+
+def _lossless_type(shapes: set[int]) -> str:
+    if shapes == {BOOLEAN}:
+        return "BOOLEAN"
+    if shapes <= {INTEGER, LONG_INTEGER}:
+        return "BIGINT"
+    shapes = shapes - {INTEGER}
+    # In prices that all have two decimals a last zero says nothing. In 1.10 beside 1.2, it does.
+    loses_zeros = len({shape // 2 for shape in shapes}) > 1 and any(s % 2 for s in shapes)
+    return "VARCHAR" if min(shapes) < 0 or loses_zeros else "DOUBLE"
 
 
 def _escaped(table: DuckTable, rows: str, cells: Mapping[str, str]) -> tuple[int, dict[str, str]]:
@@ -131,16 +138,27 @@ def _escaped(table: DuckTable, rows: str, cells: Mapping[str, str]) -> tuple[int
     fields = table.fields.values()
     # A workbook's untested columns were judged by their first rows alone.
     names = [f.name for f in fields if f.kind == "text" or f.type == "BLOB" or table.is_text]
-    if not (texts := [f"{cells[name]}::VARCHAR" for name in names]):
-        return 0, {}
-    numbered = ", ".join(f'{text} AS "{place}"' for place, text in enumerate(texts))
-    long = f"(UNPIVOT (SELECT {numbered} FROM {rows}) ON COLUMNS(*) INTO NAME name VALUE cell)"
-    counting = f"SELECT name::INT, count(*) FROM {long} WHERE {_is_live('cell')} GROUP BY 1"
-    counts = dict(table.engine.rows(counting, "look for formulas"))
+    texts = {name: f"{cells[name]}::VARCHAR" for name in names}
+    found = _count_cells(table, rows, texts, _is_live("cell"))
+    counts = {name: count for name, is_live, count in found if is_live}
     return sum(counts.values()), {
-        names[n]: f"CASE WHEN {_is_live(texts[n])} THEN '''' ELSE '' END || {texts[n]}"
-        for n in counts
+        name: f"CASE WHEN {_is_live(texts[name])} THEN '''' ELSE '' END || {texts[name]}"
+        for name in counts
     }
+
+
+def _count_cells(
+    table: DuckTable, rows: str, texts: Mapping[str, str], key: str
+) -> list[tuple[str, Any, int]]:
+    """The cells of some columns, counted by column and by `key`, which calls each one `cell`."""
+    if not (names := list(texts)):
+        return []
+    # As one long column, since an expression for each of thousands would take long to plan.
+    places = f"unnest(range({len(names)})::SMALLINT[])"
+    long = f"SELECT unnest([{', '.join(texts.values())}]) AS cell, {places} AS place FROM {rows}"
+    counting = f"SELECT place, {key}, count(*) FROM ({long}) WHERE cell IS NOT NULL GROUP BY ALL"
+    found = table.engine.rows(counting, "read the table")
+    return [(names[place], value, count) for place, value, count in found]
 
 
 def _is_live(text: str) -> str:

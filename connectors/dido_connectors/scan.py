@@ -77,9 +77,18 @@ def check_names(names: Sequence[str]) -> None:
         raise DidoError(f"Two columns are named {name!r}. Rename one of them.")
 
 
-def staged(engine: Engine, query: str, doing: str, names: Sequence[str] | None = None) -> Scan:
-    """Run a query once, into a temporary Parquet file that gives its rows lasting positions."""
-    types = engine.describe(f"FROM ({query}\n)", doing)
+def staged(
+    engine: Engine,
+    query: str,
+    doing: str,
+    names: Sequence[str] | None = None,
+    types: Mapping[str, str] | None = None,
+) -> Scan:
+    """Run a query once, into a temporary Parquet file that gives its rows lasting positions.
+
+    `types` saves planning the query twice, for a caller that knows them or has no use for them.
+    """
+    types = types or engine.describe(f"FROM ({query}\n)", doing)
     # Parquet would round the widest integers to doubles.
     selected = ", ".join(
         f"{quoted(name)}{'::DECIMAL(38, 0)' * type_.endswith('HUGEINT')} AS c{place}"

@@ -22,7 +22,6 @@ from dido_connectors.parquet import scan_parquet
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.scan import POSITION
 from dido_connectors.table import Reading, Table
-from dido_connectors.text.table import open_text, open_workbooks
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 SIGNATURES = {
@@ -99,10 +98,13 @@ def _open(
             opened = DuckTable(engine, scan_memory(engine, source))
         elif form == "Parquet":
             opened = DuckTable(engine, scan_parquet(engine, paths, _root(source)), paths)
-        elif form == "Excel":
-            opened = open_workbooks(engine, paths, how, table)
         else:
-            opened = open_text(engine, paths, how)
+            from dido_connectors.text.table import open_text, open_workbooks
+
+            if form == "Excel":
+                opened = open_workbooks(engine, paths, how, table)
+            else:
+                opened = open_text(engine, paths, how)
     except OSError as error:
         raise DidoError(f"Cannot read {source}: {error.strerror or error}.") from error
     if query is None:

@@ -45,12 +45,13 @@ class Stager:
             self.fields = self._sniff()
 
     def stage(self) -> Scan:
+        types = dict.fromkeys(self.sources.values(), "VARCHAR")
         while True:
             checked = (f"{self._checked(name)} AS {cell}" for name, cell in self.sources.items())
             try:
                 query = f"SELECT {', '.join(checked)} FROM {self.cells}"
                 with self._engine.streaming(len(self.sources)):
-                    return staged(self._engine, query, self._doing, list(self.sources))
+                    return staged(self._engine, query, self._doing, list(self.sources), types)
             except EngineError as error:
                 is_misfit = isinstance(error.__cause__, ConversionException | InvalidInputException)
                 if not (is_misfit and self._revise()):

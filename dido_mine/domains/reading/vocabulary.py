@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
-
 from unicodedata import normalize
+
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, listed
@@ -105,7 +105,9 @@ def remembered(column: Column, named: Collection[Label], counts: Counts, whole: 
     )
     merged = {key: each[0] for key, each in alike.items() if not each[1:]} | dict(column.merged)
     # An accent may be part of its letter or follow it, as some systems write it.
-    forms = {normalize(form, key): label for key, label in merged.items() for form in ("NFC", "NFD")}
+    forms = {
+        normalize(form, key): label for key, label in merged.items() for form in ("NFC", "NFD")
+    }
     merged |= {key: label for key, label in forms.items() if key not in by_key}
     return replace(column, merged=tuple(sorted(merged.items())), seen=seen)
 
