@@ -88,14 +88,16 @@ def sniff(
 
 def _as_numbers(text: Field, values: list[str], mark: str, expected: Field) -> Field | None:
     lowered, learned = [value.lower() for value in values], expected.spelling
-    fitting = [
-        form
-        for form in ("", DECIMAL_POINT, DECIMAL_COMMA)
-        if all(map(re.compile(pattern("number", form, PERCENT)).fullmatch, lowered))
-    ]
+
+    def fits(form: str) -> bool:
+        return all(map(re.compile(pattern("number", form, PERCENT)).fullmatch, lowered))
+
     is_whole = all(_INTEGER.fullmatch(value) and abs(int(value)) < 2**63 for value in values)
     if is_whole and not learned.strays:
         return Field(text.name, "number", Spelling(WHOLE))
+    # A plain number is one with a decimal point too.
+    fitting = ["", DECIMAL_POINT] if fits("") else [DECIMAL_POINT] * fits(DECIMAL_POINT)
+    fitting += [DECIMAL_COMMA] * fits(DECIMAL_COMMA)
     if not fitting or (expected.kind != "number" and any(map(CODE.fullmatch, values))):
         return None
     if expected.kind != "number" and fitting[0] == "" and (alike := _alike(values, expected)):

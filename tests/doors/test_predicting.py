@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from dido_connectors.text.table import LARGE_FILE
 from dido_mine import DidoClassifier, DidoError, UnseenValuesWarning, fit, load
 from dido_mine.network.categories import MAX_SEEN
 from dido_mine.network.conditions import Threshold
@@ -293,3 +294,11 @@ def test_a_table_may_have_the_name_of_a_step_of_the_query():
                 == 2
             )
         database.close()
+
+
+def test_a_late_accent_in_an_untested_column_of_a_large_file(command):
+    line = f"1,{'a' * 60}\n"
+    text = f"x,note\n{line * (LARGE_FILE // len(line) + 1)}2,café\n"
+    Path("t.csv").write_bytes(text.encode("cp1252"))
+    command("predict", "x.json", "t.csv", "-o", "out.parquet")
+    assert read_back("out.parquet")["note"][-1] == "café"

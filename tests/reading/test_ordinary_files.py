@@ -389,9 +389,11 @@ def test_a_random_choice_of_rows_is_refused(condition, option):
 @pytest.mark.parametrize(
     "ending", [",{},{},{}", "Gesamt,{},{},{}", "All,{},{},{}", "Total,{},{},{}\nAverage,40.2,500,"]
 )
-def test_a_last_row_of_sums_needs_no_known_label(ending):
-    sums = CASES.iloc[:, 1:].sum().round(2)
-    assert read(saved(f"region,age,spend,y\n{BODY}{ending.format(*sums)}\n"))[1] == VALUES
+@pytest.mark.parametrize("repeats", [1, LARGE_FILE // len(BODY) + 1])
+def test_a_last_row_of_sums_needs_no_known_label(ending, repeats):
+    sums = (repeats * CASES.iloc[:, 1:].sum()).round(2)
+    path = saved(f"region,age,spend,y\n{BODY * repeats}{ending.format(*sums)}\n")
+    assert read(path)[1]["y"] == VALUES["y"] * repeats
 
 
 @pytest.mark.parametrize(

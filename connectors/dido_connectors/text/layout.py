@@ -110,6 +110,15 @@ class Layout:
         for row in filled:
             self._skip(row, "a footer")
 
+    def may_end_in(self, cells: list[str]) -> bool:
+        """Whether a file's last line is plainly a record, judged by the first rows alone."""
+        sums, row = Sums(self.columns), Row(0, cells)
+        sums.waiting += (each.cells for each in self._head if len(each.cells) >= self.width)
+        larger = sums.are_exceeded(cells)
+        is_large = 2 * sum(larger) > len(larger) > 1
+        # In a sorted file the last categories are new, so that alone says nothing.
+        return self._has_category(row) or not (self._misfits(row) or self._has_gap(row) or is_large)
+
     def _record(self, row: Row) -> list[str]:
         cells = row.cells
         if len(cells) in self._lengths and _is_blank(cells[self.width :]):
@@ -131,6 +140,10 @@ class Layout:
         """A row's words among numbers or dates."""
         cells = zip(self.columns, _bare(row.cells), strict=False)
         return [cell for column, cell in cells if column.is_measured and column.fit(cell) < 0]
+
+    def _has_category(self, row: Row) -> bool:
+        fits = zip(self.columns, self._fit(row), strict=False)
+        return any(fit > 0 and not column.is_measured for column, fit in fits)
 
     def _has_gap(self, row: Row) -> bool:
         return any(c.is_full and not cell for c, cell in zip(self.columns, row.cells, strict=False))
@@ -169,8 +182,7 @@ class Layout:
         if sums.are_in(row.cells, fewest_terms=1 if labels else FEWEST_ROWS):
             return True
         # The sums may be of rows that were filtered out, or of formulas never worked out.
-        fits = zip(self.columns, self._fit(row), strict=False)
-        if any(fit > 0 and not column.is_measured for column, fit in fits):
+        if self._has_category(row):
             return False
         larger, has_gap = sums.are_exceeded(row.cells), self._has_gap(row)
         is_bare = any(TOTAL.fullmatch(label.strip()) for label in labels)
@@ -180,7 +192,7 @@ class Layout:
 
     def _is_header(self, row: Row) -> bool:
         names = self._first_line
-        if not names or row.cells[:1] == [] or row.cells[0].strip(PADDING) != names[0]:
+        if not (names and row.cells) or row.cells[0].strip(PADDING) != names[0]:
             return False
         return self.width > 1 and _bare(row.cells[1 : self.width]) == names[1:]
 
@@ -200,7 +212,7 @@ def _bare(cells: Sequence[str]) -> list[str]:
 
 
 def _is_blank(cells: Sequence[str]) -> bool:
-    return not any(cell.strip(NOTHING) for cell in cells)
+    return not "".join(cells).strip(NOTHING)
 
 
 def _n_filled(cells: Sequence[str]) -> int:

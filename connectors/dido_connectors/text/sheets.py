@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -96,6 +96,16 @@ def _telling_bytes(path: Path, head_only: bool) -> bytes:
         blocks = iter(lambda: file.read(BLOCK) + file.readline(2 * BLOCK), b"")
         blocks = islice(blocks, 1 if head_only else None)
         return next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+
+
+def last_cells(sheet: Sheet) -> list[str]:
+    """Those of the last line of a file in UTF-8."""
+    with _bytes(sheet.path) as file:
+        # A packed file can only be read from its start.
+        file.seek(0 if is_gzip(sheet.path) else max(0, sheet.path.stat().st_size - BLOCK))
+        end = b"".join(deque(iter(partial(file.read, BLOCK), b""), maxlen=2))
+    last = end.decode(errors="ignore").rstrip("\r\n").splitlines()[-1:]
+    return next(_reader(iter(last), sheet.delimiter), [])
 
 
 def _lines(path: Path, encoding: str, backslashes: bool) -> Iterator[str]:

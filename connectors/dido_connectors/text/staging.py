@@ -11,7 +11,7 @@ from dataclasses import replace
 from duckdb import ConversionException, InvalidInputException
 
 from dido_connectors.casting import SHORTCUTS, Casts
-from dido_connectors.engine import Engine, EngineError
+from dido_connectors.engine import Engine, EngineError, quoted
 from dido_connectors.scan import Scan, staged
 from dido_connectors.sniffing import PERCENT, UNSURE, sniff
 from dido_connectors.spelling import DECIMAL_COMMA, DECIMAL_POINT, MISSING, WHOLE, WRITTEN, Spelling
@@ -22,6 +22,7 @@ HEAD_CELLS = 50_000
 FEWEST_HEAD_ROWS = 200
 SAMPLE_ROWS = 5_000
 CASTS = Casts()
+WORDS = ("text", "")
 
 
 class Stager:
@@ -32,7 +33,6 @@ class Stager:
         self.cells = cells
         self.sources = {name: f"c{place}" for place, name in enumerate(names)}
         self._engine, self._sheet, self._doing = engine, sheet, f"read {sheet.path}"
-        self.has_late_words = False
         self._expected = how.expect(names)
         self.needed = dict.fromkeys(self._expected if how.only_expected else names)
         n_rows = max(FEWEST_HEAD_ROWS, HEAD_CELLS // len(names))
@@ -51,11 +51,21 @@ class Stager:
             try:
                 query = f"SELECT {', '.join(checked)} FROM {self.cells}"
                 with self._engine.streaming(len(self.sources)):
-                    return staged(self._engine, query, self._doing, list(self.sources), types)
+                    scan = staged(self._engine, query, self._doing, list(self.sources), types)
+                if not (self._has_padding(scan) and self._revise()):
+                    return scan
             except EngineError as error:
                 is_misfit = isinstance(error.__cause__, ConversionException | InvalidInputException)
                 if not (is_misfit and self._revise()):
                     raise
+
+    def _has_padding(self, scan: Scan) -> bool:
+        """Words are checked once they are staged, when each different one is tested only once."""
+        words = (name for name in self.needed if _reading(self.fields[name]) == WORDS)
+        tests = [SHORTCUTS[WORDS][0].format(quoted(scan.aliases[name])) for name in words]
+        is_padded = " ".join(f"WHEN {test} THEN true" for test in ["false", *tests])
+        query = f"SELECT 1 FROM ({scan.query}) WHERE CASE {is_padded} END LIMIT 1"
+        return bool(self._engine.rows(query, self._doing))
 
     def value(self, name: str) -> str:
         """A column's value, if its cell fits."""
@@ -75,8 +85,8 @@ class Stager:
         return misfit + f" OR regexp_full_match({cell}, '0[0-9]+')" * may_be_code
 
     def _checked(self, name: str) -> str:
-        if name not in self.needed:
-            return "NULL"
+        if name not in self.needed or _reading(self.fields[name]) == WORDS:
+            return self.sources[name] if name in self.needed else "NULL"
         return f"CASE WHEN {self._misfit(name)} THEN error('a misfit') ELSE {self.value(name)} END"
 
     def _revise(self) -> bool:
@@ -95,7 +105,6 @@ class Stager:
                 doubt = f"{min(unfit[name])!r} does not fit its other values. Correct such cells"
                 new = Field(name, "text", Spelling(WRITTEN), doubt=doubt)
             self.fields[name] = new
-            self.has_late_words |= new.kind == "text" != old.kind
         return bool(unfit)
 
     def _look(self, wanted: Mapping[str, str]) -> dict[str, list[str]]:

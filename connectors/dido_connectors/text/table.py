@@ -19,6 +19,7 @@ from dido_connectors.text.sheets import (
     DELIMITERS,
     MalformedError,
     is_gzip,
+    last_cells,
     text_sheet,
     workbook_sheet,
 )
@@ -40,13 +41,13 @@ class TextTable(DuckTable):
             for place, name in enumerate(header)
         ]
         check_names(names)
-        self.stager = Stager(engine, cells, names, first.sheet, how)
+        self._stager = Stager(engine, cells, names, first.sheet, how)
         self.is_workbook = first.sheet.numeric is not None
         notes = list(dict.fromkeys(note for layout in layouts for note in layout.notes))
         if len(notes) > MOST_NOTES:
             notes[MOST_NOTES:] = [f"And {len(notes) - MOST_NOTES:,} more such lines."]
-        scan, digits, fields = self.stager.stage(), len(str(len(header) - 1)), {}
-        for place, (name, field) in enumerate(self.stager.fields.items()):
+        scan, digits, fields = self._stager.stage(), len(str(len(header) - 1)), {}
+        for place, (name, field) in enumerate(self._stager.fields.items()):
             alias = scan.fields[name].alias if header[place] else f"column{place:0{digits}}"
             fields[name] = replace(field, alias=alias)
         paths = tuple(layout.sheet.path for layout in layouts)
@@ -60,7 +61,7 @@ class TextTable(DuckTable):
         )
 
     def as_given(self) -> tuple[str, dict[str, str]]:
-        stager, aliases = self.stager, self.scan.aliases
+        stager, aliases = self._stager, self.scan.aliases
         values = [f"{stager.value(name)} AS {quoted(aliases[name])}" for name in stager.needed]
         written = {name: quoted(f"dido cell {cell}") for name, cell in stager.sources.items()}
         values += [f"{cell} AS {written[name]}" for name, cell in stager.sources.items()]
@@ -77,10 +78,9 @@ def open_text(engine: Engine, paths: Sequence[Path], how: Reading) -> TextTable:
         if sum(path.stat().st_size for path in paths) >= LARGE_FILE:
             # If DuckDB balks, the careful way either copes or names the line.
             with suppress(EngineError):
-                if _are_plain(heads := layouts(head_only=True)):
-                    table = TextTable(engine, heads, _original_cells(heads, how), how)
-                    if not table.stager.has_late_words:  # They may be those of a footer.
-                        return table
+                # It checks the bytes of only those columns that it stages.
+                if _are_plain(heads := layouts(head_only=not how.copying)):
+                    return TextTable(engine, heads, _original_cells(heads, how), how)
         return _open_tidied(engine, layouts(), how)
     except MalformedError:
         # Only a line that cannot be read otherwise shows that a backslash escapes a quote.
@@ -122,7 +122,10 @@ def _agreeing(layouts: list[Layout]) -> list[Layout]:
 def _are_plain(layouts: Sequence[Layout]) -> bool:
     forms = {(layout.sheet.delimiter, is_gzip(layout.sheet.path)) for layout in layouts}
     return len(forms) == 1 and all(
-        layout.is_plain and layout.sheet.is_utf8 and layout.sheet.delimiter in DELIMITERS
+        layout.is_plain
+        and layout.sheet.is_utf8
+        and layout.sheet.delimiter in DELIMITERS
+        and layout.may_end_in(last_cells(layout.sheet))
         for layout in layouts
     )
 
@@ -135,10 +138,7 @@ def _original_cells(layouts: Sequence[Layout], how: Reading) -> str:
     # DuckDB forgives a cell too many if it is null, though it may have shifted all the others.
     written = _read_csv(paths, first.width, f"{options}, nullstr = chr(1)")
     cells = f"(SELECT nullif(COLUMNS(*), '') AS \"\\0\" FROM {written})"
-    others = f"coalesce({', '.join(f'c{place}' for place in range(1, first.width))})"
-    # A footer, a summary, or totals without a label.
-    doubts = [f"{others} IS NULL AND contains(c0, ' ') OR suffix(c0, ':')"]
-    doubts += [f"c0 IS NULL AND {others} IS NOT NULL"] * any(c.is_full for c in first.columns[:1])
+    doubts = []
     if first.header and first.header[0]:
         doubts.append(" AND ".join(f"c{n} = {literal(c)}" for n, c in enumerate(first.header[:3])))
     labels = ", ".join(map(literal, ["", *first.labels]))
@@ -149,8 +149,12 @@ def _original_cells(layouts: Sequence[Layout], how: Reading) -> str:
             f"regexp_matches(c{place}, {literal(TOTAL.pattern)}) AND c{place} NOT IN ({labels})"
         )
         doubts += [f"({sounds}) AND {is_total}"] * (place == 0 or not column.is_measured)
-    filled = "true" if how.copying else f"coalesce(c0, {others}) IS NOT NULL"
-    no_record = " ".join(f"WHEN {doubt} THEN error('no record')" for doubt in doubts[:50])
+    filled = (
+        "true"
+        if how.copying
+        else f"coalesce({', '.join(map('c{}'.format, range(first.width)))}) IS NOT NULL"
+    )
+    no_record = " ".join(f"WHEN {doubt} THEN error('no record')" for doubt in doubts)
     return f"(FROM {cells} WHERE CASE {no_record} ELSE {filled} END)"
 
 

@@ -1,27 +1,25 @@
 """The schema step: decides, once, what each column means and whether rules may test it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
-from pyarrow.compute import min_max
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name, listed
-from dido_connectors.sniffing import PERCENT, sniff
-from dido_connectors.spelling import (
-    DECIMAL_COMMA,
-    DECIMAL_POINT,
-    WHOLE,
-    WRITTEN,
-    Spelling,
-    read_cell,
-)
 from dido_connectors.table import Field, Table
-from dido_mine.domains.reading.measurements import MANY_VALUES, VERY_MANY_VALUES, with_doubt
-from dido_mine.domains.reading.replay import first_misfit, typed_value
+from dido_mine.domains.reading.measurements import MANY_VALUES, with_doubt
+from dido_mine.domains.reading.replay import typed_value
+from dido_mine.domains.reading.spellings import (
+    as_numbers,
+    distinct_values,
+    numeric_field,
+    reread,
+    value_counts,
+    with_spelling,
+)
 from dido_mine.domains.reading.target import checked_cuts, refuse_measurement, refuse_too_many
 from dido_mine.domains.reading.useless import useless_columns
 from dido_mine.domains.reading.vocabulary import MAX_MERGED, Counts, count_values, letter_cases
@@ -43,13 +41,9 @@ def expecting_uses(
     def expect(names: Sequence[str]) -> dict[str, Field]:
         codes = _matching(categorical, names) | {find_name(target, names)}
         fields = {name: Field(name, None, coded=True) for name in codes}
-        return fields | {name: _numeric(name) for name in _matching(numeric, names)}
+        return fields | {name: numeric_field(name) for name in _matching(numeric, names)}
 
     return expect
-
-
-def _numeric(name: str) -> Field:
-    return Field(name, "number", Spelling(WHOLE, strays=True))
 
 
 def survey(
@@ -84,20 +78,18 @@ def survey(
     if not head.num_rows:
         raise DidoError("The table has no rows. Check the source, and --where if you gave one.")
     complete = head.num_rows < HEAD_ROWS
-    read = {
-        name: _as_numbers(table, fields[name], head[name])
-        if name in numbers
-        else fields[name]
-        if name in nominal
-        else _reread(table, fields[name], head[name])
-        for name in names
-    }
+    read = {name: fields[name] for name in names}
+    for name in names:
+        if name in numbers:
+            read[name] = as_numbers(table, fields[name], head[name])
+        elif name not in nominal:
+            read[name] = reread(table, fields[name], head[name])
     if not cut:
-        values = _values(read[target], head[target])
+        values = distinct_values(read[target], head[target])
         if read[target].kind == "number" and not read[target].coded and target not in codes:
             refuse_measurement(target, values)
-        if read[target].doubt and target not in codes and len(values) > 2 * MANY_VALUES:
-            _column(read[target], nominal=False)
+        if target not in codes and len(values) > 2 * MANY_VALUES:
+            _refuse_doubt(read[target])
         refuse_too_many(target, len(values))
     candidates = [read[name] for name in names if name != target and name not in kept]
     # A pattern such as `*_id` is meant for codes, but it also catches the identifier of a row.
@@ -108,7 +100,7 @@ def survey(
     columns = {}
     for field in used:
         column = _column(field, field.name in nominal or bool(field.doubt and field.name in kept))
-        columns[field.name] = _with_spelling(column, table, head[field.name])
+        columns[field.name] = with_spelling(column, table, head[field.name])
     # A large typed file is not read once more only to count its blanks.
     remarks = _remarks(
         table, used, counted=table.is_text or complete or bool(numbers) or not table.paths
@@ -117,7 +109,7 @@ def survey(
         columns[target] = replace(
             columns[target],
             nominal=True,
-            cuts=checked_cuts(read[target], cut, _values(read[target], head[target])),
+            cuts=checked_cuts(read[target], cut, distinct_values(read[target], head[target])),
         )
         remarks[target] = f"cut into the bands {listed(columns[target].bands)}"
     if any(field.kind == "text" or field.coded for field in used):
@@ -167,106 +159,29 @@ def _other_type(field: Field) -> str:
     return "binary data" if is_binary else "values that are not numbers, text, booleans or times"
 
 
-def _counts(values: "pa.ChunkedArray") -> Counts:
-    return Counter({pair["values"]: pair["counts"] for pair in values.value_counts().to_pylist()})
-
-
-def _values(field: Field, head: "pa.ChunkedArray") -> list[Any]:
-    """The different values among the first rows."""
-    cells = head.unique().drop_null().to_pylist()
-    if field.kind == "number" and cells and isinstance(cells[0], str):
-        return list({read_cell(cell, "number", field.spelling) for cell in cells} - {None})
-    return cells
-
-
-def _reread(table: Table, field: Field, head: "pa.ChunkedArray") -> Field:
-    """Finds measurements and dates that a typed source holds as text, as pandas often does."""
-    if table.is_text or field.kind != "text" or field.spelling.form or field.coded:
-        return field
-    # A few cells rule out most columns, at a fraction of the cost.
-    some = head.unique().drop_null()[:VERY_MANY_VALUES].to_pylist()
-    if 4 * sum(any(map(str.isdigit, cell)) for cell in some) <= len(some):
-        return field
-    found = _sniffed(table, field, head)
-    if found.kind == "time":
-        return found
-    # Digits that someone chose to store as text are codes, and so are a few values such as 1.5.
-    if len(some) < MANY_VALUES or found.spelling.form == WHOLE:
-        return field
-    return found if found.kind == "number" else replace(field, doubt=found.doubt)
-
-
-def _as_numbers(table: Table, field: Field, head: "pa.ChunkedArray") -> Field:
-    """A column that the user says holds numbers."""
-    if field.kind == "text" and not table.is_text:
-        field = _sniffed(table, field, head, _numeric(field.name))
-    value = (
-        typed_value(table, field.name, Column(field.name, "number", False, field.spelling))
-        if field.kind == "number"
-        else None
-    )
-    if value is None or table.summarize([exp.Count(this=value)]) == (0,):
-        reason = field.doubt or "none of its cells is a number. Leave the option out"
-        raise DidoError(f"Cannot read column {field.name!r} as --numeric: {reason}.")
-    return replace(field, coded=False)
-
-
-def _sniffed(
-    table: Table, field: Field, head: "pa.ChunkedArray", expected: Field | None = None
-) -> Field:
-    """What a typed source's text is: told from its first rows, and checked on them all."""
-    cells = _counts(head)
-    while True:
-        found = sniff(field.name, cells, expected=expected)
-        found = replace(with_doubt(found), alias=field.alias)
-        if found.kind not in ("number", "time") or found.spelling.form == WHOLE:
-            return found
-        found = replace(
-            found, spelling=replace(found.spelling, form=found.spelling.form or WRITTEN)
-        )
-        if (misfit := first_misfit(table, found)) is None:
-            return found
-        if misfit in cells:
-            return replace(field, doubt=f"{misfit!r} does not fit its other values. Correct it")
-        cells[misfit] = 0
-
-
-def _with_spelling(column: Column, table: Table, head: "pa.ChunkedArray") -> Column:
-    """Add what the fit can tell of cells that it did not meet."""
-    spelling = column.spelling
-    if column.kind == "text" and table.is_text:
-        return replace(column, spelling=replace(spelling, form=WRITTEN))
-    if column.kind != "number" or column.nominal or spelling.form == WHOLE:
-        return column
-    has_signs = spelling.percent and spelling.form in (DECIMAL_POINT, DECIMAL_COMMA)
-    if has_signs:
-        largest = max(map(abs, _values(Field("", "number", spelling), head)), default=0)
-        return replace(column, spelling=replace(spelling, largest_bare=max(1.0, 10.0 * largest)))
-    if str(head.type) in ("double", "float"):
-        least, most = min_max(head).as_py().values()
-        if least is not None and least >= -1 and most <= 1:
-            return replace(column, spelling=replace(spelling, percent=PERCENT))
-    return column
-
-
 def _few_categories(
     table: Table, names: Sequence[str], head: "pa.Table", complete: bool
 ) -> dict[str, Counts]:
     """The counts of each of these columns that has few enough values to merge them."""
     names = [name for name in names if len(head[name].unique()) <= MAX_MERGED]
     if complete:
-        return {name: _counts(head[name]) for name in names}
+        return {name: value_counts(head[name]) for name in names}
     # A column may have millions of values after its first rows, too many to count.
     found = table.summarize([exp.ApproxDistinct(this=table.value(name)) for name in names])
     sizes = {name: size for name, size in zip(names, found, strict=True) if size <= MAX_MERGED}
     return count_values(table, {name: table.value(name) for name in sizes}, sizes)
 
 
-def _column(field: Field, nominal: bool) -> Column:
-    assert field.kind is not None
-    if field.doubt and not nominal:
+def _refuse_doubt(field: Field) -> None:
+    if field.doubt:
         options = "or name the column in --ignore or --categorical"
         raise DidoError(f"Cannot read column {field.name!r}: {field.doubt}, {options}.")
+
+
+def _column(field: Field, nominal: bool) -> Column:
+    assert field.kind is not None
+    if not nominal:
+        _refuse_doubt(field)
     if field.kind == "time" and nominal:
         raise DidoError(f"Column {field.name!r} holds times, which cannot serve as categories.")
     nominal = field.kind != "time" and (nominal or field.coded or field.kind != "number")

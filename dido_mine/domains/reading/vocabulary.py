@@ -15,8 +15,10 @@ from dido_connectors.table import Table
 from dido_mine.domains.reading.replay import needed_names, recoded, typed_value
 from dido_mine.network.cases import Label
 from dido_mine.network.categories import MAX_SEEN, Seen, category, digest, key_of, lowered
+from dido_mine.network.conditions import OneOf
 from dido_mine.network.dialects import dialect_named
-from dido_mine.network.schema import Column
+from dido_mine.network.rules import Rule
+from dido_mine.network.schema import Column, Schema
 
 Counts: TypeAlias = Counter[Any]
 """The rows that have each value of a column."""
@@ -71,19 +73,35 @@ def letter_cases(counts: Counts) -> dict[str, list[str]]:
 
 
 def remembering(
-    table: Table, named: Mapping[Column, Collection[Label]], sizes: Mapping[str, int]
-) -> dict[str, Column]:
-    """These columns with what `table` holds of their categories, given those that rules name."""
-    values = {}
-    for column, labels in named.items():
-        values[column.name] = typed_value(table, column.name, column)
-        if sizes[column.name] > MAX_SEEN:
-            values[column.name] = _among(table, values[column.name], column, labels)
-    counts = count_values(table, values, {name: min(n, MAX_SEEN) for name, n in sizes.items()})
-    return {
-        column.name: remembered(column, labels, counts[column.name], sizes[column.name] <= MAX_SEEN)
-        for column, labels in named.items()
+    table: Table, schema: Schema, root: Rule, outcomes: Sequence[Label], drawn: Mapping[str, int]
+) -> Schema:
+    """The schema with what `table` holds of the categories that `root` tests, and of the outcomes.
+
+    `drawn` says how many categories of each column the drawn rows had.
+    """
+    labels: dict[str, list[Label]] = defaultdict(list)
+    for test in (test for rule in root.walk() for test in rule.conditions):
+        labels[test.column] += test.labels if isinstance(test, OneOf) else ()
+    tested = (column for column in schema.features if column.name in labels)
+    columns = [c for c in tested if c.levels or (c.nominal and c.kind != "boolean")]
+    target = schema.target
+    if target.kind == "text" and target.positive is not None:
+        columns.append(target)
+        labels[target.name] = [target.positive]
+    elif target.kind == "text":
+        target = remembered(target, outcomes, Counter(outcomes), whole=True)
+
+    sizes = {c.name: len(c.levels) or drawn.get(c.name) or len(outcomes) for c in columns}
+    values = {column.name: typed_value(table, column.name, column) for column in columns}
+    for name in (name for name, size in sizes.items() if size > MAX_SEEN):
+        values[name] = _among(table, values[name], labels[name])
+    counts = count_values(table, values, sizes)
+    found = {
+        c.name: remembered(c, labels[c.name], counts[c.name], sizes[c.name] <= MAX_SEEN)
+        for c in columns
     }
+    features = tuple(found.get(column.name, column) for column in schema.features)
+    return replace(schema, features=features, target=found.get(target.name, target))
 
 
 def remembered(column: Column, named: Collection[Label], counts: Counts, whole: bool) -> Column:
@@ -112,7 +130,7 @@ def remembered(column: Column, named: Collection[Label], counts: Counts, whole: 
     return replace(column, merged=tuple(sorted(merged.items())), seen=seen)
 
 
-def _among(table: Table, value: exp.Expr, column: Column, labels: Iterable[Label]) -> exp.Expr:
+def _among(table: Table, value: exp.Expr, labels: Iterable[Label]) -> exp.Expr:
     """The value where it is like one of the labels, and NULL elsewhere."""
     keys = dict.fromkeys((key_of(label) for label in labels if isinstance(label, str)), "")
     if not keys:
@@ -176,7 +194,7 @@ def checked_expressions(
         if column.levels or (seen and seen.digests is not None):
             counted[column.name] = values[column.name]
         elif seen and seen.twins:
-            counted[column.name] = _among(table, values[column.name], column, dict(seen.twins))
+            counted[column.name] = _among(table, values[column.name], dict(seen.twins))
         sizes[column.name] = len(column.levels) or (seen.n_categories if seen else 0) + 1
     counts, unseen = count_values(table, counted, sizes), []
     for name, column in found.items():

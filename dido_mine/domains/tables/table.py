@@ -3,7 +3,7 @@
 Every question is one pass of the table's own engine, so only drawn rows come into memory.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,20 +16,19 @@ from dido_connectors.table import Table
 from dido_mine.domains.experience import Experiences
 from dido_mine.domains.reading.frames import drawn_cases
 from dido_mine.domains.reading.replay import expressions
+from dido_mine.domains.reading.spellings import with_century
 from dido_mine.domains.reading.target import outcomes
-from dido_mine.domains.reading.vocabulary import remembered, remembering
+from dido_mine.domains.reading.vocabulary import remembering
 from dido_mine.domains.tables import sides
 from dido_mine.domains.tables.clusters import batch, inflations
 from dido_mine.domains.tables.giveaways import giveaway_notes
 from dido_mine.domains.tables.passes import quick_rule_number, wins_lot
 from dido_mine.domains.tables.weights import MOST_WEIGHT, as_cases, refuse_bad_weights, weight_of
-from dido_mine.network.cases import Categories, Label, Numbers, Rows, is_missing
-from dido_mine.network.conditions import OneOf
+from dido_mine.network.cases import Categories, Numbers, Rows, is_missing
 from dido_mine.network.rules import Network, Rule
 from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema
 from dido_mine.network.sql import literal
 
-MICROSECONDS_PER_YEAR = 365.2425 * 86_400e6
 MOST_GROUPS = 8 * (MOST_OUTCOMES + 2)
 """Each outcome has up to 8 groups in the census, so this many show that there are too many."""
 
@@ -69,7 +68,7 @@ class TableDomain:
         self.with_gaps: set[str] = set()
         """The features that some drawn row lacks."""
         self._n_categories: Counter[str] = Counter()
-        self._first_years: dict[str, int] = {}
+        self._times: dict[str, Column] = {}
 
     def _take_census(self, weight: str | None, test_where: str | None) -> None:
         """Count the outcomes, and refuse a table that has nothing to teach."""
@@ -124,8 +123,8 @@ class TableDomain:
         drawn = ((name, v) for name, v in cases.items() if isinstance(v, Categories))
         self._n_categories |= Counter({name: len(values.labels) for name, values in drawn})
         for column in features:
-            if column.kind == "time" and column.name not in self._first_years:
-                self._first_years[column.name] = _first_year(column, cases[column.name])
+            if column.kind == "time":
+                self._times.setdefault(column.name, with_century(column, cases[column.name]))
         ours = rows.select(range(len(features), rows.num_columns))
         numbers: Any = drawn_cases(ours, [Column(name, "number", nominal=False) for name in own])
         experiences = Experiences(
@@ -156,33 +155,10 @@ class TableDomain:
 
     def learned_schema(self, root: Rule) -> Schema:
         """The schema, with what prediction must know of the values that the rows had."""
-        schema, target = self._schema, self._schema.target
-        features = [replace(c, has_gaps=c.name in self.with_gaps) for c in schema.features]
-        labels: dict[str, list[Label]] = defaultdict(list)
-        for test in (test for rule in root.walk() for test in rule.conditions):
-            labels[test.column] += test.labels if isinstance(test, OneOf) else ()
-        named = {
-            column: labels[column.name]
-            for column in schema.features
-            if column.name in labels
-            and (column.levels or (column.nominal and column.kind != "boolean"))
-        }
-        sizes = {c.name: len(c.levels) or self._n_categories[c.name] for c in named}
-        if target.kind == "text" and target.positive is not None:
-            named[target], sizes[target.name] = [target.positive], len(self.outcomes)
-        elif target.kind == "text":
-            target = remembered(target, self.outcomes, Counter(self.outcomes * 2), whole=True)
-        found = remembering(self._table, named, sizes)
-        features = [replace(found.get(c.name, c), has_gaps=c.has_gaps) for c in features]
-        for place, column in enumerate(features):
-            if year := self._first_years.get(column.name):
-                features[place] = replace(
-                    column, spelling=replace(column.spelling, first_year=year)
-                )
-        notes = schema.notes + (self.notes or ())
-        return replace(
-            schema, features=tuple(features), target=found.get(target.name, target), notes=notes
-        )
+        schema = remembering(self._table, self._schema, root, self.outcomes, self._n_categories)
+        features = (self._times.get(column.name, column) for column in schema.features)
+        gappy = tuple(replace(c, has_gaps=c.name in self.with_gaps) for c in features)
+        return replace(schema, features=gappy, notes=schema.notes + (self.notes or ()))
 
     def inflation(self, network: Network) -> tuple[float, ...] | None:
         """For each rule, how many of the judged rows are worth one independent row."""
@@ -207,12 +183,3 @@ class TableDomain:
     def _outcome_place(self) -> exp.Expr:
         branches = [exp.If(this=literal(o), true=literal(p)) for o, p in self._places.items()]
         return exp.Case(this=self._target.copy(), ifs=branches)
-
-
-def _first_year(column: Column, times: Any) -> int:
-    """Of the century around a column's times, in which to read later years of two digits."""
-    if "%y" in column.spelling.form or not len(times := times[np.isfinite(times)]):
-        return column.spelling.first_year
-    # The very ends may be marks, such as the year 9999 for never.
-    middle = np.quantile(times, [0.005, 0.995]).mean() / MICROSECONDS_PER_YEAR + 1970
-    return int(np.clip(middle - 49, 1800, 2100))

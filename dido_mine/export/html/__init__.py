@@ -16,7 +16,7 @@ from dido_mine.network.rules import Network
 from dido_mine.network.schema import Schema
 
 _MOST_SQL_RATES = 12_000
-"""The SQL lists a rate for each rule and outcome. Many more would take seconds to write."""
+"""The SQL lists a rate for each rule and outcome. Many more would swell the page."""
 
 
 def report(schema: Schema, network: Network, history: History, dialect: str, table: str) -> str:

@@ -94,6 +94,7 @@ QUERIES |= {
     "spark": QUERIES["postgres"],
     "snowflake": QUERIES["bigquery"].replace("EXCEPT", "EXCLUDE"),
 }
+DUCKDB_TYPES = {str: "VARCHAR", bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE"}
 JSON_TYPES = {"number": "DOUBLE", "time": "DATETIME(6)", "text": "LONGBLOB", "boolean": "INT"}
 
 
@@ -119,14 +120,10 @@ def _cleaning(
     wanted = (prefix + re.sub(r"(?a)\W+", "_", column.name)[:40] for column in columns)
     taken = [PREDICTION, RULE, NUMBER]
     names = [engine.identifier(name) for name in distinct([*taken, *wanted], engine)[len(taken) :]]
-    used = (
-        [f"({value})" for value in values]
-        if template == QUERIES[""]
-        else [qualifier + n for n in names]
-    )
-    references = {
-        column.name: exp.Var(this=text) for column, text in zip(columns, used, strict=True)
-    }
+    references = {}
+    for column, name, value in zip(columns, names, values, strict=True):
+        is_inline = template == QUERIES[""]
+        references[column.name] = exp.Var(this=f"({value})" if is_inline else qualifier + name)
     numbers = range(1, network.root.n_rules + 1)
     case = by_rule(network.root, references, numbers, lambda v: exp.Var(this=engine.literal(v)))
     types = (_json_type(column) for column in columns)
@@ -150,18 +147,11 @@ def _cleaning(
 
 def _values(network: Network, engine: Dialect, template: str) -> dict[str, str]:
     """The parts of a query that give each rule's prediction and rates."""
-    outcomes = list(map(engine.literal, network.outcomes))
-    # With an exponent, a rate is a double in every engine but PostgreSQL.
-    rows = [
-        [
-            outcomes[place],
-            str(number),
-            *(f"{r}" if "e" in f"{r}" else f"{r}e0" for r in rates.tolist()),
-        ]
-        for number, (place, rates) in enumerate(
-            zip(network.predictions, network.rates, strict=True), 1
+    outcomes, rows = list(map(engine.literal, network.outcomes)), []
+    for place, predicted in enumerate(network.predictions):
+        rows.append(
+            [outcomes[predicted], str(place + 1), *map(_double, network.rates[place].tolist())]
         )
-    ]
     rates = list(map(engine.identifier, rate_names(network.outcomes, engine)))
     names = [PREDICTION, RULE, *(f"p{n}" for n in range(1, len(rates) + 1))]
     double = engine.NUMBER if engine.name == "postgres" else "{0}"
@@ -174,12 +164,16 @@ def _values(network: Network, engine: Dialect, template: str) -> dict[str, str]:
         end = " FROM dual" * (engine.name == "oracle")
         selects = "\n  UNION ALL ".join(f"SELECT {', '.join(row)}{end}" for row in rows)
         return parts | {"selects": f"\n  {selects}\n"}
-    label = {str: "VARCHAR", bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE"}[
-        type(network.outcomes[0])
-    ]
+    label = DUCKDB_TYPES[type(network.outcomes[0])]
     fields = [f"{PREDICTION} {label}", f"{RULE} INTEGER", *(f"{name} DOUBLE" for name in rates)]
     rows_text = ",\n  ".join(f"({', '.join(row)})" for row in rows)
     return parts | {"rows": rows_text, "fields": ", ".join(fields)}
+
+
+def _double(rate: float) -> str:
+    """With an exponent, a number is a double in every engine but PostgreSQL."""
+    digits = repr(rate)
+    return digits if "e" in digits else f"{digits}e0"
 
 
 def _lines(value: exp.Expr, engine: Dialect) -> Iterator[str]:
@@ -224,9 +218,8 @@ def _relation(name: str, engine: Dialect, columns: Sequence[Column]) -> str:
     written = table.sql("duckdb")
     if isinstance(table.this, exp.Identifier) and TEXT_FILE.fullmatch(table.name):
         written = f"""READ_CSV({engine.string(table.name)}, quote = '"', comment = '')"""
-    if re.match(r"(?i)read_csv", written) and not re.search(
-        r"(?i)(types|columns|all_varchar) *:?=", written
-    ):
+    has_types = re.search(r"(?i)(types|columns|all_varchar) *:?=", written)
+    if written.lower().startswith("read_csv") and not has_types:
         texts = ", ".join(f"{engine.string(c.alias or c.name)}: 'VARCHAR'" for c in columns)
         engine.all_text = True
         return f"{written[:-1]}, types = {{{texts}}})" if texts else written
