@@ -95,7 +95,7 @@ def fit(
         header=header,
         encoding=encoding,
         key=key,
-        expect=expecting_uses(target, categorical, numeric),
+        expect=expecting_uses(target, categorical, numeric, query),
     ) as opened:
         schema, domain = prepare(
             opened,

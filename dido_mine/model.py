@@ -97,7 +97,11 @@ class Model:
             self.schema.target,
             *(Column(n, "number", False) for n in names),
         ]
-        reading |= {"expect": expecting(needed), "only_expected": not (by or self.schema.group)}
+        is_queried = self.history.query and reading.get("query")
+        reading |= {
+            "expect": expecting(self.schema.queried if is_queried else needed),
+            "only_expected": not (by or self.schema.group),
+        }
         with naming_query(self.history.query), open_table(source, **reading) as table:
             census = take_census(table, self.schema, self.network, by)
         return Evaluation(self.schema, self.network, census)

@@ -46,7 +46,9 @@ def write_predictions(
 ) -> tuple[int, list[str]]:
     """Gives the number of rows, and what the user should hear."""
     is_typed = output.name.lower().endswith(PARQUET_SUFFIXES)
-    reading |= {"expect": expecting(model.tested_columns), "only_expected": True, "copying": True}
+    is_queried = model.history.query and reading.get("query")
+    expect = expecting(model.schema.queried if is_queried else model.tested_columns)
+    reading |= {"expect": expect, "only_expected": True, "copying": True}
     with naming_query(model.history.query), open_table(source, **reading) as table:
         assert isinstance(table, DuckTable)
         columns, unseen = checked_expressions(table, model.tested_columns)

@@ -24,6 +24,7 @@ class DuckTable:
     scan: Scan
     paths: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
+    queried: tuple[Field, ...] = ()
     condition: str = "true"
     """The user's choice of rows. It leaves their positions as they are in the whole source."""
     is_text = is_workbook = False

@@ -71,8 +71,6 @@ def open_table(
     if key:
         raise DidoError("--key is for PostgreSQL and Spark. Local rows need none: leave it out.")
     with start_engine() as engine:
-        if query is not None:
-            how = replace(how, expect=Reading.expect)
         if query is not None or where is not None:
             how = replace(how, only_expected=False)
         opened = _open(engine, source, table, query, how)
@@ -111,7 +109,8 @@ def _open(
         return opened
     cases = f"SELECT * EXCLUDE {quoted(POSITION)} FROM {opened.rows}"
     engine.rows(f"CREATE VIEW cases AS {cases}", "run --query")
-    return DuckTable(engine, scan_query(engine, query), paths, opened.notes)
+    queried = tuple(opened.fields.values()) if opened.is_text else ()
+    return DuckTable(engine, scan_query(engine, query), paths, opened.notes, queried)
 
 
 def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:

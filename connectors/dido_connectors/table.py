@@ -72,6 +72,10 @@ class Table(Protocol):
         """What the user should hear of how the source was read."""
 
     @property
+    def queried(self) -> tuple[Field, ...]:
+        """The columns of the text file that the table is a query of, if it is one."""
+
+    @property
     def is_text(self) -> bool:
         """Whether the source has no types of its own, so that they were told from its cells."""
 

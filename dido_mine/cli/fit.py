@@ -182,7 +182,7 @@ def _show_schema(
     from dido_mine.domains.tables.preparing import prepare
     from dido_mine.export.printed import columns
 
-    expect = expecting_uses(target, uses["categorical"], uses["numeric"])
+    expect = expecting_uses(target, uses["categorical"], uses["numeric"], reading["query"])
     with progress("Reading the table"), open_table(source, expect=expect, **reading) as table:
         schema, domain = prepare(table, target, **uses)
     if as_json:

@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from dido_connectors.spelling import PADDING, is_number
@@ -49,6 +49,7 @@ def lowered(text: str) -> str:
     return text.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3")
 
 
+@lru_cache(MAX_SEEN)
 def key_of(text: str) -> str:
     """What `Trial` shares with ` TRIAL`, and `02134` with `2134` and `2134.0`."""
     key = lowered(text.strip(PADDING))
@@ -56,6 +57,7 @@ def key_of(text: str) -> str:
     return code[1] or code[3] or "0" if code else key
 
 
+@lru_cache(MAX_SEEN)
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:DIGEST_LENGTH]
 

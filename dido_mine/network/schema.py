@@ -46,6 +46,11 @@ class Column:
         seen = Seen(None) if self.seen is None else self.seen
         return dict(self.merged), dict(seen.twins), seen.has_numbers
 
+    def is_new(self, label: Label | None) -> bool:
+        """Whether a category is one that the fit is known not to have seen."""
+        known = self.levels or self.seen
+        return label is not None and known is not None and label not in known
+
     @property
     def is_whole_code(self) -> bool:
         return self.nominal and self.spelling.form == WHOLE
@@ -96,6 +101,8 @@ class Schema:
     """The column that says how many cases each row stands for."""
     group: str | None = None
     """The column whose rows belong together, such as a patient's visits."""
+    queried: tuple[Column, ...] = ()
+    """The columns of a text file as the fit's query saw them, to read later files alike."""
 
     @property
     def levels(self) -> Levels:

@@ -40,7 +40,7 @@ _VALUE_TYPES: dict[str, tuple[type, ...]] = {
 def check_rules(root: Rule, schema: Schema) -> None:
     columns = {column.name: column for column in schema.features}
     _require(len(columns) == len(schema.features), "two columns have one name")
-    for column in (*schema.features, schema.target):
+    for column in (*schema.features, schema.target, *schema.queried):
         _require(_is_coherent(column), f"column {column.name!r} is described wrongly")
     _require(not any(column.cuts for column in schema.features), "only the target can be cut")
     _require(all(c.positive is None for c in schema.features), "only the target can be positive")

@@ -302,3 +302,14 @@ def test_a_late_accent_in_an_untested_column_of_a_large_file(command):
     Path("t.csv").write_bytes(text.encode("cp1252"))
     command("predict", "x.json", "t.csv", "-o", "out.parquet")
     assert read_back("out.parquet")["note"][-1] == "café"
+
+
+@pytest.mark.parametrize("at_fit", [None, "SELECT 2 * x AS double, y FROM cases"])
+def test_a_query_sees_a_later_file_in_the_models_spelling(at_fit, command):
+    Path("t.csv").write_text("x;y\n" + "2.500;yes\n0,5;no\n900;no\n" * 30)
+    fit("t.csv", "y", query=at_fit).save("m.json")
+    Path("later.csv").write_text("x,y\n2.500,yes\n900,no\n")
+    query = at_fit or "FROM cases"
+    assert load("m.json").evaluate("later.csv", query=query).accuracy == 1
+    command("predict", "m.json", "later.csv", "--query", query, "-o", "out.csv")
+    assert read_back("out.csv")["dido_prediction"] == ["yes", "no"]

@@ -46,7 +46,7 @@ class Server(Protocol):
 class RemoteTable:
     """See `Table` for what each member means. A row's position is a hash of its key or values."""
 
-    paths = notes = ()
+    paths = notes = queried = ()
     is_text = False
 
     def __init__(self, server: Server, key: Sequence[str] = ()) -> None:

@@ -90,17 +90,18 @@ def _values(array: pa.Array | pa.ChunkedArray, column: Column, /) -> Values:
         cells = _read(cells, column)
     if column.kind == "text" and (column.merged or column.seen):
         cells = [None if cell is None or cell != cell else label_of(cell, column) for cell in cells]
-    if column.seen or column.levels:
+    if column.nominal:
+        cells = [_as_label(cell) for cell in cells]
+    if (column.seen or column.levels) and any(map(column.is_new, cells)):
         warn_of(_unseen(cells, codes, column))
     if column.levels:
         cells = list(map({level: n for n, level in enumerate(column.levels)}.get, cells))
     if not column.nominal:
         return np.array([*map(_as_number, cells), np.nan])[codes]
-    labels = [_as_label(cell) for cell in cells]
     # Sorted, so that the codes do not depend on the order of the rows.
-    ordered = sorted({label for label in labels if label is not None})
+    ordered = sorted({label for label in cells if label is not None})
     places = {label: place for place, label in enumerate(ordered)}
-    recoded = np.array([*(places.get(label, -1) for label in labels), -1], np.int32)  # type: ignore[arg-type]
+    recoded = np.array([*(places.get(label, -1) for label in cells), -1], np.int32)
     return Categories(recoded.take(codes), tuple(ordered))
 
 
@@ -174,11 +175,7 @@ def _read(cells: list[Any], column: Column) -> list[Any]:
     return values
 
 
-def _unseen(cells: list[Any], codes: NDArray[np.int32], column: Column) -> list[Unseen]:
-    labels = list(map(_as_label, cells))
-    # Counting the rows takes time, and there is usually nothing to count.
-    if not unseen_among(column, Counter(labels), len(codes)):
-        return []
+def _unseen(labels: list[Any], codes: NDArray[np.int32], column: Column) -> list[Unseen]:
     counts: Counter[Any] = Counter()
     for label, rows in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
         counts[label] += rows

@@ -34,11 +34,13 @@ HEAD_ROWS = 5_000
 
 
 def expecting_uses(
-    target: str, categorical: Iterable[str], numeric: Iterable[str]
+    target: str, categorical: Iterable[str], numeric: Iterable[str], query: str | None = None
 ) -> Callable[[Sequence[str]], dict[str, Field]]:
     """For `Reading.expect`: what the user's options say of a text file's columns."""
 
     def expect(names: Sequence[str]) -> dict[str, Field]:
+        if query is not None:
+            return {}  # The options name the query's columns, and not the file's.
         codes = _matching(categorical, names) | {find_name(target, names)}
         fields = {name: Field(name, None, coded=True) for name in codes}
         return fields | {name: numeric_field(name) for name in _matching(numeric, names)}
@@ -134,7 +136,8 @@ def survey(
         notes.append(f"Left out: {'; '.join(groups)}.")
     notes += [f"{group}: {remark}." for remark, group in _grouped(remarks).items()]
     outcome = columns.pop(target)
-    return Schema(tuple(columns.values()), outcome, tuple(notes))
+    queried = (Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
+    return Schema(tuple(columns.values()), outcome, tuple(notes), queried=tuple(queried))
 
 
 def _names(given: Iterable[str]) -> list[str]:

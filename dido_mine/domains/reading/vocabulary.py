@@ -153,8 +153,8 @@ class Unseen:
     @property
     def is_shift(self) -> bool:
         """Whether there are enough to matter, and more than rare categories would explain."""
-        assert self.column.seen is not None
-        rows, usual = self.counts.total(), 2 * self.column.seen.singletons * self.n_rows
+        singletons = self.column.seen.singletons if self.column.seen else 0
+        rows, usual = self.counts.total(), 2 * singletons * self.n_rows
         return rows > usual + 3 * usual**0.5 and (rows >= SHIFT * self.n_rows or self.lacks_named)
 
     def __str__(self) -> str:
@@ -165,11 +165,7 @@ class Unseen:
 
 def unseen_among(column: Column, labels: Counts, n_rows: int) -> list[Unseen]:
     """Given the rows of each label, those that are new, if there are any."""
-    seen = Seen("".join(digest(key_of(v)) for v in column.levels)) if column.levels else column.seen
-    column = replace(column, seen=column.seen or seen)
-    new = Counter(
-        {v: n for v, n in labels.items() if seen and v is not None and n and v not in seen}
-    )
+    new = Counter({label: n for label, n in labels.items() if n and column.is_new(label)})
     lacks_named = any(not labels[label] for _, label in column.merged)
     return [Unseen(column, new, n_rows, lacks_named)] if new else []
 

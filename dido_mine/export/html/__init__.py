@@ -1,5 +1,6 @@
 """The report, which is one page with no scripts or requests, and the table for a notebook."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -58,7 +59,9 @@ def _context(schema: Schema, network: Network, history: History) -> dict[str, An
 
 
 def _render(template: str, **context: Any) -> str:
-    return _environment().get_template(template).render(context)
+    page = _environment().get_template(template).render(context)
+    # The SQL may hold a name's control characters, which would act on a terminal.
+    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"&#{ord(found[0])};", page)
 
 
 @cache

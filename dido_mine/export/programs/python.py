@@ -29,7 +29,7 @@ import numbers
 import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from types import SimpleNamespace
 
 
@@ -54,7 +54,18 @@ COLUMNS = {{
 # The rest reads a cell as dido-mine does.
 
 {readers}'''
-_IMPORTED = {"hashlib", "numbers", "re", "UTC", "date", "datetime", "timedelta", "Decimal", "cache"}
+_IMPORTED = {
+    "hashlib",
+    "numbers",
+    "re",
+    "UTC",
+    "date",
+    "datetime",
+    "timedelta",
+    "Decimal",
+    "cache",
+    "lru_cache",
+}
 
 
 def render(schema: Schema, network: Network) -> str:
