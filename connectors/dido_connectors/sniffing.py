@@ -158,6 +158,8 @@ def _as_times(text: Field, values: list[str], expected: Field) -> Field:
     spelling = fitting[0]
     if "%y" in spelling.form:
         years = {time.year for time in times}
+        if not expected.kind and {2001, 2031} <= years <= set(range(2001, 2032)):
+            return replace(text, doubt="its years may be days. Write its dates as YYYY-MM-DD")
         first_year = expected.spelling.first_year if expected.kind else _first_year(years)
         if first_year is None:
             return replace(text, doubt="its years may be in either century. Write all four digits")

@@ -157,6 +157,10 @@ def test_amounts_as_accountants_write_them(written, name):
         "USD {0:.2f}",
         "R$ {0:.2f}",
         "{1} kg",
+        "{0:010.2f}",
+        "{1}_000.25",
+        "{2:%Y%m%dT%H%M%S}",
+        "{2:%Y年%m月%d日}",
         "{2:%a %b %d %H:%M:%S %Y}",
     ],
 )
@@ -490,3 +494,8 @@ def test_totals_of_rows_that_are_not_all_there():
         f"{''.join(lines[n : n + 20])}Total for part {n},9000,90000,70\n" for n in range(0, N, 20)
     )
     assert read(saved(f"region,age,spend,y\n{''.join(parts)}Average,40,500,0.5\n"))[1] == VALUES
+
+
+def test_a_year_that_comes_first_is_not_taken_for_the_day():
+    with pytest.raises(DidoError, match="years may be days"):
+        read(column(pd.date_range("2021-01-01", periods=500).strftime("%y-%m-%d")))

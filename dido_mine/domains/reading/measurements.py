@@ -22,10 +22,11 @@ _ANY_TIME = re.compile(
     r"(?i)(?=.*(\d:\d\d|[a-z]{3}\W*\d\d\W*\d\d|\d\W*[a-z]{3}\W*\d\d|^\d\d?([-/])\d\d?\2\d\d\b))"
     r"([\W\d]|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
     r"|[ap]m|[tz]|st|nd|rd|th|[ a-z]{3,5}$)+"
+    r"|(19|20)\d\d(\d{4}[t_ ]\d{4,6}z?|[年년].*|-?w\d\d(-\d)?)"
 )
 _ANY_AMOUNT = re.compile(
     r"(?=.*(\d[.,]\d|[^\w\s/:.+-]|\d ?[a-z]|-$))[^\w#]{0,3}([A-Za-z]{1,3}\W{1,2})?"
-    r"\d+([, .]\d{3})*([.,]\d+)?\W{0,2}([a-z]{1,7}|[A-Z]{1,3})?\W?"
+    r"\d+([, ._]\d{3})*([.,]\d+)?\W{0,2}([a-z]{1,7}|[A-Z]{1,3})?\W?"
 )
 """Like `_ANY_TIME`, what looks like a measurement in a spelling that is not read."""
 CLOCK = re.compile(r"(?i)\d{1,3}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?")
@@ -74,6 +75,8 @@ def _with_strays(field: Field, what: str, strays: list[str]) -> Field:
         codes += lettered
     # Among many decimals, one 007 is a slip.
     is_amount = 2 * sum("." in value for value in values) > len(values) >= VERY_MANY_VALUES
+    if is_amount and not strays and len(values) > NEARLY_ALL * sum(values.values()):
+        return _unread(field, what)  # Decimals that hardly repeat are amounts, zeros or no zeros.
     if codes and not (is_amount and len(codes) <= FEW_STRAYS):
         return replace(field, remark=f"read as categories, since {codes[0]!r} is a code")
     if not (strays := strays or codes):

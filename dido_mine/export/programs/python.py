@@ -29,7 +29,7 @@ import numbers
 import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import cache
 from types import SimpleNamespace
 
 
@@ -54,18 +54,7 @@ COLUMNS = {{
 # The rest reads a cell as dido-mine does.
 
 {readers}'''
-_IMPORTED = {
-    "hashlib",
-    "numbers",
-    "re",
-    "UTC",
-    "date",
-    "datetime",
-    "timedelta",
-    "Decimal",
-    "cache",
-    "lru_cache",
-}
+_IMPORTED = {"hashlib", "numbers", "re", "UTC", "date", "datetime", "timedelta", "Decimal", "cache"}
 
 
 def render(schema: Schema, network: Network) -> str:
@@ -102,6 +91,8 @@ def _sources(name: str, value: Any, found: dict[str, str]) -> dict[str, str]:
         return found | {name: f"{name} = {value!a}"}
     definition: Any = ast.parse(inspect.getsource(function)).body[0]
     definition.returns = None
+    # One with arguments would need its constants defined first.
+    definition.decorator_list = [d for d in definition.decorator_list if isinstance(d, ast.Name)]
     for argument in definition.args.args:
         argument.annotation = None
     found = found | {name: ast.unparse(definition)}
