@@ -1,5 +1,6 @@
 """A model: a network of rules, with the schema that it reads and the story of its learning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -91,20 +92,20 @@ class Model:
         from dido_connectors.sources import open_table
         from dido_mine.domains.tables.census import take_census
 
-        names = filter(None, (self.schema.weight,))
-        needed = [
-            *self.tested_columns,
-            self.schema.target,
-            *(Column(n, "number", False) for n in names),
-        ]
-        is_queried = self.history.query and reading.get("query")
+        needed = [*self.tested_columns, self.schema.target]
+        if self.schema.weight:
+            needed.append(Column(self.schema.weight, "number", nominal=False))
         reading |= {
-            "expect": expecting(self.schema.queried if is_queried else needed),
+            "expect": expecting(self.source_columns(needed, reading.get("query"))),
             "only_expected": not (by or self.schema.group),
         }
         with naming_query(self.history.query), open_table(source, **reading) as table:
             census = take_census(table, self.schema, self.network, by)
         return Evaluation(self.schema, self.network, census)
+
+    def source_columns(self, needed: Sequence[Column], query: str | None) -> Sequence[Column]:
+        """The source's columns, as the fit read them. Under a query, they are the query's input."""
+        return self.schema.queried if self.history.query and query else needed
 
     def rules(self) -> "pd.DataFrame":
         """The rules as a table: each one's whole definition, rows, rate, interval and lift."""

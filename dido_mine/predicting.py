@@ -46,8 +46,7 @@ def write_predictions(
 ) -> tuple[int, list[str]]:
     """Gives the number of rows, and what the user should hear."""
     is_typed = output.name.lower().endswith(PARQUET_SUFFIXES)
-    is_queried = model.history.query and reading.get("query")
-    expect = expecting(model.schema.queried if is_queried else model.tested_columns)
+    expect = expecting(model.source_columns(model.tested_columns, reading.get("query")))
     reading |= {"expect": expect, "only_expected": True, "copying": True}
     with naming_query(model.history.query), open_table(source, **reading) as table:
         assert isinstance(table, DuckTable)

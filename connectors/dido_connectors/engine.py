@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 CELLS_PER_ROW_GROUP = 2_500_000
 """A Parquet writer holds a whole row group for each thread, so wide tables get short ones."""
+SLOW_OPTIMIZER = "common_subexpressions"
+"""Its time grows with the square of the columns."""
 
 
 class EngineError(DidoError):
@@ -81,8 +83,7 @@ def start_engine() -> Iterator[Engine]:
             "python_enable_replacements": False,
             # The cache would end up holding every file that a pass reads.
             "enable_external_file_cache": False,
-            # Its time grows with the square of the columns.
-            "disabled_optimizers": "common_subexpressions",
+            "disabled_optimizers": SLOW_OPTIMIZER,
             "temp_directory": str(Path(scratch, "spill")),
         }
         with duckdb.connect(config=settings) as connection:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dido_connectors.engine import Engine
+from dido_connectors.engine import SLOW_OPTIMIZER, Engine
 from dido_connectors.errors import DidoError
 from dido_connectors.levels import arrow_levels
 from dido_connectors.scan import Scan, scan_of, staged
@@ -19,7 +19,7 @@ BATCH_ROWS = 122_880
 
 def scan_memory(engine: Engine, data: Any) -> Scan:
     # DuckDB would hand filters to Arrow, which compares NaN in another way.
-    engine.connection.execute("SET disabled_optimizers = 'filter_pushdown,common_subexpressions'")
+    engine.connection.execute(f"SET disabled_optimizers = 'filter_pushdown,{SLOW_OPTIMIZER}'")
     if is_pandas(data):
         columns = [arrow_column(series) for _, series in data.items()]
         data = pa.Table.from_arrays(columns, [str(name) for name in data.columns])

@@ -24,24 +24,10 @@ PARTITION_TYPES |= {"TIMESTAMP": r"\d{4}-\d\d-\d\d[ T]\d\d:[\d:.]+", "VARCHAR": 
 
 def scan_parquet(engine: Engine, paths: Sequence[Path], root: Path | None = None) -> Scan:
     """The files as one table. Beneath `root`, a folder named `year=2024` gives a column."""
-    for folder in {parent for path in paths if root for parent in path.resolve().parents}:
-        if form := next((f for mark, f in TABLE_FORMATS.items() if any(folder.glob(mark))), None):
-            problem = f"{folder} is a table in the {form} format, whose files keep deleted rows."
-            raise DidoError(
-                f"{problem} Save its present rows as plain Parquet, or read it in Spark."
-            )
+    if root:
+        _refuse_table_formats(paths)
     if _has_arrow_types(engine, paths[0]):
-        import_module("pandas.core.arrays.arrow.extension_types")  # It teaches Arrow periods.
-        from pyarrow import unify_schemas
-        from pyarrow.dataset import dataset
-
-        from dido_connectors.memory import scan_memory
-
-        rows = dataset(paths, partitioning="hive", partition_base_dir=str(root or paths[0].parent))
-        schemas = [rows.schema, *(file.physical_schema for file in rows.get_fragments())]
-        return scan_memory(
-            engine, rows.replace_schema(unify_schemas(schemas)).scanner().to_reader()
-        )
+        return _scan_with_arrow(engine, paths, root or paths[0].parent)
     doing = f"read {os.path.commonpath(paths)}"
     files = f"[{', '.join(map(path_literal, paths))}]"
     # Without can_have_nan, DuckDB trusts statistics that leave NaN out, and miscounts.
@@ -70,6 +56,27 @@ def scan_parquet(engine: Engine, paths: Sequence[Path], root: Path | None = None
             position = "file_row_number"
         scan = scan_of(relation, types, position, names)
     return replace(scan, levels=partial(parquet_levels, engine, paths))
+
+
+def _refuse_table_formats(paths: Sequence[Path]) -> None:
+    for folder in {parent for path in paths for parent in path.resolve().parents}:
+        if form := next((f for mark, f in TABLE_FORMATS.items() if any(folder.glob(mark))), None):
+            problem = f"{folder} is a table in the {form} format, whose files keep deleted rows."
+            raise DidoError(
+                f"{problem} Save its present rows as plain Parquet, or read it in Spark."
+            )
+
+
+def _scan_with_arrow(engine: Engine, paths: Sequence[Path], root: Path) -> Scan:
+    import_module("pandas.core.arrays.arrow.extension_types")  # It teaches Arrow periods.
+    from pyarrow import unify_schemas
+    from pyarrow.dataset import dataset
+
+    from dido_connectors.memory import scan_memory
+
+    rows = dataset(paths, partitioning="hive", partition_base_dir=str(root))
+    schemas = [rows.schema, *(file.physical_schema for file in rows.get_fragments())]
+    return scan_memory(engine, rows.replace_schema(unify_schemas(schemas)).scanner().to_reader())
 
 
 def _partitions(paths: Sequence[Path], root: Path) -> dict[str, str]:

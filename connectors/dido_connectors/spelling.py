@@ -42,6 +42,11 @@ class Spelling:
     strays: bool = False
     """Whether any word among these numbers is a missing value."""
 
+    @property
+    def has_percent_signs(self) -> bool:
+        """Plain numbers may also be percentages, as a workbook's are, but have no sign."""
+        return bool(self.percent) and self.form in (DECIMAL_POINT, DECIMAL_COMMA)
+
 
 PADDING = " \t\xa0"
 MISSING = (

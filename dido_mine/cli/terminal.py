@@ -1,12 +1,11 @@
 """What the commands show: results on standard output, progress and errors on standard error."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dido_connectors.remote.addresses import without_secrets
-from dido_mine.export.words.quoting import printable
+from dido_mine.export.words.quoting import TERMINAL_CONTROL, printable
 
 
 def show(text: str) -> None:
@@ -21,7 +20,7 @@ def show(text: str) -> None:
 def emit(text: str) -> None:
     """Print for a program, in UTF-8 and unaltered. A terminal gets no control characters."""
     if sys.stdout.isatty():
-        text = re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: printable(found[0]), text)
+        text = TERMINAL_CONTROL.sub(lambda found: printable(found[0]), text)
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.buffer.flush()
 

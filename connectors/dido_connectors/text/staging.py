@@ -85,8 +85,10 @@ class Stager:
         return misfit + f" OR regexp_full_match({cell}, '0[0-9]+')" * may_be_code
 
     def _checked(self, name: str) -> str:
-        if name not in self.needed or _reading(self.fields[name]) == WORDS:
-            return self.sources[name] if name in self.needed else "NULL"
+        if name not in self.needed:
+            return "NULL"
+        if _reading(self.fields[name]) == WORDS:
+            return self.sources[name]
         return f"CASE WHEN {self._misfit(name)} THEN error('a misfit') ELSE {self.value(name)} END"
 
     def _revise(self) -> bool:

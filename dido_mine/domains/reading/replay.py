@@ -108,7 +108,7 @@ def typed_value(table: Table, name: str, column: Column) -> exp.Expr:
     """The value of the table's column `name` in the kind of `column`, or else an error."""
     field, value = table.fields[name], table.value(name)
     if field.kind == column.kind == "number":
-        has_signs = field.spelling.percent and field.spelling.form in (DECIMAL_POINT, DECIMAL_COMMA)
+        has_signs = field.spelling.has_percent_signs
         if has_signs and not column.spelling.percent:
             raise retyped(column, "percentages, which the fit did not see: 40% may be 40 or 0.4")
         if column.spelling.largest_bare and not has_signs:

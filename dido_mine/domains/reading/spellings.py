@@ -12,8 +12,6 @@ from sqlglot import exp
 from dido_connectors.errors import DidoError
 from dido_connectors.sniffing import PERCENT, sniff
 from dido_connectors.spelling import (
-    DECIMAL_COMMA,
-    DECIMAL_POINT,
     WHOLE,
     WRITTEN,
     Spelling,
@@ -102,8 +100,7 @@ def with_spelling(column: Column, table: Table, head: pa.ChunkedArray) -> Column
         return replace(column, spelling=replace(spelling, form=WRITTEN))
     if column.kind != "number" or column.nominal or spelling.form == WHOLE:
         return column
-    has_signs = spelling.percent and spelling.form in (DECIMAL_POINT, DECIMAL_COMMA)
-    if has_signs:
+    if spelling.has_percent_signs:
         largest = max(map(abs, distinct_values(Field("", "number", spelling), head)), default=0)
         return replace(column, spelling=replace(spelling, largest_bare=max(1.0, 10.0 * largest)))
     if str(head.type) in ("double", "float"):

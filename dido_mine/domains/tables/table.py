@@ -123,8 +123,8 @@ class TableDomain:
         drawn = ((name, v) for name, v in cases.items() if isinstance(v, Categories))
         self._n_categories |= Counter({name: len(values.labels) for name, values in drawn})
         for column in features:
-            if column.kind == "time":
-                self._times.setdefault(column.name, with_century(column, cases[column.name]))
+            if column.kind == "time" and column.name not in self._times:
+                self._times[column.name] = with_century(column, cases[column.name])
         ours = rows.select(range(len(features), rows.num_columns))
         numbers: Any = drawn_cases(ours, [Column(name, "number", nominal=False) for name in own])
         experiences = Experiences(

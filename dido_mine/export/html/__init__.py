@@ -1,6 +1,5 @@
 """The report, which is one page with no scripts or requests, and the table for a notebook."""
 
-import re
 from functools import cache
 from typing import Any
 
@@ -10,7 +9,7 @@ from dido_mine.export.html import charts, overview, rules
 from dido_mine.export.html.terms import terms
 from dido_mine.export.measures import figures
 from dido_mine.export.programs import sql
-from dido_mine.export.words.quoting import printable, quoted
+from dido_mine.export.words.quoting import TERMINAL_CONTROL, printable, quoted
 from dido_mine.export.words.wording import value_words
 from dido_mine.network.history import History
 from dido_mine.network.rules import Network
@@ -61,7 +60,7 @@ def _context(schema: Schema, network: Network, history: History) -> dict[str, An
 def _render(template: str, **context: Any) -> str:
     page = _environment().get_template(template).render(context)
     # The SQL may hold a name's control characters, which would act on a terminal.
-    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"&#{ord(found[0])};", page)
+    return TERMINAL_CONTROL.sub(lambda found: f"&#{ord(found[0])};", page)
 
 
 @cache

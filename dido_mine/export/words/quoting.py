@@ -2,6 +2,8 @@
 
 import re
 
+TERMINAL_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
+"""The control characters, except the tab and the line feed."""
 _KEYWORDS = frozenset(
     {"always", "and", "else", "false", "if", "in", "is", "missing", "not", "or", "then", "true"}
 )
