@@ -53,10 +53,9 @@ def _many_rules(n_rules: int, n_outcomes: int) -> Any:
     import numpy as np
 
     from dido_mine import Model
-    from dido_mine.network.conditions import Threshold
-    from dido_mine.network.history import History
-    from dido_mine.network.rules import Network, Rule
-    from dido_mine.network.schema import Column, Schema
+    from dido_mine.rules.conditions import Threshold
+    from dido_mine.rules.network import History, Network, Rule
+    from dido_mine.rules.schema import Column, Schema
 
     rules = tuple(Rule((Threshold("x0", "<=", n / n_rules),)) for n in range(1, n_rules))
     counts = np.random.default_rng(0).integers(1, 50, (n_rules, n_outcomes)).astype(float)

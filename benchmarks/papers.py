@@ -16,8 +16,8 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from dido_mine import Theory, explore
-from dido_mine.domains import worlds
-from dido_mine.domains.worlds import World
+from dido_mine.exploration import worlds
+from dido_mine.exploration.worlds import World
 
 EXAM_INTERVAL = 10
 CHANGE_AT = 20

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dido_connectors.errors import DidoError
-    from dido_mine.domains.interactive import Domain
-    from dido_mine.domains.reading.frames import UnseenValuesWarning
+    from dido_mine.data.frames import UnseenValuesWarning
     from dido_mine.estimator import DidoClassifier
-    from dido_mine.exploring import explore
+    from dido_mine.exploration.domain import Domain
+    from dido_mine.exploration.explore import explore
+    from dido_mine.exploration.theory import Theory
     from dido_mine.fitting import fit
     from dido_mine.model import Model, load
-    from dido_mine.theory import Theory
 
 __all__ = [
     "DidoClassifier",
@@ -29,11 +29,11 @@ __all__ = [
 _HOMES = {
     "DidoClassifier": "dido_mine.estimator",
     "DidoError": "dido_connectors.errors",
-    "Domain": "dido_mine.domains.interactive",
+    "Domain": "dido_mine.exploration.domain",
     "Model": "dido_mine.model",
-    "Theory": "dido_mine.theory",
-    "UnseenValuesWarning": "dido_mine.domains.reading.frames",
-    "explore": "dido_mine.exploring",
+    "Theory": "dido_mine.exploration.theory",
+    "UnseenValuesWarning": "dido_mine.data.frames",
+    "explore": "dido_mine.exploration.explore",
     "fit": "dido_mine.fitting",
     "load": "dido_mine.model",
 }

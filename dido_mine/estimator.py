@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from dido_connectors.errors import DidoError
 from dido_mine.export.measures.importances import importances
 from dido_mine.model import Model
-from dido_mine.network.cases import Label, Rows
+from dido_mine.rules.conditions import Label, Rows
 
 
 class DidoClassifier(ClassifierMixin, BaseEstimator):

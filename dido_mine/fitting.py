@@ -9,24 +9,23 @@ import numpy as np
 
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
-from dido_mine.domains.reading.survey import expecting_uses
-from dido_mine.domains.reading.target import reported_place
-from dido_mine.domains.tables.preparing import prepare
-from dido_mine.domains.tables.table import TableDomain
-from dido_mine.learn.classic.tables import learn_classic
+from dido_mine.data.infer_schema import expecting_uses
+from dido_mine.data.table import TableDomain, prepare
+from dido_mine.data.target import reported_place
+from dido_mine.exploration.classic.tables import learn_classic
+from dido_mine.learn.kernels.compiling import warm_up
 from dido_mine.learn.search.limits import NO_LIMIT, Limits
 from dido_mine.learn.search.stages import Goal
-from dido_mine.learn.search.warming import warm_up
 from dido_mine.learn.tables.curiosity import Sampling
 from dido_mine.learn.tables.learner import TableLearner
 from dido_mine.model import Model
-from dido_mine.network.cases import Label
-from dido_mine.network.rules import Network
 from dido_mine.recipe import recipe
+from dido_mine.rules.conditions import Label
+from dido_mine.rules.network import Network
 from dido_mine.settings import Method, require_choice, require_number, require_whole
 
 CONDITIONS_PER_OUTCOME = 16
-MOST_ROWS, MOST_CELLS = 120_000, 20_000_000
+MAX_ROWS, MAX_CELLS = 120_000, 20_000_000
 """The default row budget is the smaller that these allow."""
 
 ClassWeight = Literal["balanced"] | Mapping[Label, float] | None
@@ -116,15 +115,15 @@ def fit(
         costs = _costs(class_weight, domain)
         if max_conditions == "auto":
             max_conditions = CONDITIONS_PER_OUTCOME * len(domain.outcomes)
-        stakes = np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes))
+        scaled_costs = np.array(costs) / max(costs) if costs else np.ones(len(domain.outcomes))
         limits = Limits(
             conditions=NO_LIMIT if max_conditions is None else min(int(max_conditions), NO_LIMIT),
             rules=min(max_rules or NO_LIMIT, NO_LIMIT),
             conditions_per_rule=max_rule_conditions or Limits.conditions_per_rule,
-            least_rows=min_rule_rows or 0,
+            min_rows=min_rule_rows or 0,
         )
-        goal = Goal(stakes, limits, effort, np.random.default_rng(seed), ladder)
-        max_rows = max_rows or min(MOST_ROWS, MOST_CELLS // max(1, len(schema.features)))
+        goal = Goal(scaled_costs, limits, effort, np.random.default_rng(seed), ladder)
+        max_rows = max_rows or min(MAX_ROWS, MAX_CELLS // max(1, len(schema.features)))
         if method == "classic":
             tally, history = learn_classic(domain, goal, max_rows, sampling, report)
         else:

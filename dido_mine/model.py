@@ -12,16 +12,15 @@ from numpy.typing import NDArray
 
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
-from dido_mine.domains.reading.replay import expecting, expressions, naming_query
+from dido_mine.data.apply_schema import expecting, expressions, naming_query
 from dido_mine.export import Format
 from dido_mine.export.printed import text
 from dido_mine.export.printed.evaluation import Evaluation
 from dido_mine.export.words import standalone
-from dido_mine.network.cases import Cases, Rows, is_missing
-from dido_mine.network.history import History
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Column, Schema
 from dido_mine.outputs import replacing
+from dido_mine.rules.conditions import Cases, Rows, is_missing
+from dido_mine.rules.network import History, Network
+from dido_mine.rules.schema import Column, Schema
 from dido_mine.storage import model_file
 
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ class Model:
     def evaluate(self, source: Any, *, by: str | None = None, **reading: Any) -> Evaluation:
         """Whether each rule holds on other rows. The source and `reading` are as for `fit`."""
         from dido_connectors.sources import open_table
-        from dido_mine.domains.tables.census import take_census
+        from dido_mine.data.census import take_census
 
         needed = [*self.tested_columns, self.schema.target]
         if self.schema.weight:
@@ -182,8 +181,8 @@ class Model:
     def _predict_in_spark(self, frame: Any) -> Any:
         from dido_connectors.remote.spark import Spark
         from dido_connectors.remote.table import RemoteTable
-        from dido_mine.domains.reading.frames import warn_of
-        from dido_mine.domains.reading.vocabulary import checked_expressions
+        from dido_mine.data.categories import checked_expressions
+        from dido_mine.data.frames import warn_of
         from dido_mine.export.programs.added import added_columns
 
         table = RemoteTable(server := Spark(frame))
@@ -200,7 +199,7 @@ class Model:
 
     def _cases(self, frame: "pd.DataFrame") -> Cases:
         # Imported here, since printing and exporting have no use for Arrow.
-        from dido_mine.domains.reading.frames import frame_cases
+        from dido_mine.data.frames import frame_cases
 
         with naming_query(self.history.query):
             return frame_cases(frame, self.tested_columns)

@@ -16,10 +16,10 @@ from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.sources import PARQUET_SUFFIXES, open_table
 from dido_connectors.spelling import WHOLE
-from dido_mine.domains.reading.replay import expecting, naming_query
-from dido_mine.domains.reading.vocabulary import checked_expressions
+from dido_mine.data.apply_schema import expecting, naming_query
+from dido_mine.data.categories import checked_expressions
 from dido_mine.export.programs.added import added_columns
-from dido_mine.export.words.spreadsheets import LIVE_FORMULA
+from dido_mine.formatting import LIVE_FORMULA
 from dido_mine.model import Model
 from dido_mine.outputs import replacing
 

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from dido_mine import Model
-from dido_mine.network.conditions import OneOf, Threshold
-from dido_mine.network.history import History
-from dido_mine.network.rules import Network, Rule
-from dido_mine.network.schema import Column, Schema
+from dido_mine.rules.conditions import OneOf, Threshold
+from dido_mine.rules.network import History, Network, Rule
+from dido_mine.rules.schema import Column, Schema
 
 
 def number(name):

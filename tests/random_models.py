@@ -6,9 +6,9 @@ from math import inf, nextafter
 
 import pandas as pd
 
-from dido_mine.network.conditions import IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Rule
-from dido_mine.network.schema import Column
+from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
+from dido_mine.rules.network import Rule
+from dido_mine.rules.schema import Column
 from handmade import model_of, number, text
 
 NUMBERS = [-1e300, -2.5, 0.0, 1.2345678e-6, 0.1, 0.1 + 0.2, 7.0, 2.0**53]

@@ -38,7 +38,7 @@ class DuckTable:
     def position(self) -> exp.Expr:
         return exp.column(POSITION, quoted=True)
 
-    def lot(self, salt: int, group: str | None = None) -> exp.Expr:
+    def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
         # Samples by hash(position, salt) would not be independent, as these are.
         identity = self.position
         if group is not None:

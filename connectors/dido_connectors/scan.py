@@ -22,7 +22,7 @@ from dido_connectors.errors import DidoError
 from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field, Levels
 
-MOST_COLUMNS = 20_000
+MAX_COLUMNS = 20_000
 POSITION = "dido position"
 QUICK_WRITING = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false"
 UNWRITTEN = re.compile(r'IO Error: Could not write (to )?file ".*": (?P<reason>.*)')
@@ -69,8 +69,8 @@ def scan_of(relation: str, types: Mapping[str, str], position: str, names: Seque
 def check_names(names: Sequence[str]) -> None:
     if not names:
         raise DidoError("The table has no columns.")
-    if len(names) > MOST_COLUMNS:
-        excess = f"The table has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}."
+    if len(names) > MAX_COLUMNS:
+        excess = f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}."
         raise DidoError(f"{excess} Save a copy with only those that matter.")
     name, repeats = Counter([*names, POSITION]).most_common(1)[0]
     if repeats > 1:

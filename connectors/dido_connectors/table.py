@@ -86,7 +86,7 @@ class Table(Protocol):
         In a local source it is the row's place, and so the same whatever format holds the rows.
         """
 
-    def lot(self, salt: int, group: str | None = None) -> exp.Expr:
+    def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
         """A number in [0, 1) for each row, or each value of `group`, independent between salts."""
 
     def value(self, name: str) -> exp.Expr:

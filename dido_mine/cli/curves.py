@@ -3,9 +3,9 @@
 import math
 from statistics import fmean
 
-from dido_mine.domains.worlds import World
+from dido_mine.exploration.theory import Theory
+from dido_mine.exploration.worlds import World
 from dido_mine.export import chart
-from dido_mine.theory import Theory
 
 WINDOW = 20
 """The error rate is that of the latest so many experiments."""

@@ -55,10 +55,10 @@ def explore(
     if plot and plot.suffix.lower() != ".svg":
         raise BadParameter("The file's name must end in .svg.", param_hint="'--plot'")
 
-    from dido_mine import exploring
+    from dido_mine import explore as run_exploration
     from dido_mine.cli.curves import Curves
-    from dido_mine.domains.worlds import WORLDS
-    from dido_mine.export.measures.figures import percent
+    from dido_mine.exploration.worlds import WORLDS
+    from dido_mine.formatting import percent
     from dido_mine.learn.kernels.compiling import announcing
     from dido_mine.outputs import check_output, replacing
 
@@ -67,7 +67,7 @@ def explore(
     world = WORLDS[name](seed, **settings)
     curves = Curves(world)
     with progress("Experimenting"), announcing(lambda: remark(COMPILING)):
-        theory = exploring.explore(
+        theory = run_exploration(
             world.domain,
             method=method,
             seed=seed,

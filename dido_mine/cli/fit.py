@@ -9,7 +9,7 @@ from typer import BadParameter, Option
 
 from dido_mine.cli.options import Encoding, NoHeader, Query, Source, TableName, Where
 from dido_mine.cli.terminal import emit, progress, remark, show
-from dido_mine.export.words.quoting import printable
+from dido_mine.formatting import printable
 
 COMPILING = "Compiling the search for this machine. It takes about ten seconds, once."
 
@@ -178,8 +178,8 @@ def _show_schema(
     source: str, target: str, reading: dict[str, Any], uses: dict[str, Any], as_json: bool
 ) -> None:
     from dido_connectors.sources import open_table
-    from dido_mine.domains.reading.survey import expecting_uses
-    from dido_mine.domains.tables.preparing import prepare
+    from dido_mine.data.infer_schema import expecting_uses
+    from dido_mine.data.table import prepare
     from dido_mine.export.printed import columns
 
     expect = expecting_uses(target, uses["categorical"], uses["numeric"], reading["query"])

@@ -7,7 +7,7 @@ from typer import Option
 
 from dido_mine.cli.options import Encoding, ModelFile, NoHeader, Query, Source, TableName, Where
 from dido_mine.cli.terminal import progress, remark, show
-from dido_mine.export.words.quoting import printable
+from dido_mine.formatting import printable
 
 
 def predict(

@@ -11,7 +11,7 @@ from threading import Thread
 from dido_connectors.waiting import TEMPORARY
 
 INTERRUPTED = 130
-PATIENCE = 1.5
+GRACE_SECONDS = 1.5
 """Seconds for the main thread to cancel its query and unwind by itself."""
 RESTORE_TERMINAL = b"\r\x1b[2K\x1b[?25h"
 """Erases the line of progress and shows the cursor."""
@@ -31,7 +31,7 @@ def watch_for_signals() -> None:
 def _watch(reader: socket.socket) -> None:
     while reader.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
         pass
-    time.sleep(PATIENCE)
+    time.sleep(GRACE_SECONDS)
     with suppress(OSError):
         if os.isatty(2):
             os.write(2, RESTORE_TERMINAL)

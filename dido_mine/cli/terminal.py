@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dido_connectors.remote.addresses import without_secrets
-from dido_mine.export.words.quoting import TERMINAL_CONTROL, printable
+from dido_mine.formatting import TERMINAL_CONTROL, printable
 
 
 def show(text: str) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from dido_mine.export.measures.figures import RuleFigures, amount, percent, rule_figures
-from dido_mine.export.words.quoting import quoted
-from dido_mine.export.words.wording import conjunction_words, value_words
-from dido_mine.network.rules import Network, Rule
-from dido_mine.network.schema import Schema
+from dido_mine.export.measures.figures import RuleFigures, rule_figures
+from dido_mine.export.words.wording import conjunction_words
+from dido_mine.formatting import amount, percent, quoted, value_words
+from dido_mine.rules.network import Network, Rule
+from dido_mine.rules.schema import Schema
 
 
 def render(schema: Schema, network: Network) -> str:

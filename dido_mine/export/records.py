@@ -19,9 +19,8 @@ from dido_mine.export.measures.figures import (
 from dido_mine.export.measures.shares import Share
 from dido_mine.export.words.definitions import definitions
 from dido_mine.export.words.wording import conjunction_words
-from dido_mine.network.history import History
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
+from dido_mine.rules.network import History, Network
+from dido_mine.rules.schema import Schema
 
 
 def rule_records(schema: Schema, network: Network) -> list[dict[str, Any]]:

@@ -5,14 +5,12 @@ import io
 import re
 from typing import Any
 
-from dido_mine.export.measures.figures import amount, percent, rule_figures
+from dido_mine.export.measures.figures import rule_figures
 from dido_mine.export.records import rule_records
-from dido_mine.export.words.quoting import quoted
-from dido_mine.export.words.spreadsheets import inert
 from dido_mine.export.words.standalone import definitions
-from dido_mine.export.words.wording import value_words
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
+from dido_mine.formatting import amount, inert, percent, quoted, value_words
+from dido_mine.rules.network import Network
+from dido_mine.rules.schema import Schema
 
 
 def rule_rows(schema: Schema, network: Network) -> list[dict[str, Any]]:

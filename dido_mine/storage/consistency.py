@@ -13,11 +13,9 @@ from dido_connectors.spelling import (
     WRITTEN,
     ZONED,
 )
-from dido_mine.network.cases import Label
-from dido_mine.network.conditions import Condition, OneOf, Threshold
-from dido_mine.network.history import History
-from dido_mine.network.rules import Rule
-from dido_mine.network.schema import MOST_OUTCOMES, Column, Schema
+from dido_mine.rules.conditions import Condition, Label, OneOf, Threshold
+from dido_mine.rules.network import History, Rule
+from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
 from dido_mine.storage.typed_json import Mismatch
 
 _LARGEST = 1e100
@@ -61,7 +59,7 @@ def check_counts(
     held_out: Sequence[Sequence[float]],
 ) -> None:
     _require(len(set(map(type, outcomes))) == 1, "it needs outcomes of one type")
-    _require(len(outcomes) <= MOST_OUTCOMES, f"it has more than {MOST_OUTCOMES:,} outcomes")
+    _require(len(outcomes) <= MAX_OUTCOMES, f"it has more than {MAX_OUTCOMES:,} outcomes")
     _require(len(set(outcomes)) == len(outcomes), "an outcome is listed twice")
     _require(len(learned) == len(held_out) == root.n_rules, "each rule needs its counts")
     for row in (*learned, *held_out, *([] if costs is None else [costs])):

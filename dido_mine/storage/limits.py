@@ -4,15 +4,15 @@ from typing import Any
 
 from dido_connectors.errors import DidoError
 
-MOST_BYTES = 64_000_000
-MOST_RULES = 20_000
-MOST_CONDITIONS = 50_000
-MOST_LEVELS = 128
+MAX_BYTES = 64_000_000
+MAX_RULES = 20_000
+MAX_CONDITIONS = 50_000
+MAX_LEVELS = 128
 """Rules are walked by recursion, which Python bounds."""
 
 
 def check_bytes(n_bytes: int, model: str) -> None:
-    _check(model, n_bytes, MOST_BYTES, "bytes")
+    _check(model, n_bytes, MAX_BYTES, "bytes")
 
 
 def check_shape(root: Any, model: str) -> None:
@@ -20,10 +20,10 @@ def check_shape(root: Any, model: str) -> None:
     rules, n_rules, n_conditions, n_levels = [root], 0, 0, 0
     while rules:
         n_rules += len(rules)
-        _check(model, n_rules, MOST_RULES, "rules")
-        _check(model, n_levels, MOST_LEVELS, "levels of exceptions")
+        _check(model, n_rules, MAX_RULES, "rules")
+        _check(model, n_levels, MAX_LEVELS, "levels of exceptions")
         n_conditions += sum(len(_listed(rule, "conditions")) for rule in rules)
-        _check(model, n_conditions, MOST_CONDITIONS, "conditions")
+        _check(model, n_conditions, MAX_CONDITIONS, "conditions")
         rules = [exception for rule in rules for exception in _listed(rule, "exceptions")]
         n_levels += 1
 

@@ -4,7 +4,7 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
-from dido_mine.network.categories import lowered
+from dido_mine.rules.schema import lowered
 
 
 def from_version_1(document: dict[str, Any]) -> dict[str, Any]:

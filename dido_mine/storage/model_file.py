@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from dido_connectors.errors import DidoError
-from dido_mine.network.cases import Label
-from dido_mine.network.history import History
-from dido_mine.network.rules import Network, Rule
-from dido_mine.network.schema import Schema
+from dido_mine.rules.conditions import Label
+from dido_mine.rules.network import History, Network, Rule
+from dido_mine.rules.schema import Schema
 from dido_mine.storage.consistency import check_counts, check_figures, check_history, check_rules
 from dido_mine.storage.limits import check_bytes, check_shape
 from dido_mine.storage.migration import from_version_1

@@ -5,14 +5,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from dido_mine.domains.interactive import NOTHING
-from dido_mine.learn.classic.classes import THINGS, ClassNetwork
-from dido_mine.learn.classic.conjectures import generalize, intersect, retract, specialize
-from dido_mine.learn.classic.estimates import DUMMY, IGNORANCE, Estimates
-from dido_mine.learn.classic.learner import Round
-from dido_mine.learn.classic.objects import pick
-from dido_mine.learn.classic.terms import Term, Vocabulary, essential
-from dido_mine.network.cases import Categories
+from dido_mine.exploration.classic.classes import DUMMY, IGNORANCE, THINGS, ClassNetwork, Estimates
+from dido_mine.exploration.classic.learner import Round, generalize, intersect, retract, specialize
+from dido_mine.exploration.classic.terms import Term, Vocabulary, essential, pick
+from dido_mine.exploration.domain import NO_EFFECT
+from dido_mine.rules.conditions import Categories
 
 DIES, SHRINKS = 1, 2
 A, B, C = (frozenset({Term(column, 1, 1)}) for column in range(3))
@@ -27,7 +24,7 @@ def network():
 
 
 def dies(chance):
-    return Estimates({DIES: chance, NOTHING: 1 - chance} if chance < 1 else {DIES: 1.0})
+    return Estimates({DIES: chance, NO_EFFECT: 1 - chance} if chance < 1 else {DIES: 1.0})
 
 
 def things(network, estimates):
@@ -41,23 +38,23 @@ def trials_to_fixate(estimates, outcome):
 
 
 def test_the_papers_conditional_has_uncertainty_1_56():
-    estimates = Estimates({SHRINKS: 0.35, DIES: 0.25, NOTHING: 0.4})
+    estimates = Estimates({SHRINKS: 0.35, DIES: 0.25, NO_EFFECT: 0.4})
     assert round(estimates.uncertainty, 2) == 1.56
-    assert (estimates.principal, estimates.expected) == (SHRINKS, NOTHING)
+    assert (estimates.principal, estimates.expected) == (SHRINKS, NO_EFFECT)
 
 
 def test_estimates_lag():
-    assert dies(0.5).after(SHRINKS).chances == pytest.approx({0: 0.45, 1: 0.45, 2: 0.1})
+    assert dies(0.5).after(SHRINKS).probabilities == pytest.approx({0: 0.45, 1: 0.45, 2: 0.1})
 
 
 def test_seven_trials_fixate_after_one_contrary_outcome():
-    assert trials_to_fixate(dies(1).after(NOTHING), DIES) == 7
+    assert trials_to_fixate(dies(1).after(NO_EFFECT), DIES) == 7
 
 
 def test_the_dummy_gives_way_to_the_first_real_outcome_or_fades():
-    assert (IGNORANCE.uncertainty, IGNORANCE.principal, IGNORANCE.expected) == (1, DUMMY, NOTHING)
-    assert IGNORANCE.after(DIES).chances == pytest.approx({DIES: 0.55, NOTHING: 0.45})
-    assert trials_to_fixate(IGNORANCE, NOTHING) == 22
+    assert (IGNORANCE.uncertainty, IGNORANCE.principal, IGNORANCE.expected) == (1, DUMMY, NO_EFFECT)
+    assert IGNORANCE.after(DIES).probabilities == pytest.approx({DIES: 0.55, NO_EFFECT: 0.45})
+    assert trials_to_fixate(IGNORANCE, NO_EFFECT) == 22
 
 
 def test_a_class_has_several_parents_and_serves_several_operations(network):
@@ -94,7 +91,7 @@ def test_a_round_ends_without_instances_or_on_fixation_or_removal(network):
 
 def test_specialization_takes_the_best_term_and_copies_the_surest_parent(network):
     parent, other = network.add(A, "wave", dies(0.4)), network.add(B, "wave", dies(0.8))
-    outcomes = {0b110: DIES, 0b111: DIES, 0b100: NOTHING}
+    outcomes = {0b110: DIES, 0b111: DIES, 0b100: NO_EFFECT}
     child = specialize(network, parent, outcomes, np.random.default_rng(0))
     assert (child.owner.intension, child.estimates) == (A | B, other.estimates)
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dido_mine.domains import worlds
-from dido_mine.domains.interactive import BudgetSpent, Domain, Laboratory
-from dido_mine.exploring import explore
+from dido_mine.exploration import worlds
+from dido_mine.exploration.classic.learner import Classic
+from dido_mine.exploration.domain import BudgetSpent, Domain, Experimenter
+from dido_mine.exploration.explore import explore
 from dido_mine.learn import loop
-from dido_mine.learn.classic.learner import Classic
-from dido_mine.network.rules import estimate_rates
+from dido_mine.rules.network import estimate_rates
 
 
 @pytest.mark.parametrize("build", [worlds.adventure, worlds.multiplexer])
@@ -23,23 +23,25 @@ def test_the_rules_predict_as_the_classes_do(build):
             raise BudgetSpent
         if len(domain.record) % 30 != 29:
             return
-        for name in lab.operations:
+        for name in experimenter.operations:
             root, counts = learner.beliefs(name)
             assert counts.any(axis=1).all()
-            rules = root.route(lab.cases, lab.n_objects)
+            rules = root.route(experimenter.cases, experimenter.n_objects)
             due = [
                 learner.network.deciding(name, row).estimates.expected for row in range(len(rules))
             ]
             assert estimate_rates(root, counts).argmax(axis=1)[rules].tolist() == due
 
-    lab = Laboratory(domain, compare)
-    learner = Classic(lab, np.random.default_rng(0))
+    experimenter = Experimenter(domain, compare)
+    learner = Classic(experimenter, np.random.default_rng(0))
     with suppress(BudgetSpent):
         loop.run(learner)
 
 
 def test_uncertainty_falls_from_one_bit_to_none():
-    learner = Classic(Laboratory(worlds.adventure().domain, lambda: None), np.random.default_rng(0))
+    learner = Classic(
+        Experimenter(worlds.adventure().domain, lambda: None), np.random.default_rng(0)
+    )
     assert learner.uncertainty == 1
     loop.run(learner)
     assert learner.uncertainty == 0

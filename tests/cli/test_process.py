@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dido_mine.network.rules import Rule
+from dido_mine.rules.network import Rule
 from handmade import churn_model, customers, loans, model_of
 
 DIDO = [sys.executable, "-m", "dido_mine"]

@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from dido_mine.network.conditions import OneOf
-from dido_mine.network.rules import Rule
-from dido_mine.storage.limits import MOST_BYTES, MOST_CONDITIONS, MOST_LEVELS, MOST_RULES
+from dido_mine.rules.conditions import OneOf
+from dido_mine.rules.network import Rule
+from dido_mine.storage.limits import MAX_BYTES, MAX_CONDITIONS, MAX_LEVELS, MAX_RULES
 from handmade import churn_model, customers, model_of, text
 
 DIDO = [sys.executable, "-m", "dido_mine"]
@@ -65,7 +65,7 @@ def test_a_kill_or_a_full_disk_leaves_the_old_output():
 
 @linux_only
 def test_a_huge_model_is_refused_under_a_memory_cap():
-    os.truncate("m.json", 50 * MOST_BYTES)  # A sparse file, which takes no room.
+    os.truncate("m.json", 50 * MAX_BYTES)  # A sparse file, which takes no room.
     cap = "RLIMIT_DATA", 2 * 10**9
     assert "limit of 64,000,000 bytes" in limited(*cap, "export", "m.json")
 
@@ -88,12 +88,12 @@ def test_a_model_that_is_too_large_or_too_deep(command, repository):
         Path("m.json").write_text(json.dumps(document | counts | {"root": root}))
         return command("export", "m.json", status=status).err
 
-    assert "20,000 rules" in export({"exceptions": [{}] * MOST_RULES}, 1, 1)
-    assert "50,000 conditions" in export({"conditions": [{}] * (MOST_CONDITIONS + 1)}, 1, 1)
+    assert "20,000 rules" in export({"exceptions": [{}] * MAX_RULES}, 1, 1)
+    assert "50,000 conditions" in export({"conditions": [{}] * (MAX_CONDITIONS + 1)}, 1, 1)
     rule = leaf = {"conditions": [{"type": "IsMissing", "column": "age"}]}
-    for _ in range(MOST_LEVELS - 1):
+    for _ in range(MAX_LEVELS - 1):
         rule = leaf | {"exceptions": [rule]}
-    export({"exceptions": [rule]}, MOST_LEVELS + 1, 0)
+    export({"exceptions": [rule]}, MAX_LEVELS + 1, 0)
     assert "128 levels" in export({"exceptions": [leaf | {"exceptions": [rule]}]}, 1, 1)
 
 

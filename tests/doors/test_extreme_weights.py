@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from dido_mine import DidoClassifier, DidoError, fit, load
-from dido_mine.domains.experience import Experiences
+from dido_mine.data.experiences import Experiences
 from dido_mine.learn.search.chain import Chain
 from dido_mine.learn.search.encoding import encode
 from dido_mine.learn.search.trees import blank_tree
-from dido_mine.network.rules import Rule
+from dido_mine.rules.network import Rule
 from handmade import loans
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -107,6 +107,6 @@ def test_the_search_ends_even_if_its_loss_is_no_number(weight):
     seen = Experiences(cases, np.array([0, 0, 1, 1]), np.ones(4), np.ones(4))
     _, sample = encode(seen, np.ones(2), Rule())
     sample.words["weight"] = weight
-    sample.stakes[:] = weight
+    sample.costs[:] = weight
     with pytest.raises(DidoError, match="too far apart"):
         Chain(sample, blank_tree(2, 2), seed=0)

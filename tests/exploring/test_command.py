@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from dido_mine.cli.explore import WorldName
-from dido_mine.domains.worlds import WORLDS
+from dido_mine.exploration.worlds import WORLDS
 
 
 def test_the_command_offers_every_world():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from dido_mine import DidoError, Domain, explore
-from dido_mine.domains import worlds
+from dido_mine.exploration import worlds
 
 TOYS = pd.DataFrame({"colour": ["red", "green", "blue"] * 4, "big": [True] * 6 + [False] * 6})
 

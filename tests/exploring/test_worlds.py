@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from dido_mine.domains import worlds
+from dido_mine.exploration import worlds
 
 
 def answers(world, operation):

@@ -12,9 +12,9 @@ import sqlglot
 
 import by_hand
 from dido_connectors.spelling import WRITTEN, ZONED, Spelling
-from dido_mine.network.conditions import IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Rule
-from dido_mine.network.schema import Column
+from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
+from dido_mine.rules.network import Rule
+from dido_mine.rules.schema import Column
 from handmade import model_of, number
 from random_models import random_model, random_rows
 

@@ -23,10 +23,9 @@ from dido_connectors.spelling import (
     Spelling,
 )
 from dido_mine import fit
-from dido_mine.network.categories import Seen, digest
-from dido_mine.network.conditions import IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Rule
-from dido_mine.network.schema import Column
+from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
+from dido_mine.rules.network import Rule
+from dido_mine.rules.schema import Column, Seen, digest
 from handmade import churn_model, customers, model_of, number
 from random_models import random_model, random_rows
 from sql_engines import ENGINES, exported_function, scored_in

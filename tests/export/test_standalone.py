@@ -7,8 +7,8 @@ import pytest
 import by_hand
 from dido_mine import fit, load
 from dido_mine.export.words.standalone import definitions
-from dido_mine.network.conditions import IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
+from dido_mine.rules.network import Rule
 from handmade import churn_model, customers, model_of, number, text
 from random_models import random_model, random_rows
 

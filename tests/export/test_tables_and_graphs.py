@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from dido_mine.export.words.quoting import quoted
-from dido_mine.network.conditions import OneOf
-from dido_mine.network.rules import Rule
+from dido_mine.formatting import quoted
+from dido_mine.rules.conditions import OneOf
+from dido_mine.rules.network import Rule
 from handmade import churn_model, model_of, text
 from postgres_server import lacking
 

@@ -5,12 +5,12 @@ import pytest
 from rich.cells import cell_len
 from scipy.stats import binomtest
 
-from dido_mine.export.measures.figures import percent
 from dido_mine.export.measures.shares import Share
 from dido_mine.export.words.definitions import simplified
-from dido_mine.export.words.wording import conjunction_words, value_words
-from dido_mine.network.conditions import IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.export.words.wording import conjunction_words
+from dido_mine.formatting import percent, value_words
+from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
+from dido_mine.rules.network import Rule
 from handmade import churn_model, model_of, number
 from random_models import random_model
 

@@ -7,8 +7,8 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 from dido_mine import DidoClassifier, fit, load
 from dido_mine.export.measures.figures import auc, recalls
-from dido_mine.network.conditions import Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Threshold
+from dido_mine.rules.network import Rule
 from handmade import loans, model_of, number
 
 ONE_CUT = Rule((), (Rule((Threshold("x", "<=", 1.0),)),))

@@ -8,13 +8,13 @@ import pytest
 from scipy.stats import fisher_exact
 
 from dido_connectors.sources import open_table
-from dido_mine.domains.tables.census import Census
-from dido_mine.domains.tables.preparing import prepare
+from dido_mine.data.census import Census
+from dido_mine.data.table import prepare
 from dido_mine.export.measures.figures import rule_figures
 from dido_mine.export.measures.shares import Share, p_value
 from dido_mine.export.measures.verdicts import verdicts
-from dido_mine.network.conditions import Threshold
-from dido_mine.network.rules import Network, Rule
+from dido_mine.rules.conditions import Threshold
+from dido_mine.rules.network import Network, Rule
 
 
 def steps(n_rules):

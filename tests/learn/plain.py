@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences
+from dido_mine.data.experiences import Experiences
 from dido_mine.learn.kernels.layout import LEAF, MISSING, TOP
-from dido_mine.learn.kernels.nodes import COST_OF_A_RULE
-from dido_mine.learn.search.chain import Chain, Terms
+from dido_mine.learn.kernels.tree import RULE_LENGTH
+from dido_mine.learn.search.chain import Chain, Penalties
 from dido_mine.learn.search.encoding import encode
 from dido_mine.learn.search.trees import blank_tree
-from dido_mine.network.cases import Categories
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Categories
+from dido_mine.rules.network import Rule
 
 
 def awkward_rows(seed, n_rows=1500, n_outcomes=3):
@@ -45,9 +45,9 @@ def new_chain(seen, seed):
     return encoding, Chain(sample, blank_tree(2, n_outcomes), seed)
 
 
-def hot(ceiling):
+def hot(max_size):
     """Terms on which nearly every move is accepted."""
-    return Terms(price=1e3, temperature=1e9, ceiling=ceiling)
+    return Penalties(penalty=1e3, temperature=1e9, max_size=max_size)
 
 
 def passes(codes, test):
@@ -83,9 +83,9 @@ def counts_of(sample, tree):
     return counts
 
 
-def loss_of(counts, stakes):
+def loss_of(counts, costs):
     log_loss = -sum(count * math.log(count / counts.sum()) for count in counts if count)
-    errors = (counts * stakes).sum() - np.linalg.norm(counts * stakes, 4)
+    errors = (counts * costs).sum() - np.linalg.norm(counts * costs, 4)
     return log_loss + max(0, np.count_nonzero(counts) - 1) + errors
 
 
@@ -95,9 +95,9 @@ def measures_of(columns, tree, node=TOP):
         return 0, 0, 0.0
     match, fail = (measures_of(columns, tree, tree.nodes[node][side]) for side in ("match", "fail"))
     tests = own_tests(tree, node)
-    cost = COST_OF_A_RULE + columns["costs"][tests["column"], tests["n_listed"]].sum()
+    length = RULE_LENGTH + columns["lengths"][tests["column"], tests["n_listed"]].sum()
     return (
         len(tests) + match[0] + fail[0],
         max(match[1] + len(tests), fail[1]),
-        cost + match[2] + fail[2],
+        length + match[2] + fail[2],
     )

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from dido_mine import fit
-from dido_mine.domains.reading.frames import frame_cases
+from dido_mine.data.frames import frame_cases
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 MONKS = {

@@ -5,14 +5,12 @@ import pytest
 from numba import njit
 
 from dido_mine.learn.kernels import layout
-from dido_mine.learn.kernels.binning import bin_values
-from dido_mine.learn.kernels.bits import popcount, within
-from dido_mine.learn.kernels.compiling import OPTIONS
-from dido_mine.learn.kernels.layout import LEAF, LONGEST, MISSING, TOP
+from dido_mine.learn.kernels.columns import GROUPS, bin_values, extreme_cells
+from dido_mine.learn.kernels.compiling import OPTIONS, popcount, within
+from dido_mine.learn.kernels.layout import LEAF, MAX_DEPTH, MISSING, TOP
 from dido_mine.learn.kernels.loss import leaf_loss
-from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
-from dido_mine.learn.kernels.sets import _divide, weigh
-from dido_mine.learn.search.chain import Terms
+from dido_mine.learn.kernels.tree import _divide, weight_of_part
+from dido_mine.learn.search.chain import Penalties
 from learn import plain
 
 
@@ -24,7 +22,7 @@ def bits_of(codes, start, low, span):
 
 @njit(**OPTIONS)
 def weight_of(sample, parts, index):
-    return weigh(sample, parts[index])
+    return weight_of_part(sample, parts[index])
 
 
 divide = njit(**OPTIONS)(_divide.py_func)
@@ -51,16 +49,16 @@ def assert_recounts(chain):
     leaves = tree.nodes["match"] == LEAF
     counts = plain.counts_of(sample, tree)[leaves]
     np.testing.assert_allclose(tree.counts[leaves], counts, atol=1e-7)
-    losses = [plain.loss_of(each, sample.stakes) for each in counts]
+    losses = [plain.loss_of(each, sample.costs) for each in counts]
     np.testing.assert_allclose(tree.nodes["loss"][leaves], losses, atol=1e-6)
-    measures = chain.size, tree.nodes[TOP]["longest"], chain.cost
+    measures = chain.size, tree.nodes[TOP]["depth"], chain.length
     assert measures == pytest.approx(plain.measures_of(sample.columns, tree))
 
 
 @pytest.fixture
 def chain():
     _, chain = plain.new_chain(plain.awkward_rows(0), seed=0)
-    chain.run(Terms(price=-1.0, temperature=1.0, ceiling=60), 2e5)
+    chain.run(Penalties(penalty=-1.0, temperature=1.0, max_size=60), 2e5)
     assert chain.size > 30
     return chain
 
@@ -94,7 +92,7 @@ def test_locate(chain):
 
 def test_pour_counts_every_leaf_afresh(chain):
     chain.tree.counts[:] = -1
-    chain.run(Terms(), work=0)
+    chain.run(Penalties(), work=0)
     assert_recounts(chain)
 
 
@@ -110,10 +108,10 @@ def test_weigh(chain):
 def test_leaf_loss():
     random = np.random.default_rng(0)
     counts = random.exponential(50, (100, 4)) * (random.random((100, 4)) < 0.5)
-    stakes = np.array([1, 0.5, 0.1, 0])
-    losses = [leaf_loss.py_func(counts, leaf, stakes, 0) for leaf in range(len(counts))]
-    assert losses == pytest.approx([plain.loss_of(each, stakes) for each in counts], abs=1e-9)
-    assert leaf_loss.py_func(np.array([[1e-12, -1e-12, 0, 0]]), 0, stakes, 0) == 0
+    costs = np.array([1, 0.5, 0.1, 0])
+    losses = [leaf_loss.py_func(counts, leaf, costs, 0) for leaf in range(len(counts))]
+    assert losses == pytest.approx([plain.loss_of(each, costs) for each in counts], abs=1e-9)
+    assert leaf_loss.py_func(np.array([[1e-12, -1e-12, 0, 0]]), 0, costs, 0) == 0
 
 
 @pytest.mark.parametrize("n_cuts", [0, 1, 100, 254])
@@ -139,36 +137,38 @@ def test_oddest_cell(seed):
             residual, variance = rows[cells == cell].sum(axis=0)
             scores[pair, cell] = max(0, residual) ** 2 / variance
     found = np.zeros((len(pairs), 2))
-    oddest_cells(groups, rows, pairs, np.empty((GROUPS**2, 2)), found)
+    extreme_cells(groups, rows, pairs, np.empty((GROUPS**2, 2)), found)
     for pair, (score, cell) in enumerate(found):
         assert score == pytest.approx(max(v for (its, _), v in scores.items() if its == pair))
         assert score == pytest.approx(scores[pair, cell])
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_outcomes", "ceiling"),
+    ("n_rows", "n_outcomes", "max_size"),
     [(40, 2, 12), (1500, 3, 60), (20_000, 2, 30), (900, 200, 40)],
 )
-def test_annealing_keeps_its_books(n_rows, n_outcomes, ceiling):
+def test_annealing_keeps_its_books(n_rows, n_outcomes, max_size):
     """A move that misstates which rows it moves leaves counts that no recount gives."""
     _, chain = plain.new_chain(plain.awkward_rows(1, n_rows, n_outcomes), seed=1)
-    growing = Terms(price=-1.0, temperature=1.0, ceiling=ceiling)
-    cooler = Terms(price=0.5, temperature=1.0, allowed=5, fine=0.5, ceiling=ceiling)
+    growing = Penalties(penalty=-1.0, temperature=1.0, max_size=max_size)
+    cooler = Penalties(
+        penalty=0.5, temperature=1.0, free_size=5, size_penalty=0.5, max_size=max_size
+    )
     sizes = set()
-    for terms in [growing, plain.hot(ceiling), cooler] * 8:
-        chain.run(terms, 1e5)
+    for penalties in [growing, plain.hot(max_size), cooler] * 8:
+        chain.run(penalties, 1e5)
         assert_recounts(chain)
         sizes.add(chain.size)
     assert len(sizes) > 2
-    assert max(sizes) == ceiling
+    assert max(sizes) == max_size
 
 
 def test_a_tree_that_is_paid_to_grow_stays_shallow_enough():
     _, chain = plain.new_chain(plain.awkward_rows(2), seed=2)
-    chain.run(Terms(price=-3.0, temperature=1.0, ceiling=1500), 3e6)
+    chain.run(Penalties(penalty=-3.0, temperature=1.0, max_size=1500), 3e6)
     assert_recounts(chain)
     assert chain.size > 500
-    assert chain.tree.nodes[TOP]["longest"] <= LONGEST
+    assert chain.tree.nodes[TOP]["depth"] <= MAX_DEPTH
 
 
 def test_regrouping_changes_no_count(chain):

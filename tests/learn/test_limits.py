@@ -15,8 +15,8 @@ def frame():
     return frame.assign(y=np.digitize(score, [0.4, 1.0]))
 
 
-def longest(rule):
-    return len(rule.conditions) + max(map(longest, rule.exceptions), default=0)
+def depth(rule):
+    return len(rule.conditions) + max(map(depth, rule.exceptions), default=0)
 
 
 @pytest.mark.parametrize("method", ["search", "classic"])
@@ -25,7 +25,7 @@ def test_all_limits_hold_together(frame, method, max_rows):
     limits = {"max_rules": 6, "max_rule_conditions": 2, "min_rule_rows": 400}
     network = fit(frame, "y", method=method, max_rows=max_rows, effort=0.2, **limits).network
     assert 1 < network.root.n_rules <= 6
-    assert longest(network.root) <= 2
+    assert depth(network.root) <= 2
     assert network.learned.sum(axis=1).min() >= 400
 
 

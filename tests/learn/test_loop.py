@@ -7,13 +7,13 @@ import pytest
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
 from dido_mine import fit
-from dido_mine.domains.experience import tabulate
-from dido_mine.domains.reading.survey import survey
-from dido_mine.domains.tables.table import TableDomain
+from dido_mine.data.experiences import tabulate
+from dido_mine.data.infer_schema import infer_schema
+from dido_mine.data.table import TableDomain
 from dido_mine.learn.tables.curiosity import Sampler
 from dido_mine.learn.tables.learner import ROUNDS
-from dido_mine.network.conditions import Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Threshold
+from dido_mine.rules.network import Rule
 
 N_ROWS, BUDGET = 40_000, 3_000
 THEORY = Rule((), (Rule((Threshold("a", ">", 0.7),)),))
@@ -30,7 +30,7 @@ def frame():
 @pytest.fixture
 def domain(frame):
     with open_table(frame) as table:
-        yield TableDomain(table, survey(table, "y"), holdout=0.3, seed=0)
+        yield TableDomain(table, infer_schema(table, "y"), holdout=0.3, seed=0)
 
 
 def three_rounds(domain, sampling):
@@ -67,7 +67,7 @@ def test_weights_estimate_the_true_totals(domain, sampling):
     seen, (truth, _) = three_rounds(domain, sampling), domain.tally(THEORY)
     cells = seen.cells(THEORY, 3)
     estimates = tabulate(cells, seen.weights, 2, 3)
-    variances = tabulate(cells, (1 - seen.chances) * seen.weights**2, 2, 3)
+    variances = tabulate(cells, (1 - seen.probabilities) * seen.weights**2, 2, 3)
     assert (abs(estimates - truth) <= 4 * np.sqrt(variances) + 1e-6).all()
     assert estimates.sum() == pytest.approx(truth.sum(), rel=0.05)
 
@@ -79,7 +79,7 @@ def test_curiosity_prefers_surprising_rows(domain):
 
 
 def test_no_row_is_drawn_twice_or_from_the_holdout(domain):
-    learning = domain.draw(Rule(), np.ones((1, 3)), lottery=9).experiences.cases["c"]
+    learning = domain.draw(Rule(), np.ones((1, 3)), stream=9).experiences.cases["c"]
     learned, held_out = domain.tally(Rule())
     assert len(learning) == learned.sum() == N_ROWS - held_out.sum()
     assert held_out.sum() == pytest.approx(0.3 * N_ROWS, rel=0.05)

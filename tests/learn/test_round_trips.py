@@ -9,13 +9,12 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from dido_mine.learn.search.chain import Chain, Terms
+from dido_mine.learn.search.chain import Chain, Penalties
 from dido_mine.learn.search.encoding import encode
 from dido_mine.learn.search.thresholds import roundest_time, shortest_decimal
 from dido_mine.learn.search.trees import to_rule, to_tree
 from dido_mine.learn.search.wording import reword
-from dido_mine.network.cases import EPOCH, MICROSECOND
-from dido_mine.network.conditions import Threshold
+from dido_mine.rules.conditions import EPOCH, MICROSECOND, Threshold
 from learn import plain
 
 
@@ -34,7 +33,7 @@ def random_trees(seed):
     seen = plain.awkward_rows(seed, n_rows=900)
     encoding, chain = plain.new_chain(seen, seed)
     for _ in range(6):
-        chain.run(Terms(price=-0.3, temperature=1.0, ceiling=40), 1e5)
+        chain.run(Penalties(penalty=-0.3, temperature=1.0, max_size=40), 1e5)
         yield seen, chain, to_rule(chain.tree, encoding)
 
 
@@ -71,7 +70,7 @@ def test_every_test_on_a_column_of_one_value_and_gaps_can_be_said():
     seen = replace(seen, cases={"flag": flag})
     encoding, chain = plain.new_chain(seen, seed=0)
     for _ in range(30):
-        chain.run(Terms(price=1.0, temperature=0.1, ceiling=4), 2e4)
+        chain.run(Penalties(penalty=1.0, temperature=0.1, max_size=4), 2e4)
         assert division_by(to_rule(chain.tree, encoding), seen) == division(np.isnan(flag))
 
 

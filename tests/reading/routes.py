@@ -4,11 +4,11 @@ import duckdb
 import numpy as np
 
 from dido_connectors.sources import open_table
-from dido_mine.domains.reading.frames import drawn_cases, frame_cases
-from dido_mine.domains.reading.replay import expecting, expressions
-from dido_mine.domains.reading.survey import expecting_uses, survey
-from dido_mine.network.cases import Categories
-from dido_mine.network.dialects.base import Dialect
+from dido_mine.data.apply_schema import expecting, expressions
+from dido_mine.data.frames import drawn_cases, frame_cases
+from dido_mine.data.infer_schema import expecting_uses, infer_schema
+from dido_mine.rules.conditions import Categories
+from dido_mine.rules.dialects.base import Dialect
 
 
 def plain(cases):
@@ -28,7 +28,7 @@ def columns_of(schema):
 def read(source, target="y", header=True, **options):
     expect = expecting_uses(target, options.get("categorical", ()), options.get("numeric", ()))
     with open_table(source, header=header, expect=expect) as table:
-        schema = survey(table, target, **options)
+        schema = infer_schema(table, target, **options)
         return schema, _drawn(table, columns_of(schema))
 
 

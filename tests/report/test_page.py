@@ -11,9 +11,8 @@ from playwright.sync_api import sync_playwright
 
 from dido_mine import Model, load
 from dido_mine.export.words.standalone import definitions
-from dido_mine.network.conditions import OneOf, Threshold
-from dido_mine.network.history import History, Standing
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import OneOf, Threshold
+from dido_mine.rules.network import History, Rule, Standing
 from handmade import churn_model, loans, model_of, number, text
 from random_models import random_model
 

@@ -22,7 +22,7 @@ from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field
 from dido_connectors.waiting import interruptibly
 
-TYPES: dict[str, tuple[Kind, str, pa.DataType]] = {
+POSTGRES_TYPES: dict[str, tuple[Kind, str, pa.DataType]] = {
     "int2": ("number", WHOLE, pa.int16()),
     "int4": ("number", WHOLE, pa.int32()),
     "int8": ("number", WHOLE, pa.int64()),
@@ -36,7 +36,7 @@ TYPES: dict[str, tuple[Kind, str, pa.DataType]] = {
     "timestamptz": ("time", ZONED, pa.timestamp("us", "UTC")),
 }
 """The types that Arrow holds as they are. Most others travel as text."""
-WORDS = {"", "bpchar", "name", "uuid", "time", "inet"}
+POSTGRES_WORDS = {"", "bpchar", "name", "uuid", "time", "inet"}
 """Types that read as categories. The unnamed are a database's own, such as enumerations."""
 
 SETTINGS = """
@@ -137,7 +137,7 @@ class Postgres:
             name = _quoted(column.name)
             if pa.types.is_decimal(_arrow_type(column)):
                 return f"NULLIF({name}, 'NaN')"  # Arrow's decimals have no NaN.
-            return name if _type_name(column) in TYPES else f"{name}::text"
+            return name if _type_name(column) in POSTGRES_TYPES else f"{name}::text"
 
         cursor, schema = self._connection.cursor("dido", binary=True), _schema(self._described)
         columns = ", ".join(map(selected, self._described))
@@ -215,8 +215,10 @@ def _type_name(column: psycopg.Column) -> str:
 
 def _field(column: psycopg.Column) -> Field:
     type_ = _type_name(column)
-    other: Kind | None = "number" if type_ == "numeric" else "text" if type_ in WORDS else None
-    kind, form, *_ = TYPES.get(type_, (other, OTHER_TYPE * (other == "text")))
+    other: Kind | None = (
+        "number" if type_ == "numeric" else "text" if type_ in POSTGRES_WORDS else None
+    )
+    kind, form, *_ = POSTGRES_TYPES.get(type_, (other, OTHER_TYPE * (other == "text")))
     return Field(column.name, kind, Spelling(form), type=type_, collation="C" * (kind == "text"))
 
 
@@ -224,7 +226,7 @@ def _arrow_type(column: psycopg.Column) -> pa.DataType:
     digits, decimals = column.precision or 0, column.scale or 0
     if _type_name(column) == "numeric" and 0 <= decimals <= digits and 0 < digits <= 38:
         return pa.decimal128(digits, decimals)
-    return TYPES.get(_type_name(column), TYPES["text"])[2]
+    return POSTGRES_TYPES.get(_type_name(column), POSTGRES_TYPES["text"])[2]
 
 
 def _schema(columns: Sequence[psycopg.Column]) -> pa.Schema:

@@ -21,7 +21,7 @@ from dido_connectors.spelling import WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field
 from dido_connectors.waiting import Result, interruptibly
 
-TYPES: dict[type, tuple[Kind, str]] = {
+SPARK_TYPES: dict[type, tuple[Kind, str]] = {
     types.IntegralType: ("number", WHOLE),
     types.FractionalType: ("number", ""),
     types.BooleanType: ("boolean", ""),
@@ -30,7 +30,7 @@ TYPES: dict[type, tuple[Kind, str]] = {
     types.TimestampNTZType: ("time", ""),
     types.TimestampType: ("time", ZONED),
 }
-PATIENCE = {"max_retries": 4, "max_backoff": 2_000}
+TIMEOUT_SECONDS = {"max_retries": 4, "max_backoff": 2_000}
 """Spark Connect would otherwise try for ten minutes to reach a server that is gone."""
 
 
@@ -61,7 +61,7 @@ def _session(address: str) -> Iterator[Any]:
         with _explained(address):
             session: Any = SparkSession.builder.remote(address).create()
         try:
-            session.client.set_retry_policies([DefaultPolicy(**PATIENCE)])
+            session.client.set_retry_policies([DefaultPolicy(**TIMEOUT_SECONDS)])
             yield session
         finally:
             session.stop()
@@ -159,7 +159,9 @@ def _written(expression: exp.Expr) -> str:
 
 def _field(column: types.StructField) -> Field:
     type_ = column.dataType
-    kind, form = next((m for known, m in TYPES.items() if isinstance(type_, known)), (None, ""))
+    kind, form = next(
+        (m for known, m in SPARK_TYPES.items() if isinstance(type_, known)), (None, "")
+    )
     exact = "UTF8_BINARY" * (getattr(type_, "collation", "UTF8_BINARY") != "UTF8_BINARY")
     return Field(column.name, kind, Spelling(form), type=type_.simpleString(), collation=exact)
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 POSITIONS = 2**52
 """A position travels as a double."""
 BUCKETS = 4_096
-MOST_COPIES = 1.2
+MAX_COPIES = 1.2
 """Rows with one hash are drawn together. That does no harm while a row has so few copies."""
 
 
@@ -60,7 +60,7 @@ class RemoteTable:
     def position(self) -> exp.Expr:
         return exp.column(POSITION, quoted=True)
 
-    def lot(self, salt: int, group: str | None = None) -> exp.Expr:
+    def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
         value = (self.position, _WHOLE) if group is None else self._stored(group)
         hashed = exp.cast(self._server.hashed([value], salt), exp.DataType.Type.DOUBLE)
         return exp.paren(hashed * _double(2.0**-64) + _double(0.5))
@@ -132,7 +132,7 @@ class RemoteTable:
         names = self._key or self._server.primary_key or readable
         hashed = self.on_server(self._server.hashed(list(map(self._stored, names)), 0))
         is_known_unique = self._server.primary_key and not self._key
-        if not is_known_unique and self._copies(hashed) > MOST_COPIES:
+        if not is_known_unique and self._copies(hashed) > MAX_COPIES:
             if self._key:
                 key = ", ".join(self._key)
                 raise DidoError(f"The key {key} has repeats. Give a unique key, or none.")

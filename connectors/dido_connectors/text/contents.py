@@ -7,9 +7,9 @@ from math import isclose
 
 from dido_connectors.spelling import MISSING, is_number
 
-FEWEST_ROWS = 8
+MIN_RECORDS = 8
 """Fewer rows do not show what a column holds."""
-MOST_SUMMED = 16
+MAX_SUMMED = 16
 _DATE = re.compile(r"\d{1,4}[-/. ]?(\d\d?|[A-Za-z]{3,9})[-/. ]?\d{2,4}\b.*")
 
 
@@ -20,9 +20,9 @@ class Contents:
         self.counts = Counter(cell for cell in cells if cell.lower() not in MISSING)
         n_filled, n_lone = self.counts.total(), sum(n == 1 for n in self.counts.values())
         n_measured = sum(n for cell, n in self.counts.items() if _is_measured(cell))
-        self.is_full = len(cells) >= FEWEST_ROWS and all(cells[:-3])
-        self.is_measured = n_measured >= 0.75 * max(n_filled, FEWEST_ROWS / 2)
-        self._is_closed = n_filled >= max(FEWEST_ROWS, 4 * len(self.counts)) and n_lone < 3
+        self.is_full = len(cells) >= MIN_RECORDS and all(cells[:-3])
+        self.is_measured = n_measured >= 0.75 * max(n_filled, MIN_RECORDS / 2)
+        self._is_closed = n_filled >= max(MIN_RECORDS, 4 * len(self.counts)) and n_lone < 3
 
     def fit(self, cell: str) -> int:
         """1 if the cell is like the others, -1 if it is unlike them, and 0 if nothing tells."""
@@ -37,7 +37,7 @@ class Sums:
     """The running sums of the records' numbers, which show a row of totals for what it is."""
 
     def __init__(self, columns: Sequence[Contents]) -> None:
-        self._places = [n for n, column in enumerate(columns) if column.is_measured][-MOST_SUMMED:]
+        self._places = [n for n, column in enumerate(columns) if column.is_measured][-MAX_SUMMED:]
         self._sums, self._n_terms = [0.0] * len(self._places), [0] * len(self._places)
         self._largest = [0.0] * len(self._places)
         self._starts = [self._sums]
@@ -51,7 +51,7 @@ class Sums:
         self._largest = [max([old, *new]) for old, new in zip(self._largest, columns, strict=True)]
         self.waiting.clear()
 
-    def are_in(self, cells: Sequence[str], fewest_terms: int) -> bool:
+    def are_in(self, cells: Sequence[str], min_terms: int) -> bool:
         """Whether most of a row's numbers are the sums since the start, or since some total."""
         given = self._numbers(cells)
         for start in self._starts:
@@ -60,7 +60,7 @@ class Sums:
             ]
             # A small whole number may equal a sum by chance.
             sure = (k for k in sums if abs(given[k]) >= 10 or given[k] % 1)
-            if 2 * len(sums) > len(given) and any(self._n_terms[k] >= fewest_terms for k in sure):
+            if 2 * len(sums) > len(given) and any(self._n_terms[k] >= min_terms for k in sure):
                 self._starts[1:] = [*self._starts[1:][-50:], self._sums]
                 return True
         return False

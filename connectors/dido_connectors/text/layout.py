@@ -11,11 +11,11 @@ from itertools import chain, dropwhile, islice, pairwise, zip_longest
 
 from dido_connectors.errors import DidoError
 from dido_connectors.spelling import MISSING, PADDING, is_number
-from dido_connectors.text.contents import FEWEST_ROWS, Contents, Sums
+from dido_connectors.text.contents import MIN_RECORDS, Contents, Sums
 from dido_connectors.text.sheets import MalformedError, Row, Sheet
 
-HEAD_ROWS, HEADER_ROWS, FOOTER_ROWS = 200, 4, 30
-NOTHING = PADDING + ",;\x1a"
+TOP_ROWS, HEADER_ROWS, FOOTER_ROWS = 200, 4, 30
+FILLER = PADDING + ",;\x1a"
 """Spreadsheets leave stray separators behind, and DOS programs an end-of-file mark."""
 TOTAL = re.compile(r"(?i)(grand |\bsub-? ?|\b)(totaa?l[es]?|sum(me)?|gesamt\w*)\b( for)?:?")
 SUMMARY = re.compile(r"(?i)average|avg|mean|median|min\w*|max\w*|count|.*\w:")
@@ -28,7 +28,7 @@ class Layout:
         self.notes = list(sheet.notes)
         self._rest = dropwhile(lambda row: _is_blank(row.cells), sheet.rows)
         self._head: list[Row] = []
-        head = list(islice(self._filled_rows(), HEAD_ROWS))
+        head = list(islice(self._filled_rows(), TOP_ROWS))
         if not head:
             raise DidoError(f"{sheet.path} is empty.")
         # Among equally common lengths the greatest wins, since titles are short.
@@ -45,7 +45,7 @@ class Layout:
         self.header = self._first_line = _bare(top.cells[: self.width]) if top else None
         body = [_bare(r.cells) for r in head if len(r.cells) == usual and not _totals(r)]
         body = [cells[: self.width] for cells in body if cells[: self.width] != self.header]
-        below = body[HEADER_ROWS:] if len(body) >= HEADER_ROWS + FEWEST_ROWS else body
+        below = body[HEADER_ROWS:] if len(body) >= HEADER_ROWS + MIN_RECORDS else body
         self.columns = list(map(Contents, zip(*below, strict=True)))
         if self.header and body and _is_record(self.header, self.columns):
             problem = f"The first row of {sheet.path} holds values, not names of columns."
@@ -53,7 +53,7 @@ class Layout:
         for _ in range(HEADER_ROWS):
             if (
                 self.header
-                and len(head) > FEWEST_ROWS
+                and len(head) > MIN_RECORDS
                 and self._is_more_header(head[0], self.header)
             ):
                 self.header = _joined(self.header, _bare(head[0].cells[: self.width]))
@@ -103,7 +103,7 @@ class Layout:
                 sums.waiting += (cells := list(map(self._record, [*footer, row])))
                 footer.clear()
                 yield from cells
-                if len(sums.waiting) > 10 * HEAD_ROWS:
+                if len(sums.waiting) > 10 * TOP_ROWS:
                     sums.add_waiting()
         if not (filled := [row for row in footer if not _is_blank(row.cells)]):
             yield from map(self._record, footer)
@@ -179,7 +179,7 @@ class Layout:
         labels = [label for label in _totals(row) if label not in self.labels]
         if self.width == 1 or not (labels or is_last):
             return False
-        if sums.are_in(row.cells, fewest_terms=1 if labels else FEWEST_ROWS):
+        if sums.are_in(row.cells, min_terms=1 if labels else MIN_RECORDS):
             return True
         # The sums may be of rows that were filtered out, or of formulas never worked out.
         if self._has_category(row):
@@ -208,11 +208,11 @@ def _totals(row: Row) -> list[str]:
 
 
 def _bare(cells: Sequence[str]) -> list[str]:
-    return [cell.strip(PADDING) if cell.strip(NOTHING) else "" for cell in cells]
+    return [cell.strip(PADDING) if cell.strip(FILLER) else "" for cell in cells]
 
 
 def _is_blank(cells: Sequence[str]) -> bool:
-    return not "".join(cells).strip(NOTHING)
+    return not "".join(cells).strip(FILLER)
 
 
 def _n_filled(cells: Sequence[str]) -> int:
@@ -230,7 +230,7 @@ def _is_title(row: Row, following: Row, usual: int, fullest: int, header: bool) 
         return len(cells) == 1 or 2 * _n_filled(cells) <= fullest or stands_apart
     # A spreadsheet pads a title to the table's width.
     is_short = _n_filled(cells) == 1 < fullest or 2 * _extent(cells) <= fullest
-    return header and is_short and not cells[-1].strip(NOTHING)
+    return header and is_short and not cells[-1].strip(FILLER)
 
 
 def _is_record(names: list[str], columns: Sequence[Contents]) -> bool:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 DELIMITERS = "\t;|,"
 """In order of preference, since commas also turn up in numbers and in words."""
-SPACES = " "
+SPACE_SEPARATED = " "
 BLOCK = 1 << 16
 LONGEST_LINE = 2_000_000
 UNDECODED = re.compile("[\0\udc80-\udcff]")
@@ -145,8 +145,8 @@ def _delimiter(head: list[str]) -> str:
 
     try:
         best = max(DELIMITERS, key=agreement)
-        if agreement(best) < 0.5 and agreement(SPACES) > 0.9 and " " in head[0].strip():
-            return SPACES
+        if agreement(best) < 0.5 and agreement(SPACE_SEPARATED) > 0.9 and " " in head[0].strip():
+            return SPACE_SEPARATED
         return best if agreement(best) else ","
     except csv.Error:
         return ","  # Reading the rows will name the line.
@@ -156,7 +156,7 @@ def _reader(
     lines: Iterator[str], delimiter: str, spaced: bool = False, strict: bool = False
 ) -> "Reader":
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    if delimiter == SPACES:
+    if delimiter == SPACE_SEPARATED:
         lines, spaced = map(str.strip, lines), True
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=strict)
 

@@ -19,7 +19,7 @@ from dido_connectors.table import Field, Reading
 from dido_connectors.text.sheets import Sheet
 
 HEAD_CELLS = 50_000
-FEWEST_HEAD_ROWS = 200
+MIN_HEAD_ROWS = 200
 SAMPLE_ROWS = 5_000
 CASTS = Casts()
 WORDS = ("text", "")
@@ -35,7 +35,7 @@ class Stager:
         self._engine, self._sheet, self._doing = engine, sheet, f"read {sheet.path}"
         self._expected = how.expect(names)
         self.needed = dict.fromkeys(self._expected if how.only_expected else names)
-        n_rows = max(FEWEST_HEAD_ROWS, HEAD_CELLS // len(names))
+        n_rows = max(MIN_HEAD_ROWS, HEAD_CELLS // len(names))
         head = engine.rows(f"FROM {cells} LIMIT {n_rows}", self._doing)
         self._seen = {name: Counter(row[n] for row in head) for n, name in enumerate(names)}
         self.fields = self._sniff()
@@ -112,10 +112,12 @@ class Stager:
     def _look(self, wanted: Mapping[str, str]) -> dict[str, list[str]]:
         """Sample the cells that satisfy each column's condition, from the whole file."""
         # Hashing the row, and not the cell, keeps one common value from filling the sample.
-        shuffled = f"(SELECT *, hash({', '.join(self.sources.values())}) AS lot FROM {self.cells})"
-        size = min(SAMPLE_ROWS, max(FEWEST_HEAD_ROWS, 10 * HEAD_CELLS // max(1, len(wanted))))
+        shuffled = (
+            f"(SELECT *, hash({', '.join(self.sources.values())}) AS shuffle_key FROM {self.cells})"
+        )
+        size = min(SAMPLE_ROWS, max(MIN_HEAD_ROWS, 10 * HEAD_CELLS // max(1, len(wanted))))
         samples = "".join(
-            f", min_by({self.sources[name]}, CASE WHEN {condition} THEN lot END, {size})"
+            f", min_by({self.sources[name]}, CASE WHEN {condition} THEN shuffle_key END, {size})"
             for name, condition in wanted.items()
         )
         [(_, *row)] = self._engine.rows(f"SELECT count(*){samples} FROM {shuffled}", self._doing)

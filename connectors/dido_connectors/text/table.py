@@ -27,7 +27,7 @@ from dido_connectors.text.staging import Stager
 
 LARGE_FILE = 1 << 21
 """From this many bytes on, DuckDB reads a plain file itself, which is several times as fast."""
-MOST_NOTES = 8
+MAX_NOTES = 8
 
 
 class TextTable(DuckTable):
@@ -44,8 +44,8 @@ class TextTable(DuckTable):
         self._stager = Stager(engine, cells, names, first.sheet, how)
         self.is_workbook = first.sheet.numeric is not None
         notes = list(dict.fromkeys(note for layout in layouts for note in layout.notes))
-        if len(notes) > MOST_NOTES:
-            notes[MOST_NOTES:] = [f"And {len(notes) - MOST_NOTES:,} more such lines."]
+        if len(notes) > MAX_NOTES:
+            notes[MAX_NOTES:] = [f"And {len(notes) - MAX_NOTES:,} more such lines."]
         scan, digits, fields = self._stager.stage(), len(str(len(header) - 1)), {}
         for place, (name, field) in enumerate(self._stager.fields.items()):
             alias = scan.fields[name].alias if header[place] else f"column{place:0{digits}}"

@@ -9,19 +9,25 @@ from dido_mine.export.html import charts, overview, rules
 from dido_mine.export.html.terms import terms
 from dido_mine.export.measures import figures
 from dido_mine.export.programs import sql
-from dido_mine.export.words.quoting import TERMINAL_CONTROL, printable, quoted
-from dido_mine.export.words.wording import value_words
-from dido_mine.network.history import History
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
+from dido_mine.formatting import (
+    TERMINAL_CONTROL,
+    amount,
+    percent,
+    plural,
+    printable,
+    quoted,
+    value_words,
+)
+from dido_mine.rules.network import History, Network
+from dido_mine.rules.schema import Schema
 
-_MOST_SQL_RATES = 12_000
+_MAX_SQL_RATES = 12_000
 """The SQL lists a rate for each rule and outcome. Many more would swell the page."""
 
 
 def report(schema: Schema, network: Network, history: History, dialect: str, table: str) -> str:
     context = _context(schema, network, history)
-    entries, has_sql = context["rules"], network.rates.size <= _MOST_SQL_RATES
+    entries, has_sql = context["rules"], network.rates.size <= _MAX_SQL_RATES
     return _render(
         "report.html",
         **context,
@@ -73,9 +79,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "amount": figures.amount,
-        "counted": figures.counted,
-        "percent": figures.percent,
+        "amount": amount,
+        "plural": plural,
+        "percent": percent,
         "printable": printable,
         "terms": terms,
     }

@@ -11,11 +11,10 @@ from markupsafe import Markup
 from dido_mine.export.chart import BLUE, FAINT, GUIDE, ORANGE, Axis, Dot, Line, Point, plot, ticks
 from dido_mine.export.html.rules import Entry
 from dido_mine.export.measures.figures import gains, judged_counts, reported_outcome
-from dido_mine.export.words.wording import value_words
-from dido_mine.network.history import History, Standing
-from dido_mine.network.rules import Network
+from dido_mine.formatting import value_words
+from dido_mine.rules.network import History, Network, Standing
 
-_MOST_MARKS, _MOST_CURVES = 24, 30
+_MAX_MARKS, _MAX_CURVES = 24, 30
 _PERCENT = (0, 25, 50, 75, 100)
 _BITS = "Uncertainty (bits)"
 
@@ -32,7 +31,7 @@ def checks(network: Network, rules: Sequence[Entry]) -> Iterator[Figure]:
     if network.held_out.any():
         yield _agreement(rules)
     reported, totals = reported_outcome(network), judged_counts(network).sum(axis=0)
-    drawn = np.argsort(-totals)[:_MOST_CURVES].tolist() if reported is None else [reported]
+    drawn = np.argsort(-totals)[:_MAX_CURVES].tolist() if reported is None else [reported]
     if drawn := [outcome for outcome in drawn if totals[outcome]]:
         yield _gains(network, drawn)
 
@@ -87,7 +86,7 @@ def _agreement(rules: Sequence[Entry]) -> Figure:
     dots = [
         Dot(
             (100 * (rule.learned.rate or 0), 100 * (rule.judged.rate or 0)),
-            str(rule.number) if len(judged) <= _MOST_MARKS else "",
+            str(rule.number) if len(judged) <= _MAX_MARKS else "",
             ORANGE if rule.is_weaker else BLUE,
             1.5 + 4.5 * sqrt(rule.judged.rows / most_rows),
         )
@@ -113,7 +112,7 @@ def _gains(network: Network, outcomes: Sequence[int]) -> Figure:
     hardest = min(curves, key=lambda outcome: np.trapezoid(*np.array(curves[outcome]).T[::-1]))
     label, bold = value_words(network.outcomes[hardest]), curves.pop(hardest)
     lines = [Line([(0, 0), (100, 100)], GUIDE), *(Line(c, FAINT) for c in curves.values())]
-    dots = [Dot(point, radius=2.5) for point in bold[1:]] if len(bold) <= _MOST_MARKS else []
+    dots = [Dot(point, radius=2.5) for point in bold[1:]] if len(bold) <= _MAX_MARKS else []
     x = Axis("Rows taken, likeliest rules first", _PERCENT, "%")
     y = Axis("Cases found", _PERCENT, "%")
     subject = (

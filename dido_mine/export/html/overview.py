@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from dido_mine.export.html.rules import hue
 from dido_mine.export.measures import figures
-from dido_mine.export.measures.figures import amount, counted, percent
 from dido_mine.export.measures.shares import Share
 from dido_mine.export.printed import page
-from dido_mine.export.words.wording import value_words
-from dido_mine.network.history import History
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
+from dido_mine.formatting import amount, percent, plural, value_words
+from dido_mine.rules.network import History, Network
+from dido_mine.rules.schema import Schema
 
 
 class Fact(NamedTuple):
@@ -20,7 +18,7 @@ class Fact(NamedTuple):
     detail: str
 
 
-class Outcome(NamedTuple):
+class OutcomeRow(NamedTuple):
     label: str
     recall: Share
     base_rate: float
@@ -29,7 +27,7 @@ class Outcome(NamedTuple):
 
 def facts(network: Network, history: History) -> list[Fact]:
     root = network.root
-    size = Fact("Rules", f"{root.n_rules:,}", counted(root.n_conditions, "condition"))
+    size = Fact("Rules", f"{root.n_rules:,}", plural(root.n_conditions, "condition"))
     outcomes = Fact("Outcomes", f"{len(network.outcomes):,}", "")
     if history.explored:
         return [Fact("Experiments", f"{history.n_rows:,}", history.stop), outcomes, size]
@@ -63,14 +61,14 @@ def cautions(schema: Schema, network: Network, history: History) -> Iterator[str
     yield from page.cautions(schema, network, history)
     if n_weaker := sum(rule.is_weaker for rule in figures.rule_figures(network)):
         yield (
-            f"{counted(n_weaker, 'rule')}, marked “weaker”, fell back toward the base rate "
+            f"{plural(n_weaker, 'rule')}, marked “weaker”, fell back toward the base rate "
             "on the held-out rows."
         )
 
 
-def outcomes(network: Network) -> list[Outcome]:
+def outcomes(network: Network) -> list[OutcomeRow]:
     total = float(figures.judged_counts(network).sum())
     return [
-        Outcome(value_words(network.outcomes[place]), recall, recall.rows / total, hue(place))
+        OutcomeRow(value_words(network.outcomes[place]), recall, recall.rows / total, hue(place))
         for place, recall in enumerate(figures.recalls(network))
     ]

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from dido_connectors.table import Levels
 from dido_mine.export.chart import Axis, ticks
 from dido_mine.export.measures.figures import RuleFigures, rule_figures, shares
 from dido_mine.export.words.standalone import definitions
-from dido_mine.export.words.wording import conjunction_words, value_words
-from dido_mine.network.rules import Network, Rule
-from dido_mine.network.schema import Levels, Schema
+from dido_mine.export.words.wording import conjunction_words
+from dido_mine.formatting import value_words
+from dido_mine.rules.network import Network, Rule
+from dido_mine.rules.schema import Schema
 
 _WARM, _COOL = 42, 255
 _GOLDEN_ANGLE = 137.5

@@ -1,15 +1,14 @@
 """How well each rule holds: on the rows held out, or on the learning rows if none were."""
 
 from dataclasses import dataclass
-from math import floor, log10
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dido_mine.export.measures.shares import Share, p_value
-from dido_mine.network.rules import Network
+from dido_mine.rules.network import Network
 
-FEWEST_ROWS, FEWEST_CASES = 50, 10
+MIN_ROWS, MIN_CASES = 50, 10
 """To judge a model takes this many rows, and this many outside the commonest outcome."""
 KEPT_EDGE = 0.9
 """A rule that keeps this much of its distance from the base rate holds up, whatever the test."""
@@ -60,10 +59,12 @@ def shares(
 ) -> list[Share]:
     """For each rule, the share of its rows with `outcome`: by default, the one it predicts."""
     counts = judged_counts(network) if counts is None else counts
-    inflations = network.inflation or [1.0] * len(counts)
+    design_effects = network.inflation or [1.0] * len(counts)
     return [
         Share(float(row[predicted if outcome is None else outcome]), float(row.sum()), inflation)
-        for row, predicted, inflation in zip(counts, network.predictions, inflations, strict=True)
+        for row, predicted, inflation in zip(
+            counts, network.predictions, design_effects, strict=True
+        )
     ]
 
 
@@ -162,25 +163,4 @@ def is_too_small(network: Network) -> bool:
     """Whether the judged rows are too few for the figures to mean much."""
     worth = judged_counts(network) / np.array(network.inflation or 1.0).reshape(-1, 1)
     totals = worth.sum(axis=0)
-    return bool(totals.sum() < FEWEST_ROWS or totals.sum() - totals.max() < FEWEST_CASES)
-
-
-def percent(rate: float, digits: int = 2) -> str:
-    """`rate` in percent, to `digits` digits, or more if it would otherwise pass for 100."""
-    value = 100 * rate
-    return f"{value:.{max(_decimals(value, digits), _decimals(100 - value, 1))}f}"
-
-
-def _decimals(value: float, digits: int) -> int:
-    """The decimal places that show `digits` significant digits of `value`."""
-    rounded = float(f"{value:.{digits}g}")
-    return min(max(0, digits - 1 - floor(log10(rounded))), 6) if rounded > 0 else 0
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def amount(rows: float) -> str:
-    """A number of rows, which weights can make fractional."""
-    return f"{rows:,.0f}" if rows >= 100 else f"{rows:.3g}"
+    return bool(totals.sum() < MIN_ROWS or totals.sum() - totals.max() < MIN_CASES)

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from dido_mine.network.rules import Network, Rule
+from dido_mine.rules.network import Network, Rule
 
 
 def importances(network: Network) -> dict[str, float]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import exp, lgamma, sqrt
 
 _Z_95 = 1.959964
-_MOST_ROWS = 1e9
+_MAX_ROWS = 1e9
 """Weights can claim more, at which the exact test would lose its precision and its speed."""
 
 
@@ -54,5 +54,5 @@ def p_value(one: Share, other: Share) -> float:
 
 def _whole(share: Share) -> tuple[int, int]:
     """The hits and misses among the independent rows that a share is worth."""
-    rate, rows = share.rate or 0.0, min(share.worth, _MOST_ROWS)
+    rate, rows = share.rate or 0.0, min(share.worth, _MAX_ROWS)
     return round(rate * rows), round((1 - rate) * rows)

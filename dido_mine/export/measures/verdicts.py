@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Literal
 
 from dido_mine.export.measures.figures import RuleFigures, rule_figures
 from dido_mine.export.measures.shares import Share, p_value
-from dido_mine.network.cases import Numbers
-from dido_mine.network.rules import Network
+from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import Network
 
 if TYPE_CHECKING:
-    from dido_mine.domains.tables.census import Census, Slice
+    from dido_mine.data.census import Census, Slice
 
 FALSE_ALARMS = 0.05
 """The most often that any rule of an unchanged table is called shifted."""
-FEWEST_ROWS = 20
-FEWEST_EVENT_CASES = 10
+MIN_ROWS = 20
+MIN_EVENT_CASES = 10
 
 Status = Literal["held", "shifted", "too few rows"]
 
@@ -57,7 +57,7 @@ def _verdict(
 
     before, now = rule.judged, share(census.counts)
     chance = p_value(before, now)
-    is_few = min(before.worth, now.worth) < FEWEST_ROWS
+    is_few = min(before.worth, now.worth) < MIN_ROWS
     status: Status = "shifted" if chance < level else "too few rows" if is_few else "held"
     slices = {value: share(counts) for value, counts in census.slices.items()}
     events = tuple(
@@ -72,7 +72,7 @@ def _verdict(
 def _is_event(cases: Share, size: Share, level: float) -> bool:
     """Whether a slice has most of a rule's `cases`: far more than its `size` in the table."""
     return (
-        cases.hits >= FEWEST_EVENT_CASES
+        cases.hits >= MIN_EVENT_CASES
         and cases.hits / cases.rows > max(0.5, 2 * size.hits / size.rows)
         and p_value(cases, size) < level
     )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from dido_connectors.errors import listed
-from dido_mine.export.words.quoting import printable, quoted
-from dido_mine.network.cases import Label
-from dido_mine.network.schema import Column, Schema
+from dido_mine.formatting import printable, quoted
+from dido_mine.rules.conditions import Label
+from dido_mine.rules.schema import Column, Schema
 
 
 def summary(schema: Schema, outcomes: Sequence[Label], n_rows: int) -> dict[str, Any]:

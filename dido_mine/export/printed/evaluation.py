@@ -6,28 +6,28 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dido_mine.export.measures.figures import (
-    accuracy,
-    amount,
-    baseline,
-    counted,
-    percent,
-    reported_outcome,
-)
+from dido_mine.export.measures.figures import accuracy, baseline, reported_outcome
 from dido_mine.export.measures.verdicts import Verdict, verdicts
 from dido_mine.export.printed import text
 from dido_mine.export.printed.listing import aligned, hits_heading, listing, rate_cells
-from dido_mine.export.printed.page import lines, rules_named
+from dido_mine.export.printed.page import lines
 from dido_mine.export.records import share_record
-from dido_mine.export.words.quoting import printable, quoted
-from dido_mine.export.words.wording import value_words
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
+from dido_mine.formatting import (
+    amount,
+    percent,
+    plural,
+    printable,
+    quoted,
+    rules_named,
+    value_words,
+)
+from dido_mine.rules.network import Network
+from dido_mine.rules.schema import Schema
 
 if TYPE_CHECKING:
-    from dido_mine.domains.tables.census import Census, Slice
+    from dido_mine.data.census import Census, Slice
 
-MOST_LISTED = 6
+MAX_SHOWN = 6
 LONGEST_VALUE = 30
 
 
@@ -79,7 +79,7 @@ class Evaluation:
                 {
                     "column": unseen.column.name,
                     "rows": unseen.counts.total(),
-                    "values": [value for value, _ in unseen.counts.most_common(MOST_LISTED)],
+                    "values": [value for value, _ in unseen.counts.most_common(MAX_SHOWN)],
                 }
                 for unseen in census.new_values
             ],
@@ -117,18 +117,18 @@ class Evaluation:
         census, network = self.census, self.network
         target, rows = quoted(self.schema.target.name), census.n_rows - census.n_skipped
         if (reported := reported_outcome(network)) is None:
-            yield f"{target} in {counted(rows, 'row')}. A rate is how often a rule is right."
+            yield f"{target} in {plural(rows, 'row')}. A rate is how often a rule is right."
         else:
             label = value_words(network.outcomes[reported])
             rate = census.counts[:, reported].sum() / census.counts.sum()
-            yield f"{target} = {label} in {percent(rate, 3)}% of {counted(rows, 'row')}."
+            yield f"{target} = {label} in {percent(rate, 3)}% of {plural(rows, 'row')}."
         if census.n_skipped:
-            yield f"Skipped {counted(census.n_skipped, 'row')} without an outcome."
+            yield f"Skipped {plural(census.n_skipped, 'row')} without an outcome."
         yield from map(printable, [*census.notes, *map(str, census.new_values)])
         if self.schema.weight:
             yield "Rows are counted by their weights."
         if unseen := [f"{value_words(o)} ({amount(n)})" for o, n in census.unseen.items()]:
-            named = ", ".join(unseen[:MOST_LISTED]) + ", ..." * (len(unseen) > MOST_LISTED)
+            named = ", ".join(unseen[:MAX_SHOWN]) + ", ..." * (len(unseen) > MAX_SHOWN)
             yield f"Outcomes that the fit never saw, whose rows count as errors: {named}."
         if network.held_out.any():
             yield '"Was" is the rate on the rows held out at the fit.'
@@ -161,14 +161,14 @@ class Evaluation:
             ["rule", _cut(quoted(by)), "rows", hits_heading(self.network), "rate", "95% range"]
         ]
         for rule in self.rules:
-            most = sorted(rule.slices, key=lambda value: -rule.slices[value].hits)[:MOST_LISTED]
+            most = sorted(rule.slices, key=lambda value: -rule.slices[value].hits)[:MAX_SHOWN]
             for place, value in enumerate(filter(most.__contains__, rule.slices)):
                 share, number = rule.slices[value], "" if place else f"[{rule.number}]"
                 counts = amount(share.rows), amount(share.hits)
                 table.append([number, _cut(_words(value)), *counts, *rate_cells(share)])
         yield from aligned(table)
-        if any(len(rule.slices) > MOST_LISTED for rule in self.rules):
-            yield f"Each rule shows the {MOST_LISTED} values with the most cases. --json has all."
+        if any(len(rule.slices) > MAX_SHOWN for rule in self.rules):
+            yield f"Each rule shows the {MAX_SHOWN} values with the most cases. --json has all."
 
     def _events(self, by: str) -> Iterator[str]:
         events = [(rule, value) for rule in self.rules for value in rule.events]

@@ -5,18 +5,13 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from dido_mine.export.measures.figures import (
-    amount,
-    percent,
-    reported_outcome,
-    rule_figures,
-    shares,
-)
+from dido_connectors.table import Levels
+from dido_mine.export.measures.figures import reported_outcome, rule_figures, shares
 from dido_mine.export.measures.shares import Share
-from dido_mine.export.words.wording import condition_words, value_words
-from dido_mine.network.conditions import Condition
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Levels
+from dido_mine.export.words.wording import condition_words
+from dido_mine.formatting import amount, percent, value_words
+from dido_mine.rules.conditions import Condition
+from dido_mine.rules.network import Network
 
 WIDTH = 80
 WEAKER = "!"

@@ -1,36 +1,39 @@
 """The sentences around a listing of rules: the question, the evidence and the result."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from textwrap import wrap
 
 from dido_mine.export.measures.figures import (
     accuracy,
-    amount,
     auc,
     baseline,
     concentration,
-    counted,
     is_too_small,
-    percent,
     recalls,
     reported_outcome,
     rule_figures,
 )
 from dido_mine.export.printed.listing import WEAKER, WIDTH, Clause, listing
-from dido_mine.export.words.quoting import printable, quoted
-from dido_mine.export.words.wording import value_words
-from dido_mine.network.history import History
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
+from dido_mine.formatting import (
+    amount,
+    percent,
+    plural,
+    printable,
+    quoted,
+    rules_named,
+    value_words,
+)
+from dido_mine.rules.network import History, Network
+from dido_mine.rules.schema import Schema
 
-MOST_RECALLS = MOST_NAMED = 8
+MAX_RECALLS = MAX_NAMED = 8
 
 
 def page(schema: Schema, network: Network, history: History, clauses: Iterable[Clause]) -> str:
     before: Iterable[str] = _opening(schema, network, history)
     after: Iterable[str] = _closing(network, history)
     if history.explored:
-        experiments = counted(history.n_rows, "experiment")
+        experiments = plural(history.n_rows, "experiment")
         before = [f"What {quoted(schema.target.name)} does, from {experiments}."]
         after = [f"Stopped: {history.stop}."]
     rules = listing(network, clauses, schema.levels, history.explored)
@@ -41,12 +44,12 @@ def _opening(schema: Schema, network: Network, history: History) -> Iterator[str
     target, n_rows = quoted(schema.target.name), history.n_rows - history.n_skipped
     totals = (network.learned + network.held_out).sum(axis=0)
     if (reported := reported_outcome(network)) is None:
-        yield f"{target} has {counted(len(totals), 'outcome')} in {counted(n_rows, 'row')}."
+        yield f"{target} has {plural(len(totals), 'outcome')} in {plural(n_rows, 'row')}."
     else:
         label, rate = value_words(network.outcomes[reported]), totals[reported] / totals.sum()
-        yield f"{target} = {label} in {percent(rate, 3)}% of {counted(n_rows, 'row')}."
+        yield f"{target} = {label} in {percent(rate, 3)}% of {plural(n_rows, 'row')}."
     if history.n_skipped:
-        yield f"Skipped {counted(history.n_skipped, 'row')} without an outcome."
+        yield f"Skipped {plural(history.n_skipped, 'row')} without an outcome."
     yield from map(printable, schema.notes)
     if network.held_out.any():
         yield f"Figures are for the {amount(network.held_out.sum())} rows held out."
@@ -75,7 +78,7 @@ def finding(network: Network) -> str:
     reported, top = reported_outcome(network), concentration(network)
     if reported is None or top is None:
         return ""
-    if len(top.rules) > MOST_NAMED:
+    if len(top.rules) > MAX_NAMED:
         subject = f"The {len(top.rules)} riskiest rules hold"
     else:
         subject = f"{rules_named(top.rules)} {'hold' if top.rules[1:] else 'holds'}"
@@ -94,7 +97,7 @@ def _closing(network: Network, history: History) -> Iterator[str]:
     if root.exceptions:
         commonest, score = baseline(network)
         yield (
-            f"{root.n_rules} rules, {counted(root.n_conditions, 'condition')}. "
+            f"{root.n_rules} rules, {plural(root.n_conditions, 'condition')}. "
             f"Accuracy {percent(accuracy(network), 3)}% "
             f"(always {value_words(network.outcomes[commonest])}: {percent(score, 3)}%)."
         ) + ("" if (area := auc(network)) is None else f" AUC {area:.2f}.")
@@ -104,11 +107,11 @@ def _closing(network: Network, history: History) -> Iterator[str]:
         rungs = "".join(f", {percent(r.accuracy, 3)}% with {r.n_conditions}" for r in others)
         yield (
             f"On learning rows: {percent(first.accuracy, 3)}% right with "
-            f"{counted(first.n_conditions, 'condition')}{rungs}."
+            f"{plural(first.n_conditions, 'condition')}{rungs}."
         )
     if history.is_capped:
         yield "The cap limits the fit: more rules or conditions would sharpen the rates."
-    drawn, rounds = counted(sum(history.draws), "row"), counted(len(history.draws), "round")
+    drawn, rounds = plural(sum(history.draws), "row"), plural(len(history.draws), "round")
     yield f"Drew {drawn} in {rounds}. Stopped: {history.stop}."
 
 
@@ -126,14 +129,9 @@ def _recalls(network: Network) -> str:
     pairs = zip(network.outcomes, recalls(network), strict=True)
     rates = [(value_words(label), share.rate) for label, share in pairs if share.rate is not None]
     heading = "Recall"
-    if len(rates) > MOST_RECALLS:
-        heading, rates = "Lowest recall", sorted(rates, key=lambda pair: pair[1])[:MOST_RECALLS]
+    if len(rates) > MAX_RECALLS:
+        heading, rates = "Lowest recall", sorted(rates, key=lambda pair: pair[1])[:MAX_RECALLS]
     return f"{heading}: {', '.join(f'{label} {percent(rate)}%' for label, rate in rates)}."
-
-
-def rules_named(numbers: Sequence[int]) -> str:
-    *others, last = map(str, numbers)
-    return f"Rules {', '.join(others)} and {last}" if others else f"Rule {last}"
 
 
 def lines(sentences: Iterable[str]) -> Iterator[str]:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from dido_mine.export.printed.listing import Clause
 from dido_mine.export.printed.page import page
-from dido_mine.network.history import History
-from dido_mine.network.rules import Network, Rule
-from dido_mine.network.schema import Schema
+from dido_mine.rules.network import History, Network, Rule
+from dido_mine.rules.schema import Schema
 
 
 def render(schema: Schema, network: Network, history: History) -> str:

@@ -5,14 +5,13 @@ from itertools import count
 
 from sqlglot import exp
 
-from dido_mine.domains.tables.passes import quick_rule_number
-from dido_mine.export.words.spreadsheets import inert
 from dido_mine.export.words.standalone import definitions
-from dido_mine.network.cases import Label
-from dido_mine.network.dialects.base import Dialect
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Schema
-from dido_mine.network.sql import literal
+from dido_mine.formatting import inert
+from dido_mine.rules.conditions import Label
+from dido_mine.rules.dialects.base import Dialect
+from dido_mine.rules.network import Network
+from dido_mine.rules.schema import Schema
+from dido_mine.rules.sql import literal, quick_rule_number
 
 PREDICTION = "dido_prediction"
 RULE = "dido_rule"

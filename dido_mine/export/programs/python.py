@@ -14,11 +14,10 @@ from typing import Any
 
 from dido_mine.export.programs import row_values
 from dido_mine.export.programs.added import PREDICTION, RULE, rate_names
-from dido_mine.network.cases import Label
-from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Network, Rule
-from dido_mine.network.schema import Column, Schema
-from dido_mine.network.sql import MOST_NESTED, branches
+from dido_mine.rules.conditions import Condition, IsMissing, Label, OneOf, Threshold
+from dido_mine.rules.network import Network, Rule
+from dido_mine.rules.schema import Column, Schema
+from dido_mine.rules.sql import MAX_NESTED, branches
 
 _STEP = "    "
 _MODULE = '''\
@@ -105,7 +104,7 @@ def _sources(name: str, value: Any, found: dict[str, str]) -> dict[str, str]:
 def _statements(rule: Rule, decisions: Iterator[str], depth: int) -> Iterator[str]:
     """Python's parser bounds both indentation and chains of `elif`, so each branch returns."""
     for exception in rule.exceptions:
-        for tests, target in branches(exception, flat=depth >= MOST_NESTED):
+        for tests, target in branches(exception, flat=depth >= MAX_NESTED):
             yield f"if {' and '.join(map(_test, tests)) or True}:"
             yield from (_STEP + line for line in _statements(target, decisions, depth + 1))
     yield next(decisions)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from dido_connectors.spelling import Kind, Spelling, is_too_large, read_cell
-from dido_mine.network.categories import category
+from dido_mine.rules.schema import category
 
 
 def read(row: Any, name: str, kind: Kind, spelling: Spelling, known: Any = None) -> Any:

@@ -14,13 +14,12 @@ from sqlglot.errors import SqlglotError
 from dido_connectors.errors import DidoError
 from dido_connectors.spelling import ZONED
 from dido_mine.export.programs.added import PREDICTION, RULE, distinct, rate_names
-from dido_mine.network.categories import key_of
-from dido_mine.network.conditions import OneOf
-from dido_mine.network.dialects import dialect_named
-from dido_mine.network.dialects.base import Dialect
-from dido_mine.network.rules import Network
-from dido_mine.network.schema import Column, Schema
-from dido_mine.network.sql import by_rule
+from dido_mine.rules.conditions import OneOf
+from dido_mine.rules.dialects import dialect_named
+from dido_mine.rules.dialects.base import Dialect
+from dido_mine.rules.network import Network
+from dido_mine.rules.schema import Column, Schema, key_of
+from dido_mine.rules.sql import by_rule
 
 NUMBER = "dido_number"
 """The deciding rule's, until it is looked up."""

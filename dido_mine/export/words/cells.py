@@ -7,9 +7,8 @@ from math import inf, nan
 
 import numpy as np
 
-from dido_mine.network.cases import Categories, Values
-from dido_mine.network.conditions import Condition, OneOf, Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Categories, Condition, OneOf, Threshold, Values
+from dido_mine.rules.network import Rule
 
 
 class Cells:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Condition, IsMissing, OneOf, Threshold
+from dido_mine.rules.network import Rule
 
 
 def definitions(

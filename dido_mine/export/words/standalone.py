@@ -8,12 +8,13 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from dido_connectors.table import Levels
 from dido_mine.export.words.cells import Cells
 from dido_mine.export.words.definitions import simplified
 from dido_mine.export.words.wording import condition_words, conjunction_words
-from dido_mine.network.conditions import Comparison, Condition, IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Network, Rule
-from dido_mine.network.schema import Levels, Schema
+from dido_mine.rules.conditions import Comparison, Condition, IsMissing, OneOf, Threshold
+from dido_mine.rules.network import Network, Rule
+from dido_mine.rules.schema import Schema
 
 _OPPOSITES: dict[Comparison, Comparison] = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 

@@ -1,25 +1,12 @@
 """Conditions and values in words. Every value is written exactly."""
 
 from collections.abc import Sequence
-from datetime import datetime, time
 from typing import Any
 
 from dido_connectors.ordering import natural_order
-from dido_mine.export.words.quoting import quoted
-from dido_mine.network.cases import Label
-from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
-from dido_mine.network.schema import Levels
-
-
-def value_words(value: Label | datetime) -> str:
-    match value:
-        case bool():
-            return str(value).lower()
-        case str():
-            return quoted(value)
-        case datetime():
-            return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
-    return str(value).removesuffix(".0")
+from dido_connectors.table import Levels
+from dido_mine.formatting import quoted, value_words
+from dido_mine.rules.conditions import Condition, IsMissing, Label, OneOf, Threshold
 
 
 def condition_words(condition: Condition, levels: Levels) -> list[str]:

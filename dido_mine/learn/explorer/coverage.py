@@ -12,12 +12,12 @@ import numpy as np
 
 from dido_mine.learn.kernels.layout import MISSING, Records
 from dido_mine.learn.search.scales import Codes
-from dido_mine.network.cases import Mask, Numbers, Rows
+from dido_mine.rules.conditions import Mask, Numbers, Rows
 
-MOST_VALUES = 16
+MAX_VALUES = 16
 """Rarer categories share a value. An ordered column has one for each band of QUANTILES."""
 QUANTILES = (0.05, 0.2, 0.4, 0.6, 0.8, 0.95)
-MOST_COMBINATIONS = 60
+MAX_COMBINATIONS = 60
 
 
 class Cells:
@@ -27,8 +27,8 @@ class Cells:
         n_columns, order = len(values), min(order, len(values))
         chosen = (
             list(combinations(range(n_columns), order))
-            if order == 1 or comb(n_columns, order) <= MOST_COMBINATIONS
-            else [random.choice(n_columns, order, replace=False) for _ in range(MOST_COMBINATIONS)]
+            if order == 1 or comb(n_columns, order) <= MAX_COMBINATIONS
+            else [random.choice(n_columns, order, replace=False) for _ in range(MAX_COMBINATIONS)]
         )
         cells: list[Rows] = []
         weights: list[float] = []
@@ -78,7 +78,7 @@ class Check:
 
 def coarse_values(codes: Codes, columns: Records) -> Rows:
     """(columns, objects): a few values for each column."""
-    values = np.minimum(codes, MOST_VALUES - 1).astype(np.intp)
+    values = np.minimum(codes, MAX_VALUES - 1).astype(np.intp)
     for place, column in enumerate(columns):
         if not column["nominal"] and column["n_codes"] > len(QUANTILES) + 3:
             edges = np.quantile(codes[place][codes[place] != MISSING], QUANTILES)

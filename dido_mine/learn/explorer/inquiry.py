@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dido_mine.domains.experience import tabulate
-from dido_mine.domains.interactive import Laboratory
+from dido_mine.data.experiences import tabulate
+from dido_mine.exploration.domain import Experimenter
 from dido_mine.learn.explorer.memory import Memory
 from dido_mine.learn.explorer.pool import Pool
 from dido_mine.learn.explorer.theorist import Theorist
@@ -15,18 +15,18 @@ from dido_mine.learn.explorer.verification import Verification
 from dido_mine.learn.kernels.layout import Tree
 from dido_mine.learn.search.trees import blank_tree, to_rule, to_tree
 from dido_mine.learn.search.wording import reword
-from dido_mine.network.cases import Numbers, Rows
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Numbers, Rows
+from dido_mine.rules.network import Rule
 
 QUIET_RUN = 30
 """Experiments in a row that must surprise no more, before a theory is believed. A domain that kept
 surprising for long needs a longer run: two fifths of all the experiments."""
-MOST_DISSENT = 0.2
-MOST_SLIP = 0.91
+MAX_DISSENT = 0.2
+MAX_SLIP = 0.91
 """Noise so heavy that an experiment misses a rule more often than this is not waited out."""
 GROWTH_UNDER_NOISE = 1.06
 """Under noise one surprise means little, so the search waits for this many more experiments."""
-MOST_ZOOMS = 3
+MAX_ZOOMS = 3
 
 
 class Proposal(NamedTuple):
@@ -56,12 +56,14 @@ class Opinion:
 
 
 class Inquiry:
-    def __init__(self, lab: Laboratory, operation: str, random: np.random.Generator) -> None:
-        self._lab, self._random, self._memory = lab, random, Memory()
-        for name, row, outcome in lab.recorded():
+    def __init__(
+        self, experimenter: Experimenter, operation: str, random: np.random.Generator
+    ) -> None:
+        self._experimenter, self._random, self._memory = experimenter, random, Memory()
+        for name, row, outcome in experimenter.recorded():
             if name == operation:
                 self._memory.add(row, outcome)
-        self._pool = Pool(lab, Rule(), self._memory.all_rows, random)
+        self._pool = Pool(experimenter, Rule(), self._memory.all_rows, random)
         self._opinion = Opinion(self._pool, blank_tree(2, 1))
         self._dissent: Numbers = np.zeros(len(self._pool))
         """For each object, the share of rival trees that predict otherwise."""
@@ -143,10 +145,10 @@ class Inquiry:
     def _zoom(self) -> bool:
         """Draw a new pool that is finer at the theory's thresholds, if they lie between bins."""
         root = self._opinion.root
-        if self._n_zooms == MOST_ZOOMS or not self._pool.is_coarse_for(root):
+        if self._n_zooms == MAX_ZOOMS or not self._pool.is_coarse_for(root):
             return False
         self._n_zooms += 1
-        self._pool = Pool(self._lab, root, self._memory.all_rows, self._random)
+        self._pool = Pool(self._experimenter, root, self._memory.all_rows, self._random)
         self._rethink(n_attempts=1, start=to_tree(root, self._pool.encoding, 1))
         return True
 
@@ -168,7 +170,7 @@ class Inquiry:
         if not self._memory.is_noisy:
             # Until an object has answered in two ways, a repeat would tell nothing...
             promise[tried] = -1
-            is_verified &= self._dissent[promise >= 0].max(initial=0) < MOST_DISSENT
+            is_verified &= self._dissent[promise >= 0].max(initial=0) < MAX_DISSENT
             is_verified |= promise.max() < 0
             # ...unless a rule still rests on one experiment, which may have been noise.
             support = np.bincount(opinion.leaves[tried])[opinion.leaves[tried]]
@@ -190,4 +192,4 @@ class Inquiry:
             return 0.0
         wrong = self._opinion.predicted[self._tried] != self._memory.outcomes
         noise = (wrong.sum() + 1) / (len(wrong) + 2)
-        return min(MOST_SLIP, 2 * math.sqrt(noise * (1 - noise)))
+        return min(MAX_SLIP, 2 * math.sqrt(noise * (1 - noise)))

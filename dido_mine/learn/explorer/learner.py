@@ -2,17 +2,21 @@
 
 import numpy as np
 
-from dido_mine.domains.interactive import Laboratory
+from dido_mine.exploration.domain import Experimenter
 from dido_mine.learn.explorer.inquiry import Inquiry, Proposal
-from dido_mine.network.cases import Numbers
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import Rule
 
 
 class Explorer:
-    def __init__(self, lab: Laboratory, random: np.random.Generator, curious: bool) -> None:
+    def __init__(
+        self, experimenter: Experimenter, random: np.random.Generator, curious: bool
+    ) -> None:
         """Unless `curious`, experiments are chosen at random, until all is verified."""
-        self._lab, self._random, self._curious = lab, random, curious
-        self._inquiries = {name: Inquiry(lab, name, random) for name in lab.operations}
+        self._experimenter, self._random, self._curious = experimenter, random, curious
+        self._inquiries = {
+            name: Inquiry(experimenter, name, random) for name in experimenter.operations
+        }
 
     def choose(self) -> tuple[str, int] | None:
         wanted = self._proposals(thorough=False)
@@ -22,13 +26,13 @@ class Explorer:
         if not wanted:
             return None
         if not self._curious:
-            name = self._lab.operations[self._random.integers(len(self._inquiries))]
+            name = self._experimenter.operations[self._random.integers(len(self._inquiries))]
             return name, self._inquiries[name].any_object()
         name = max(wanted, key=lambda name: wanted[name].promise)
         return name, wanted[name].row
 
     def experience(self, problem: tuple[str, int]) -> tuple[str, int, int]:
-        return *problem, self._lab.perform(*problem)
+        return *problem, self._experimenter.perform(*problem)
 
     def revise(self, experience: tuple[str, int, int]) -> None:
         name, row, outcome = experience

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dido_mine.network.cases import Mask, Rows
+from dido_mine.rules.conditions import Mask, Rows
 
 EVIDENCE_OF_CHANGE = 6.0
 """Nats, beyond those that it takes to say when the change came."""

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences
-from dido_mine.domains.interactive import Laboratory
+from dido_mine.data.experiences import Experiences
+from dido_mine.exploration.domain import Experimenter
 from dido_mine.learn.explorer.coverage import Cells, coarse_values
 from dido_mine.learn.kernels.layout import Tree
-from dido_mine.learn.kernels.sets import locate
+from dido_mine.learn.kernels.tree import locate
 from dido_mine.learn.search.encoding import to_codes
 from dido_mine.learn.search.scales import Bins
-from dido_mine.network.cases import Rows
-from dido_mine.network.conditions import Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Rows, Threshold
+from dido_mine.rules.network import Rule
 
 SAMPLED = 4_096
 NEAR_A_BORDER = 1_000
@@ -19,18 +18,27 @@ NEAR_A_BORDER = 1_000
 
 class Pool:
     def __init__(
-        self, lab: Laboratory, theory: Rule, tried: Rows, random: np.random.Generator
+        self, experimenter: Experimenter, theory: Rule, tried: Rows, random: np.random.Generator
     ) -> None:
         """A pool with the objects already `tried`, which is finest at the borders of `theory`."""
-        rows = [random.choice(lab.n_objects, min(SAMPLED, lab.n_objects), replace=False), tried]
-        if lab.n_objects > SAMPLED:
+        rows = [
+            random.choice(
+                experimenter.n_objects, min(SAMPLED, experimenter.n_objects), replace=False
+            ),
+            tried,
+        ]
+        if experimenter.n_objects > SAMPLED:
             borders = [c for r in theory.walk() for c in r.conditions if isinstance(c, Threshold)]
-            rows += [_near(border, lab, NEAR_A_BORDER // len(borders) + 1) for border in borders]
+            rows += [
+                _near(border, experimenter, NEAR_A_BORDER // len(borders) + 1) for border in borders
+            ]
         self.rows = np.unique(np.concatenate(rows))
         """Each object's position in the domain."""
-        cases = {name: values[self.rows] for name, values in lab.cases.items()}
+        cases = {name: values[self.rows] for name, values in experimenter.cases.items()}
         ones = np.ones(len(self.rows))
-        self.objects = Experiences(cases, np.zeros(len(ones), np.intp), ones, ones, lab.times)
+        self.objects = Experiences(
+            cases, np.zeros(len(ones), np.intp), ones, ones, experimenter.times
+        )
         self.encoding, codes = to_codes(self.objects, theory)
         # Kernels read whole words.
         self.codes = np.pad(codes, [(0, 0), (0, -len(ones) % 64)])
@@ -52,7 +60,7 @@ class Pool:
         )
 
 
-def _near(border: Threshold, lab: Laboratory, n_objects: int) -> Rows:
+def _near(border: Threshold, experimenter: Experimenter, n_objects: int) -> Rows:
     """Objects at growing distances from a threshold, the nearest all included."""
-    nearest = np.argsort(np.abs(np.asarray(lab.cases[border.column]) - border.cut))
-    return nearest[np.geomspace(1, lab.n_objects // 50, n_objects).astype(np.intp) - 1]
+    nearest = np.argsort(np.abs(np.asarray(experimenter.cases[border.column]) - border.cut))
+    return nearest[np.geomspace(1, experimenter.n_objects // 50, n_objects).astype(np.intp) - 1]

@@ -4,10 +4,10 @@ import numpy as np
 
 from dido_mine.learn.explorer.pool import Pool
 from dido_mine.learn.kernels.layout import Tree
-from dido_mine.learn.search.chain import Chain, Terms
+from dido_mine.learn.search.chain import Chain, Penalties
 from dido_mine.learn.search.encoding import pack
 from dido_mine.learn.search.trees import blank_tree
-from dido_mine.network.cases import Rows
+from dido_mine.rules.conditions import Rows
 
 EXACT_PRICE = 0.2
 """So low that the simplest tree without an error wins."""
@@ -29,9 +29,9 @@ class Theorist:
     ) -> None:
         keys, repeats = np.unique(outcomes * len(pool) + tried, return_counts=True)
         outcomes, rows = np.divmod(keys, len(pool))
-        stakes = np.zeros(outcomes.max() + 1)
+        costs = np.zeros(outcomes.max() + 1)
         columns = pool.encoding.columns
-        self._sample = pack(pool.codes, rows, outcomes, repeats.astype(float), columns, stakes)
+        self._sample = pack(pool.codes, rows, outcomes, repeats.astype(float), columns, costs)
         self._noisy, self._random = noisy, random
         self._price = NOISY_PRICE if noisy else EXACT_PRICE
         self._work = WORK * (1 + len(tried) / 40)
@@ -57,13 +57,13 @@ class Theorist:
         return [best.tree, *rivals]
 
     def _chain(self, tree: Tree) -> Chain:
-        counts = np.zeros((len(tree.nodes), len(self._sample.stakes)))
+        counts = np.zeros((len(tree.nodes), len(self._sample.costs)))
         return Chain(self._sample, tree._replace(counts=counts), int(self._random.integers(2**63)))
 
     def _run(self, chain: Chain, markup: float, heat: float, work: float) -> None:
-        price = self._price * markup
-        chain.run(Terms(price, price * heat, ceiling=NO_CEILING), work)
+        penalty = self._price * markup
+        chain.run(Penalties(penalty, penalty * heat, max_size=NO_CEILING), work)
 
     def _better(self, best: Chain, other: Chain) -> Chain:
-        gain = best.loss - other.loss + self._price * (best.cost - other.cost)
+        gain = best.loss - other.loss + self._price * (best.length - other.length)
         return other if gain > 1e-6 else best

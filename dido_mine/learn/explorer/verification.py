@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dido_mine.domains.interactive import NOTHING
+from dido_mine.exploration.domain import NO_EFFECT
 from dido_mine.learn.explorer.coverage import Check
 from dido_mine.learn.explorer.pool import Pool
-from dido_mine.network.cases import Numbers, Rows
+from dido_mine.rules.conditions import Numbers, Rows
 
 DOUBT = 0.02
 """The chance of having missed a rule that may be left in any one cell."""
@@ -32,7 +32,7 @@ class Verification:
     def __init__(self, pool: Pool, leaves: Rows, predicted: Rows) -> None:
         self._pool, self._leaves = pool, leaves
         shares = np.bincount(predicted) / len(pool)
-        usual = shares.argmax() if shares[NOTHING] < 0.25 and shares.max() > 0.5 else NOTHING
+        usual = shares.argmax() if shares[NO_EFFECT] < 0.25 and shares.max() > 0.5 else NO_EFFECT
         self._background = predicted == usual
         codes = pool.codes[:, : len(pool)]
         self.has_narrow_rule = any(

@@ -1,13 +1,19 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled and cached, and the two machine operations that they are built on."""
 
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from threading import Thread
 from typing import Any, TypeVar
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,6 +22,11 @@ OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 FINGERPRINT = zlib.crc32(b"".join(path.read_bytes() for path in SOURCES))
+
+BYTE, LANE, MASK = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+CODES = ir.VectorType(BYTE, 64)
+
+Intrinsic = tuple[Any, Callable[..., Any]]
 
 
 def kernel(function: Function) -> Function:
@@ -48,7 +59,7 @@ def announcing(announce: Callable[[], None]) -> Iterator[None]:
     """Calls `announce` if the kernels turn out not to be cached, before the wait."""
     pending = [announce]
 
-    class Herald(event.Listener):
+    class Listener(event.Listener):
         def on_start(self, _: Any) -> None:
             if pending:
                 pending.pop()()
@@ -56,5 +67,39 @@ def announcing(announce: Callable[[], None]) -> Iterator[None]:
         def on_end(self, _: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Herald()):
+    with event.install_listener("numba:compile", Listener()):
         yield
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(CODES(None), builder.trunc(value, BYTE), LANE(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(LANE, 64)(None))
+
+
+@intrinsic
+def within(_: Any, codes: Any, start: Any, low: Any, span: Any) -> Intrinsic:
+    """Bit `i` is set if `(codes[start + i] - low) % 256 <= span`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, start, low, span = arguments
+        data = context.make_array(codes)(context, builder, array).data
+        address = builder.bitcast(builder.gep(data, [start]), CODES.as_pointer())
+        offsets = builder.sub(builder.load(address, align=1), _repeated(builder, low))
+        return builder.bitcast(builder.icmp_unsigned("<=", offsets, _repeated(builder, span)), MASK)
+
+    return types.int64(codes, types.int64, types.int64, types.int64), build
+
+
+@intrinsic
+def popcount(_: Any, mask: Any) -> Intrinsic:
+    """The number of set bits."""
+    return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+@cache
+def warm_up() -> None:
+    def set_up() -> None:
+        with global_compiler_lock:
+            cpu_target.target_context.refresh()
+
+    Thread(target=set_up).start()

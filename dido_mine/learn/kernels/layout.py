@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dido_mine.network.conditions import MOST_LISTED
+from dido_mine.rules.conditions import MAX_LISTED
 
 Record: TypeAlias = Any
 Records: TypeAlias = Any
@@ -16,8 +16,8 @@ MISSING = 255
 ANY_VALUE = 254
 """No value has a higher code, so a cut here asks whether a value is present."""
 
-MOST_TESTS = 8
-LONGEST = 40
+MAX_TESTS = 8
+MAX_DEPTH = 40
 """The most tests that a row must pass on its way to any one leaf."""
 LEAF = -1
 ANCHOR = 0
@@ -29,7 +29,7 @@ TOP = 1
 COLUMN = np.dtype(
     [
         ("n_codes", "i8"),
-        ("costs", "f8", (MOST_LISTED + 1,)),  # of a threshold, then of a list of each length
+        ("lengths", "f8", (MAX_LISTED + 1,)),  # of a threshold, then of a list of each length
         ("nominal", "?"),
         ("has_missing", "?"),
     ],
@@ -65,9 +65,9 @@ NODE = np.dtype(
         ("n_tests", "i8"),
         ("size", "i8"),  # tests in the subtree
         ("n_splits", "i8"),  # inner nodes in the subtree
-        ("longest", "i8"),  # the most tests passed on the way down to a leaf
+        ("depth", "i8"),  # the most tests passed on the way down to a leaf
         ("touched", "i8"),  # a leaf whose `trial` counts are in use
-        ("cost", "f8"),  # of describing the subtree, in nats
+        ("length", "f8"),  # of describing the subtree, in nats
         ("loss", "f8"),  # of a leaf
         ("trial_loss", "f8"),
     ]
@@ -91,15 +91,15 @@ STATE = np.dtype(
         ("size", "i8"),
         ("n_splits", "i8"),
         ("work", "i8"),  # words tested so far, and a fixed charge for each move
-        ("price", "f8"),  # loss that one unit of cost must repay
+        ("penalty", "f8"),  # loss that one unit of cost must repay
         ("temperature", "f8"),
-        ("allowed", "i8"),  # tests that pay no fine
-        ("fine", "f8"),  # for each further test
-        ("ceiling", "i8"),  # no move may raise the size past this
-        ("split_fine", "f8"),  # for each inner node
-        ("split_ceiling", "i8"),
-        ("longest", "i8"),
-        ("least_rows", "f8"),  # in a leaf that has any
+        ("free_size", "i8"),  # tests that pay no fine
+        ("size_penalty", "f8"),  # for each further test
+        ("max_size", "i8"),  # no move may raise the size past this
+        ("rule_penalty", "f8"),  # for each inner node
+        ("max_splits", "i8"),
+        ("depth", "i8"),
+        ("min_rows", "f8"),  # in a leaf that has any
         ("retracting", "i8"),  # every move must lower the cost
     ]
 )
@@ -114,14 +114,14 @@ class Sample(NamedTuple):
     weights: Floats
     """(64 * words,)"""
     columns: Records
-    stakes: Floats
+    costs: Floats
     """(outcomes,): the loss for a row of each outcome that is predicted wrongly."""
 
 
 class Tree(NamedTuple):
     nodes: Records
     tests: Records
-    """(nodes, MOST_TESTS)"""
+    """(nodes, MAX_TESTS)"""
     counts: Floats
     """(nodes, outcomes), for leaves."""
 
@@ -132,7 +132,7 @@ class Scratch(NamedTuple):
     trial: Floats
     """(nodes, outcomes): the counts of touched leaves, were the move accepted."""
     touched: NDArray[np.int64]
-    pouring: Records
-    """The places that `pour` has yet to reach."""
+    routing: Records
+    """The places that `accumulate` has yet to reach."""
     visiting: Records
     """The places that `sweep` has yet to reach."""

@@ -5,52 +5,50 @@ import math
 from dido_mine.learn.kernels.compiling import inlined, kernel
 from dido_mine.learn.kernels.layout import Floats, Record, Scratch, Tree
 
-NOTHING = 1e-7
+MIN_WEIGHT = 1e-7
 """Counts are kept by adding and subtracting, so an empty one may hold rounding error."""
 TOO_SMALL = 1e9
 """The loss that forbids a leaf."""
 
 
 @inlined
-def leaf_loss(counts: Floats, leaf: int, stakes: Floats, least_rows: float) -> float:
+def leaf_loss(counts: Floats, leaf: int, costs: Floats, min_rows: float) -> float:
     """Log loss finds rare outcomes and true rates; errors keep the borders accurate.
 
     Plain errors would reward any lucky split of an even leaf, the more so the larger it is. So the
     4-norm of the counts stands in for the largest count. Each rate to be estimated costs one nat,
     which is what Akaike's criterion says that luck gains.
     """
-    total = logs = at_stake = powers = n_rates = 0.0
+    total = logs = total_cost = powers = n_rates = 0.0
     for outcome in range(counts.shape[1]):
         count = counts[leaf, outcome]
-        if count > NOTHING:
+        if count > MIN_WEIGHT:
             total += count
             n_rates += 1
             logs += count * math.log(count)
-            at_stake += count * stakes[outcome]
-            powers += (count * stakes[outcome]) ** 4
+            total_cost += count * costs[outcome]
+            powers += (count * costs[outcome]) ** 4
     if total == 0.0:
         return 0.0
-    errors = at_stake - math.sqrt(math.sqrt(powers))
-    return (
-        total * math.log(total) - logs + (n_rates - 1) + errors + TOO_SMALL * (total < least_rows)
-    )
+    errors = total_cost - math.sqrt(math.sqrt(powers))
+    return total * math.log(total) - logs + (n_rates - 1) + errors + TOO_SMALL * (total < min_rows)
 
 
 @kernel
-def added_loss(tree: Tree, scratch: Scratch, stakes: Floats, state: Record) -> float:
+def added_loss(tree: Tree, scratch: Scratch, costs: Floats, state: Record) -> float:
     """How much more the touched leaves lose with their trial counts."""
     added = 0.0
     for index in range(state.n_touched):
         leaf = scratch.touched[index]
         node = tree.nodes[leaf]
-        node.trial_loss = leaf_loss(scratch.trial, leaf, stakes, state.least_rows)
+        node.trial_loss = leaf_loss(scratch.trial, leaf, costs, state.min_rows)
         added += node.trial_loss - node.loss
-    state.work += (8 + len(stakes)) * state.n_touched
+    state.work += (8 + len(costs)) * state.n_touched
     return added
 
 
 @inlined
-def settle(tree: Tree, scratch: Scratch, state: Record, accepted: bool) -> None:
+def commit(tree: Tree, scratch: Scratch, state: Record, accepted: bool) -> None:
     """End a move: keep the trial counts, or forget them."""
     for index in range(state.n_touched):
         leaf = scratch.touched[index]

@@ -5,31 +5,20 @@ import math
 import numpy as np
 
 from dido_mine.learn.kernels.compiling import entry, inlined, step
-from dido_mine.learn.kernels.guesses import below, chance
-from dido_mine.learn.kernels.layout import (
-    ANCHOR,
-    LEAF,
-    TOP,
-    Record,
-    Records,
-    Sample,
-    Scratch,
-    Tree,
-)
-from dido_mine.learn.kernels.loss import added_loss, settle
-from dido_mine.learn.kernels.moves import INSIDE, NONE, Move, propose
-from dido_mine.learn.kernels.nodes import compact, measure
-from dido_mine.learn.kernels.sets import Span, divide, pour
+from dido_mine.learn.kernels.layout import ANCHOR, LEAF, TOP, Record, Records, Sample, Scratch, Tree
+from dido_mine.learn.kernels.loss import added_loss, commit
+from dido_mine.learn.kernels.moves import INSIDE, NONE, Move, propose, random_below, uniform
+from dido_mine.learn.kernels.tree import Span, accumulate, compact, divide, measure
 
 MOVES_PER_VISIT = 30
 WORK_OF_A_MOVE = 40
 MANY_WORDS = 32
 CHEAPEST_TEST = 2.0
-MOST_NEW_NODES = 3
+MAX_NEW_NODES = 3
 
 
 @inlined
-def pays(
+def is_accepted(
     sample: Sample,
     tree: Tree,
     scratch: Scratch,
@@ -44,26 +33,26 @@ def pays(
 
     Most moves are plainly bad, so a large set is tried on a 64th of its rows, then on an eighth.
     """
-    new, sieve, _, _ = move
+    new, selector, _, _ = move
     node = tree.nodes[old]
     n_parts = sides[0][1] - sides[0][0] + sides[1][1] - sides[1][0]
     done, share = 0, 1 if n_parts >= 8 * MANY_WORDS else 8 if n_parts >= MANY_WORDS else 64
     # A random patience lets any move through now and then, even if its first rows mislead.
-    patience = CHEAPEST_TEST * state.price / (1.0 - chance(state))
+    margin = CHEAPEST_TEST * state.penalty / (1.0 - uniform(state))
     while True:
         for side in range(2):
             which, (start, stop) = (move[3], sides[1]) if side else (move[2], sides[0])
             rows = (start + (stop - start) * done // 64, start + (stop - start) * share // 64)
             above = free + 2 * (rows[1] - rows[0])
             if which >= INSIDE:
-                outside, inside = divide(sample, tree, scratch, state, sieve, rows, free)
+                outside, inside = divide(sample, tree, scratch, state, selector, rows, free)
                 rows = inside if which == INSIDE else outside
             if which != NONE and rows[1] > rows[0]:
                 source = old if node.match == LEAF else node.fail if side else node.match
-                pour(sample, tree, scratch, state, source, rows, above, -1.0)
-                pour(sample, tree, scratch, state, new, rows, above, 1.0)
-        added = added_loss(tree, scratch, sample.stakes, state)
-        if share == 64 or added > max(allowance, 0.0) + patience:
+                accumulate(sample, tree, scratch, state, source, rows, above, -1.0)
+                accumulate(sample, tree, scratch, state, new, rows, above, 1.0)
+        added = added_loss(tree, scratch, sample.costs, state)
+        if share == 64 or added > max(allowance, 0.0) + margin:
             return added < allowance and share == 64
         done, share = share, 8 * share
 
@@ -72,10 +61,10 @@ def pays(
 def is_allowed(state: Record, old: Record, new: Record, passed: int) -> bool:
     """A tree may be past a limit, but no move may take it further."""
     return (
-        (new.size - old.size <= max(0, state.ceiling - state.size))
-        & (new.n_splits - old.n_splits <= max(0, state.split_ceiling - state.n_splits))
-        & (new.longest <= max(old.longest, state.longest - passed))
-        & ((new.cost < old.cost) | (state.retracting == 0))
+        (new.size - old.size <= max(0, state.max_size - state.size))
+        & (new.n_splits - old.n_splits <= max(0, state.max_splits - state.n_splits))
+        & (new.depth <= max(old.depth, state.depth - passed))
+        & ((new.length < old.length) | (state.retracting == 0))
     )
 
 
@@ -90,10 +79,10 @@ def improve(
     divided = LEAF
     for _ in range(MOVES_PER_VISIT):
         node, first_new = tree.nodes[old], state.n_nodes
-        if first_new + MOST_NEW_NODES > len(tree.nodes) // 2:
+        if first_new + MAX_NEW_NODES > len(tree.nodes) // 2:
             break
-        allowance = -state.temperature * math.log(1.0 - chance(state))
-        if node.match == LEAF and node.loss + allowance <= CHEAPEST_TEST * state.price:
+        allowance = -state.temperature * math.log(1.0 - uniform(state))
+        if node.match == LEAF and node.loss + allowance <= CHEAPEST_TEST * state.penalty:
             continue
         if divided != old:
             divided = old
@@ -110,12 +99,14 @@ def improve(
 
         size = state.size + tree.nodes[new].size - node.size
         n_splits = state.n_splits + tree.nodes[new].n_splits - node.n_splits
-        allowance -= state.price * (tree.nodes[new].cost - node.cost)
-        allowance -= state.fine * (max(size, state.allowed) - max(state.size, state.allowed))
-        allowance -= state.split_fine * (n_splits - state.n_splits)
+        allowance -= state.penalty * (tree.nodes[new].length - node.length)
+        allowance -= state.size_penalty * (
+            max(size, state.free_size) - max(state.size, state.free_size)
+        )
+        allowance -= state.rule_penalty * (n_splits - state.n_splits)
         sides = (matched, failed)
-        accepted = pays(sample, tree, scratch, state, old, move, sides, free, allowance)
-        settle(tree, scratch, state, accepted)
+        accepted = is_accepted(sample, tree, scratch, state, old, move, sides, free, allowance)
+        commit(tree, scratch, state, accepted)
         if accepted:
             old, state.size, state.n_splits = new, size, n_splits
         else:
@@ -130,9 +121,9 @@ def plan_visit(place: Record, parent: int, node: int, rows: Span, passed: int) -
 
 
 @step
-def sweep(sample: Sample, tree: Tree, scratch: Scratch, state: Record, everyone: Span) -> None:
+def sweep(sample: Sample, tree: Tree, scratch: Scratch, state: Record, all_rows: Span) -> None:
     """From the top down, a move changes only what lies ahead, and no rows are routed twice."""
-    plan_visit(scratch.visiting[0], ANCHOR, tree.nodes[ANCHOR].match, everyone, 0)
+    plan_visit(scratch.visiting[0], ANCHOR, tree.nodes[ANCHOR].match, all_rows, 0)
     n_waiting = 1
     while n_waiting:
         n_waiting -= 1
@@ -160,25 +151,25 @@ def anneal(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: 
     """Count the tree's leaves, then sweep until `work` is spent or the arrays are nearly full."""
     state = states[0]
     # Plain constants would be literals, for each of which numba compiles a kernel anew.
-    top, everyone = np.int64(TOP), (np.int64(0), len(sample.words))
+    top, all_rows = np.int64(TOP), (np.int64(0), len(sample.words))
     state.work, counted = 0, False
     while True:
         compact(tree, sample.columns, state)
         if counted and (state.work >= work or 8 * state.n_nodes > len(tree.nodes)):
             return
         # Start anywhere in a scattered order, so that the first part of any set is a fair sample.
-        first = below(state, len(sample.words))
+        first = random_below(state, len(sample.words))
         for index in range(len(sample.words)):
             word = sample.scattered[index - first]
             scratch.parts[index].word, scratch.parts[index].rows = word, sample.words[word].rows
         state.work += len(sample.words) + 8 * state.n_nodes
         if counted:
-            sweep(sample, tree, scratch, state, everyone)
+            sweep(sample, tree, scratch, state, all_rows)
         else:
-            pour(sample, tree, scratch, state, top, everyone, everyone[1], 1.0)
-            added_loss(tree, scratch, sample.stakes, state)
+            accumulate(sample, tree, scratch, state, top, all_rows, all_rows[1], 1.0)
+            added_loss(tree, scratch, sample.costs, state)
             # Always true, whatever the loss, but not a literal.
             counted = state.n_touched >= 0
-            settle(tree, scratch, state, counted)
+            commit(tree, scratch, state, counted)
             # Counting is free, so that any work at all buys a sweep.
             state.work = 0

@@ -9,30 +9,30 @@ import numpy as np
 from dido_connectors.errors import DidoError
 from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.layout import LEAF, TOP, Sample, Scratch, Tree
-from dido_mine.learn.kernels.sets import locate
 from dido_mine.learn.kernels.sweep import anneal
+from dido_mine.learn.kernels.tree import locate
 from dido_mine.learn.search.encoding import regroup
 from dido_mine.learn.search.limits import NO_LIMIT, Limits
 from dido_mine.learn.search.trees import enlarged, left_to_right
-from dido_mine.network.cases import Rows
+from dido_mine.rules.conditions import Rows
 
-DEEPEST = layout.LONGEST + 16
+DEEPEST = layout.MAX_DEPTH + 16
 """Room for the deepest tree, a pocket on top of it, and the sets of one move."""
 LONGEST_CALL = 30_000_000
 """Work that takes well under a second. Between calls a chain can be interrupted."""
 
 
 @dataclass(frozen=True)
-class Terms:
+class Penalties:
     """What a move is judged by. The fields are those of `layout.STATE`."""
 
-    price: float = 0.0
+    penalty: float = 0.0
     temperature: float = 0.0
-    allowed: int = 0
-    fine: float = 0.0
-    ceiling: int = 0
-    split_fine: float = 0.0
-    split_ceiling: int = NO_LIMIT
+    free_size: int = 0
+    size_penalty: float = 0.0
+    max_size: int = 0
+    rule_penalty: float = 0.0
+    max_splits: int = NO_LIMIT
     retracting: bool = False
 
 
@@ -51,10 +51,10 @@ class Chain:
         self._states = np.zeros(1, layout.STATE)
         self._state = self._states[0]
         self._state["random"], self._state["n_nodes"] = seed, len(tree.nodes)
-        self._state["longest"] = min(limits.conditions_per_rule, layout.LONGEST)
-        self._state["least_rows"] = limits.least_rows
+        self._state["depth"] = min(limits.conditions_per_rule, layout.MAX_DEPTH)
+        self._state["min_rows"] = limits.min_rows
         self._make_room(tree)
-        self.run(Terms(), work=0)
+        self.run(Penalties(), work=0)
         if not math.isfinite(self.loss):  # No move would ever pay, and no cap would be met.
             raise DidoError("The weights are too far apart to learn from. Narrow their range.")
 
@@ -65,13 +65,13 @@ class Chain:
             parts=np.empty(2 * DEEPEST * len(self.sample.words), layout.PART),
             trial=np.empty_like(self._roomy.counts),
             touched=np.empty(room, np.int64),
-            pouring=np.empty(DEEPEST, layout.PLACE),
+            routing=np.empty(DEEPEST, layout.PLACE),
             visiting=np.empty(DEEPEST, layout.PLACE),
         )
 
-    def run(self, terms: Terms, work: float) -> None:
+    def run(self, penalties: Penalties, work: float) -> None:
         """Make moves until `work` is spent. With no work, just count the leaves."""
-        for field, value in vars(terms).items():
+        for field, value in vars(penalties).items():
             self._state[field] = value
         while True:
             if self.interrupted:
@@ -108,12 +108,12 @@ class Chain:
         return int(self._state["n_splits"]) + 1
 
     @property
-    def longest(self) -> int:
-        return int(self._roomy.nodes[TOP]["longest"])
+    def depth(self) -> int:
+        return int(self._roomy.nodes[TOP]["depth"])
 
     @property
-    def cost(self) -> float:
-        return float(self._roomy.nodes[TOP]["cost"])
+    def length(self) -> float:
+        return float(self._roomy.nodes[TOP]["length"])
 
     @property
     def loss(self) -> float:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from dido_mine.learn.search.chain import Chain, Pressure, Terms
+from dido_mine.learn.search.chain import Chain, Penalties, Pressure
 from dido_mine.learn.search.limits import Limits
 from dido_mine.learn.search.prices import TYPICAL_NATS, UNFINED, Prices
 
@@ -23,29 +23,31 @@ class Cooling:
 
 
 def cool(chain: Chain, cooling: Cooling, prices: Prices, limits: Limits, work: float) -> None:
-    def step(terms: Terms, share: float = 1.0) -> None:
+    def step(penalties: Penalties, share: float = 1.0) -> None:
         # A larger tree has more places to visit.
         scale = (chain.size / 24 + 0.2) ** 0.5
-        chain.run(terms, share * cooling.share * work / cooling.n_steps * scale)
+        chain.run(penalties, share * cooling.share * work / cooling.n_steps * scale)
 
     # At a hard cap a rule would have to go before a better one could come. So the tree may
     # overshoot for now, while prices rise until it stays near the cap.
-    loose = Terms(
-        allowed=UNFINED, ceiling=_slack(limits.conditions), split_ceiling=_slack(limits.rules) - 1
+    loose = Penalties(
+        free_size=UNFINED, max_size=_slack(limits.conditions), max_splits=_slack(limits.rules) - 1
     )
     if not chain.size:
         greedy = max(1.0, cooling.markup) * 4 * prices.per_nat
-        step(replace(loose, price=greedy, temperature=1e-5), share=0.5)
+        step(replace(loose, penalty=greedy, temperature=1e-5), share=0.5)
     for index in range(cooling.n_steps):
         progress = index / (cooling.n_steps - 1)
         markup = cooling.markup ** max(0.0, 1 - 1.5 * progress)
-        price = prices.per_nat * markup * chain.pressure.on_conditions
-        fine = prices.fine(chain.loss, chain.size) * markup
-        split_fine = TYPICAL_NATS * prices.per_nat * (chain.pressure.on_rules - 1)
-        scale = TYPICAL_NATS * price + fine * (chain.size >= UNFINED) + split_fine / 2
+        penalty = prices.per_nat * markup * chain.pressure.on_conditions
+        size_penalty = prices.size_penalty(chain.loss, chain.size) * markup
+        rule_penalty = TYPICAL_NATS * prices.per_nat * (chain.pressure.on_rules - 1)
+        scale = TYPICAL_NATS * penalty + size_penalty * (chain.size >= UNFINED) + rule_penalty / 2
         heat = cooling.heat * (LAST_HEAT / cooling.heat) ** progress
-        terms = replace(loose, price=price, fine=fine, split_fine=split_fine)
-        step(replace(terms, temperature=scale * heat))
+        penalties = replace(
+            loose, penalty=penalty, size_penalty=size_penalty, rule_penalty=rule_penalty
+        )
+        step(replace(penalties, temperature=scale * heat))
         chain.pressure = Pressure(
             _adjusted(chain.pressure.on_conditions, chain.size, limits.conditions),
             _adjusted(chain.pressure.on_rules, chain.n_rules, limits.rules),
@@ -53,13 +55,15 @@ def cool(chain: Chain, cooling: Cooling, prices: Prices, limits: Limits, work: f
         if index % 5 == 0 and len(chain.sample.words) > 32 and chain.size > 12:
             chain.regroup()
 
-    tight = Terms(prices.per_nat, 0.0, UNFINED, fine, limits.conditions, 0.0, limits.rules - 1)
-    squeeze, terms = scale, replace(tight, price=price, temperature=scale * LAST_HEAT)
+    tight = Penalties(
+        prices.per_nat, 0.0, UNFINED, size_penalty, limits.conditions, 0.0, limits.rules - 1
+    )
+    squeeze, penalties = scale, replace(tight, penalty=penalty, temperature=scale * LAST_HEAT)
     while chain.size > limits.conditions or chain.n_rules > limits.rules:
         if chain.n_rules > limits.rules:
-            step(replace(terms, split_fine=squeeze), share=0.2)
+            step(replace(penalties, rule_penalty=squeeze), share=0.2)
         else:
-            step(replace(terms, allowed=limits.conditions, fine=squeeze), share=0.2)
+            step(replace(penalties, free_size=limits.conditions, size_penalty=squeeze), share=0.2)
         squeeze *= 1.5
     for heat in QUENCH:
         step(replace(tight, temperature=scale * heat))

@@ -7,12 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences
+from dido_mine.data.experiences import Experiences
 from dido_mine.learn.kernels.layout import ANY_VALUE, COLUMN, MISSING, WORD, Record, Records, Sample
 from dido_mine.learn.search.scales import Bins, Codes, Names
-from dido_mine.network.cases import Categories, Numbers, Rows
-from dido_mine.network.conditions import MOST_LISTED, Condition, IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import (
+    MAX_LISTED,
+    Categories,
+    Condition,
+    IsMissing,
+    Numbers,
+    OneOf,
+    Rows,
+    Threshold,
+)
+from dido_mine.rules.network import Rule
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -42,10 +50,10 @@ class Encoding:
             test["missing"] = condition.or_missing != test["negated"]
 
 
-def encode(seen: Experiences, stakes: Numbers, start: Rule) -> tuple[Encoding, Sample]:
+def encode(seen: Experiences, costs: Numbers, start: Rule) -> tuple[Encoding, Sample]:
     encoding, codes = to_codes(seen, start)
     rows, weights = _merge_twins(codes, seen)
-    return encoding, pack(codes, rows, seen.outcomes[rows], weights, encoding.columns, stakes)
+    return encoding, pack(codes, rows, seen.outcomes[rows], weights, encoding.columns, costs)
 
 
 def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
@@ -73,9 +81,9 @@ def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
     for column, scale, codes in zip(columns, scales, coded, strict=True):
         column["n_codes"], column["nominal"] = scale.n_codes, isinstance(scale, Names)
         column["has_missing"] = codes.max() == MISSING
-        lists = [math.comb(scale.n_codes, length) for length in range(1, MOST_LISTED + 1)]
+        lists = [math.comb(scale.n_codes, length) for length in range(1, MAX_LISTED + 1)]
         choices = [2 if column["nominal"] else scale.n_codes, *lists]
-        column["costs"] = np.log(np.maximum(2, np.array(choices, float)) * len(names))
+        column["lengths"] = np.log(np.maximum(2, np.array(choices, float)) * len(names))
 
     matrix = np.array(coded, np.uint8).reshape(len(names), len(seen))
     return Encoding(names, scales, columns), matrix
@@ -95,7 +103,7 @@ def _merge_twins(codes: Codes, seen: Experiences) -> tuple[Rows, Numbers]:
 
 
 def pack(
-    codes: Codes, rows: Rows, outcomes: Rows, weights: Numbers, columns: Records, stakes: Numbers
+    codes: Codes, rows: Rows, outcomes: Rows, weights: Numbers, columns: Records, costs: Numbers
 ) -> Sample:
     """Lay rows, which come sorted by outcome, into words."""
     sizes = np.bincount(outcomes)
@@ -111,7 +119,7 @@ def pack(
     words["rows"] = _bits(by_word > 0)
     words["uneven"] = _bits(by_word != by_word[:, :1])
     scattered = np.argsort(np.arange(len(words)) * GOLDEN_RATIO % 1)
-    return Sample(codes.take(source, axis=1), words, scattered, laid, columns, stakes)
+    return Sample(codes.take(source, axis=1), words, scattered, laid, columns, costs)
 
 
 def regroup(sample: Sample, places: Rows) -> Sample:
@@ -119,7 +127,7 @@ def regroup(sample: Sample, places: Rows) -> Sample:
     rows = np.flatnonzero(sample.weights)
     outcomes = sample.words["outcome"][rows // 64]
     rows = rows[np.argsort(outcomes << 32 | places[rows], kind="stable")]
-    return pack(sample.codes, rows, outcomes, sample.weights[rows], sample.columns, sample.stakes)
+    return pack(sample.codes, rows, outcomes, sample.weights[rows], sample.columns, sample.costs)
 
 
 def _bits(flags: Any) -> Any:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences, tabulate
-from dido_mine.network.rules import Rule, estimate_rates
+from dido_mine.data.experiences import Experiences, tabulate
+from dido_mine.rules.network import Rule, estimate_rates
 
 
 def as_evidence(seen: Experiences, theory: Rule, n_outcomes: int) -> tuple[Experiences, float]:
@@ -14,11 +14,11 @@ def as_evidence(seen: Experiences, theory: Rule, n_outcomes: int) -> tuple[Exper
     Prices rise with the dispersion. A rare outcome is drawn whole and has none, so its rows are
     made heavier to match. Otherwise the noise of the common outcomes would price its rules out.
     """
-    if seen.chances.min() == 1:
+    if seen.probabilities.min() == 1:
         return seen, 1.0
     cells = seen.cells(theory, n_outcomes)
     counts = tabulate(cells, seen.weights, theory.n_rules, n_outcomes)
-    inflated = tabulate(cells, seen.weights / seen.chances, theory.n_rules, n_outcomes)
+    inflated = tabulate(cells, seen.weights / seen.probabilities, theory.n_rules, n_outcomes)
     rates = estimate_rates(theory, counts)
     plain, drawn = (
         (sums * (1 - rates) ** 2 + (sums.sum(axis=1, keepdims=True) - sums) * rates**2).sum(axis=0)

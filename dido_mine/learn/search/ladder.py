@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from dido_mine.learn.kernels.loss import NOTHING
+from dido_mine.learn.kernels.loss import MIN_WEIGHT
 from dido_mine.learn.search.chain import Chain
 from dido_mine.learn.search.cooling import Cooling, cool
 from dido_mine.learn.search.limits import NO_LIMIT
 from dido_mine.learn.search.stages import Search
-from dido_mine.network.cases import Numbers
-from dido_mine.network.history import Standing
+from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import Standing
 
 BRIEFLY = Cooling(markup=1.0, heat=0.15, share=0.03, n_steps=3)
 
@@ -48,9 +48,9 @@ def other_sizes(search: Search, best: Chain) -> list[Chain]:
 def standing(chain: Chain, totals: Numbers) -> Standing:
     """How a chain does on the learning rows, whose weight for each outcome is `totals`."""
     counts = chain.tree.counts.clip(0)
-    counts = counts[counts.sum(axis=1) > NOTHING]
+    counts = counts[counts.sum(axis=1) > MIN_WEIGHT]
     # This undoes the emphasis on rare outcomes.
-    shares = counts * totals / totals.sum() / counts.sum(axis=0).clip(NOTHING)
+    shares = counts * totals / totals.sum() / counts.sum(axis=0).clip(MIN_WEIGHT)
     rates = shares / shares.sum(axis=1, keepdims=True)
     return Standing(
         n_conditions=chain.size,

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from dido_mine.learn.kernels.layout import LONGEST
-from dido_mine.network.rules import Rule
+from dido_mine.learn.kernels.layout import MAX_DEPTH
+from dido_mine.rules.network import Rule
 
 NO_LIMIT = 10**9
 
@@ -12,9 +12,9 @@ NO_LIMIT = 10**9
 class Limits:
     conditions: int = NO_LIMIT
     rules: int = NO_LIMIT
-    conditions_per_rule: int = LONGEST
+    conditions_per_rule: int = MAX_DEPTH
     """Counting those of the rules that it is an exception to."""
-    least_rows: float = 0.0
+    min_rows: float = 0.0
     """The fewest learning rows that a rule may decide."""
 
     def allow(self, root: Rule) -> bool:

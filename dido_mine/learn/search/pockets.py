@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dido_mine.learn.kernels.columns import GROUPS, extreme_cells
 from dido_mine.learn.kernels.layout import ANY_VALUE, MISSING, Sample, Tree
-from dido_mine.learn.kernels.pairs import GROUPS, oddest_cells
 from dido_mine.learn.search.chain import Chain
 from dido_mine.learn.search.scales import Codes, packed
 from dido_mine.learn.search.trees import enlarged
-from dido_mine.network.cases import Mask, Numbers, Rows
-from dido_mine.network.conditions import MOST_LISTED
+from dido_mine.rules.conditions import MAX_LISTED, Mask, Numbers, Rows
 
-MOST_OUTCOMES = 4
-MOST_CORNERS = 6
-MOST_CELLS_READ = 40_000_000
+MAX_CONTRASTS = 4
+MAX_CORNERS = 6
+MAX_CELLS_READ = 40_000_000
 
 Test = tuple[int, int, int, int, bool, bool]
 """The fields of `layout.TEST`."""
@@ -56,7 +55,7 @@ def suspected_pockets(chain: Chain, random: np.random.Generator) -> list[Pocket]
         ]
 
     with ThreadPoolExecutor(2) as pool:
-        found = pool.map(oddest_for, uncertain[:MOST_OUTCOMES])
+        found = pool.map(oddest_for, uncertain[:MAX_CONTRASTS])
         return [pocket for its_own in found for pocket in its_own]
 
 
@@ -81,13 +80,13 @@ class _Corners:
         self._maps = [_grouping(codes, nominal) for codes, nominal in columns]
         self._groups = np.array(list(map(np.take, self._maps, sample.codes)))
         pairs = random.permutation(np.column_stack(np.triu_indices(len(columns))))
-        self._pairs = pairs[: 1 + MOST_CELLS_READ // (len(sample.weights) + 10_000)]
+        self._pairs = pairs[: 1 + MAX_CELLS_READ // (len(sample.weights) + 10_000)]
 
     def oddest(self, rows: Numbers) -> list[tuple[list[Test], Mask]]:
         """The oddest cells of two columns, with their rows, and tests narrowed by a third."""
         groups, found = self._groups, []
         singles = np.arange(len(groups)).repeat(2).reshape(-1, 2)
-        for corner in _oddest(groups, rows, self._pairs, MOST_CORNERS):
+        for corner in _oddest(groups, rows, self._pairs, MAX_CORNERS):
             inside = np.all([groups[column] == group for column, group in corner.items()], axis=0)
             [third] = _oddest(groups.compress(inside, axis=1), rows[inside], singles, 1)
             wanted = {c: np.flatnonzero(self._maps[c] == g) for c, g in (third | corner).items()}
@@ -99,7 +98,7 @@ class _Corners:
 def _oddest(groups: Codes, rows: Numbers, pairs: Rows, n_cells: int) -> list[dict[int, int]]:
     """Cells of different pairs, each as the group that it takes of each column."""
     found = np.zeros((len(pairs), 2))
-    oddest_cells(groups, rows, pairs, np.empty((GROUPS * GROUPS, 2)), found)
+    extreme_cells(groups, rows, pairs, np.empty((GROUPS * GROUPS, 2)), found)
     return [
         dict(zip(pairs[pair].tolist(), divmod(int(found[pair, 1]), GROUPS), strict=True))
         for pair in np.argsort(-found[:, 0], kind="stable")[:n_cells]
@@ -122,7 +121,7 @@ def _tests(sample: Sample, column: int, wanted: Rows) -> list[Test]:
     if not len(named):
         return [(0, column, 0, ANY_VALUE, False, True)] if MISSING in wanted else []
     if sample.columns[column]["nominal"]:
-        listed = named[:MOST_LISTED].tolist()
+        listed = named[:MAX_LISTED].tolist()
         return [(packed(listed), column, len(listed), 0, False, False)]
     low, high = int(named[0]), int(named[-1])
     above = [(0, column, 0, low - 1, True, True)] if low > 0 else []

@@ -35,7 +35,7 @@ class Prices:
     def per_nat(self) -> float:
         return (PER_NAT + PER_DISPERSION * (self.dispersion - 1)) * self.discount
 
-    def fine(self, loss: float, size: float) -> float:
+    def size_penalty(self, loss: float, size: float) -> float:
         """The extra price of each condition past UNFINED. Without it, size grows with the rows."""
         left = min(1.0, loss / self.blank_loss) if self.blank_loss else 0.0
         # Where little can be explained, a small share of the loss is already a finding. Where
@@ -47,9 +47,11 @@ class Prices:
     def totals(self, chains: Sequence[Chain]) -> list[float]:
         """Loss plus prices. The fine depends on the tree, so all are judged at one between them."""
         loss = sum(chain.loss for chain in chains) / len(chains)
-        fine = self.fine(loss, math.prod(chain.size for chain in chains) ** (1 / len(chains)))
+        size_penalty = self.size_penalty(
+            loss, math.prod(chain.size for chain in chains) ** (1 / len(chains))
+        )
         return [
-            chain.loss + self.per_nat * chain.cost + fine * max(0, chain.size - UNFINED)
+            chain.loss + self.per_nat * chain.length + size_penalty * max(0, chain.size - UNFINED)
             for chain in chains
         ]
 

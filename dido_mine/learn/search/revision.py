@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences
+from dido_mine.data.experiences import Experiences
 from dido_mine.learn.search.encoding import encode
 from dido_mine.learn.search.evidence import as_evidence
 from dido_mine.learn.search.ladder import other_sizes, standing
@@ -14,8 +14,7 @@ from dido_mine.learn.search.scales import Bins
 from dido_mine.learn.search.stages import Goal, Search, holding
 from dido_mine.learn.search.trees import to_rule, to_tree
 from dido_mine.learn.search.wording import reword
-from dido_mine.network.history import Standing
-from dido_mine.network.rules import Rule
+from dido_mine.rules.network import Rule, Standing
 
 
 class Revision(NamedTuple):
@@ -29,13 +28,13 @@ class Revision(NamedTuple):
 
 
 def revise(theory: Rule, seen: Experiences, goal: Goal, *, final: bool) -> Revision:
-    totals = np.bincount(seen.outcomes, seen.weights, len(goal.stakes)).astype(float)
-    seen, dispersion = as_evidence(seen, theory, len(goal.stakes))
-    encoding, sample = encode(seen, PER_ERROR * goal.stakes, theory)
+    totals = np.bincount(seen.outcomes, seen.weights, len(goal.costs)).astype(float)
+    seen, dispersion = as_evidence(seen, theory, len(goal.costs))
+    encoding, sample = encode(seen, PER_ERROR * goal.costs, theory)
     if not encoding.names or goal.limits.conditions == 0 or goal.limits.rules == 1:
         return Revision(Rule())
     search = Search(sample, goal, dispersion)
-    start = search.chain(sample, to_tree(theory, encoding, len(goal.stakes)))
+    start = search.chain(sample, to_tree(theory, encoding, len(goal.costs)))
     best = search.refine(start) if theory.exceptions else search.from_scratch(start)
     best = search.audit(search.probe(best))
     is_capped = max(best.pressure) > 1 and best.size > 0
@@ -50,15 +49,15 @@ def revise(theory: Rule, seen: Experiences, goal: Goal, *, final: bool) -> Revis
 
 def sharpen(theory: Rule, seen: Experiences, goal: Goal) -> Rule:
     """Move thresholds off the bins' edges, by cutting ever more finely round them."""
-    seen, dispersion = as_evidence(seen, theory, len(goal.stakes))
+    seen, dispersion = as_evidence(seen, theory, len(goal.costs))
     tested = {name: values for name, values in seen.cases.items() if name in theory.columns}
     seen = replace(seen, cases=tested)
     for _ in range(2):
-        encoding, sample = encode(seen, PER_ERROR * goal.stakes, theory)
+        encoding, sample = encode(seen, PER_ERROR * goal.costs, theory)
         if all(scale.complete for scale in encoding.scales if isinstance(scale, Bins)):
             break
         search = Search(sample, goal, dispersion)
-        chain = search.chain(sample, to_tree(theory, encoding, len(goal.stakes)))
+        chain = search.chain(sample, to_tree(theory, encoding, len(goal.costs)))
         chain.run(holding(chain, search.prices.per_nat / 3), search.work / 12)
         theory = reword(to_rule(chain.tree, encoding), seen)
     return theory

@@ -7,10 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dido_mine.learn.kernels.binning import bin_values
+from dido_mine.learn.kernels.columns import bin_values
 from dido_mine.learn.kernels.layout import ANY_VALUE, MISSING, Record
-from dido_mine.network.cases import Categories, Label, Numbers
-from dido_mine.network.conditions import OneOf, Threshold
+from dido_mine.rules.conditions import Categories, Label, Numbers, OneOf, Threshold
 
 Codes: TypeAlias = NDArray[np.uint8]
 

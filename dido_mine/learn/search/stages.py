@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dido_mine.learn.kernels.layout import TOP, Sample, Tree
-from dido_mine.learn.search.chain import Chain, Pressure, Terms
+from dido_mine.learn.search.chain import Chain, Penalties, Pressure
 from dido_mine.learn.search.cooling import Cooling, cool
 from dido_mine.learn.search.limits import Limits
 from dido_mine.learn.search.pockets import Test, suspected_pockets, with_rule
 from dido_mine.learn.search.prices import Prices
 from dido_mine.learn.search.trees import blank_tree
-from dido_mine.network.cases import Numbers
+from dido_mine.rules.conditions import Numbers
 
 WORK = 1.2e7
 """For a table of 10,000 cells. Work is counted in words tested, never in seconds."""
@@ -31,7 +31,7 @@ DISCOUNT = 0.29
 BEYOND_DOUBT = 2.0
 """Nats by which a whole theory must beat having none, after paying its cost."""
 
-MOST_ATTEMPTS = 12
+MAX_ATTEMPTS = 12
 CELLS_FOR_ATTEMPTS = 85_000
 """A table that fits into this several times can afford as many attempts."""
 NEARLY_EXACT = 1.4
@@ -40,7 +40,7 @@ NEARLY_EXACT = 1.4
 
 @dataclass(frozen=True)
 class Goal:
-    stakes: Numbers
+    costs: Numbers
     """What missing each outcome costs, at most 1."""
     limits: Limits
     effort: float
@@ -56,8 +56,8 @@ class Search:
         self.limits, self._caution = goal.limits, goal.caution
         n_cells = int(np.count_nonzero(sample.weights)) * len(sample.columns)
         self.work = goal.effort * WORK * (n_cells / 10_000) ** 0.35
-        self._n_attempts = min(MOST_ATTEMPTS, CELLS_FOR_ATTEMPTS // n_cells)
-        blank = self.chain(sample, blank_tree(2, len(goal.stakes)))
+        self._n_attempts = min(MAX_ATTEMPTS, CELLS_FOR_ATTEMPTS // n_cells)
+        blank = self.chain(sample, blank_tree(2, len(goal.costs)))
         self.prices = Prices(blank.loss, dispersion)
 
     def chain(self, sample: Sample, tree: Tree, like: Chain | None = None) -> Chain:
@@ -72,10 +72,10 @@ class Search:
             start = self.probe(self.probe(start))
         best = self.refine(self.race(start, EXPLORE, self.prices, self.limits))
         for attempt in range(1, self._n_attempts):
-            if best.loss >= (4 if attempt == 1 else 2) * best.cost:
+            if best.loss >= (4 if attempt == 1 else 2) * best.length:
                 break
             other = self.refine(self.race(start, EXPLORE, self.prices, self.limits))
-            if other.loss + best.loss < 1 and abs(other.cost - best.cost) < 1:
+            if other.loss + best.loss < 1 and abs(other.length - best.length) < 1:
                 break
             best = self.prices.cheapest(best, other)
         return best
@@ -88,10 +88,10 @@ class Search:
 
         def profit(tests: list[Test], node: int) -> float:
             trial = self.chain(chain.sample, with_rule(chain.tree, tests, node))
-            if trial.longest > self.limits.conditions_per_rule:
+            if trial.depth > self.limits.conditions_per_rule:
                 return 0.0
-            price = self.prices.per_nat * (trial.cost - chain.cost)
-            return chain.loss - trial.loss - PROMISING * price
+            penalty = self.prices.per_nat * (trial.length - chain.length)
+            return chain.loss - trial.loss - PROMISING * penalty
 
         tree = start = chain.tree
         for tests, leaf in suspected_pockets(chain, self._random):
@@ -105,18 +105,18 @@ class Search:
 
     def audit(self, chain: Chain) -> Chain:
         """Retract what luck could have made: whatever does not repay its cost in log loss alone."""
-        sample, price = chain.sample, 1 + self._caution * (self.prices.dispersion - 1)
-        plain = sample._replace(stakes=0 * sample.stakes)
+        sample, penalty = chain.sample, 1 + self._caution * (self.prices.dispersion - 1)
+        plain = sample._replace(costs=0 * sample.costs)
         audited = self.chain(plain, chain.tree)
-        audited.run(replace(holding(chain, price), retracting=True), self.work / 16)
-        blank = self.chain(plain, blank_tree(2, len(sample.stakes)))
-        if blank.loss - audited.loss < price * (audited.cost + BEYOND_DOUBT):
+        audited.run(replace(holding(chain, penalty), retracting=True), self.work / 16)
+        blank = self.chain(plain, blank_tree(2, len(sample.costs)))
+        if blank.loss - audited.loss < penalty * (audited.length + BEYOND_DOUBT):
             audited = blank
         return self.chain(sample, audited.tree, chain)
 
     def perfect(self, chain: Chain) -> Chain:
         """Where rules explain nearly all, a surprise is more likely an exception than noise."""
-        if not 1 < chain.loss < NEARLY_EXACT * chain.cost or max(chain.pressure) > 1:
+        if not 1 < chain.loss < NEARLY_EXACT * chain.length or max(chain.pressure) > 1:
             return chain
         prices = replace(self.prices, discount=DISCOUNT)
         cap = min(self.limits.conditions, chain.size + chain.size // 3 + 2)
@@ -144,6 +144,6 @@ class Search:
         return prices.cheapest(*chains)
 
 
-def holding(chain: Chain, price: float) -> Terms:
+def holding(chain: Chain, penalty: float) -> Penalties:
     """Terms on which a chain only improves, and grows no larger."""
-    return Terms(price, 1e-5, ceiling=chain.size, split_ceiling=chain.n_rules - 1)
+    return Penalties(penalty, 1e-5, max_size=chain.size, max_splits=chain.n_rules - 1)

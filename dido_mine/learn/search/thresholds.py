@@ -7,8 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
-from dido_mine.network.cases import Numbers
-from dido_mine.network.conditions import Comparison, Threshold
+from dido_mine.rules.conditions import Comparison, Numbers, Threshold
 
 TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms")
 FIRST_TIME, LAST_TIME = (
@@ -20,7 +19,7 @@ REAL_TIMES = (-300 * YEAR, 230 * YEAR)
 
 
 def place(
-    threshold: Threshold, values: Numbers, chances: Numbers, distinct: Numbers, is_time: bool
+    threshold: Threshold, values: Numbers, probabilities: Numbers, distinct: Numbers, is_time: bool
 ) -> Threshold:
     """A threshold that divides `values` as this one does. `distinct` is the whole column's."""
     below = values <= threshold.cut
@@ -29,7 +28,7 @@ def place(
         # The middle half of the gap is the safest for unseen rows. Widen it to values that the
         # column has, so that whole numbers stay whole.
         # If one side was drawn more thinly, most of the gap is rows of its kind that went unseen.
-        thinness = [1 / chances[values == end].max() for end in (low, high)]
+        thinness = [1 / probabilities[values == end].max() for end in (low, high)]
         share = thinness[0] / sum(thinness)
         middle, margin = low + share * (high - low), min(share, 1 - share) * (high - low) / 2
         first = int(np.searchsorted(distinct, middle - margin, side="right")) - 1

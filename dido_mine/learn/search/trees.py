@@ -5,15 +5,15 @@ import numpy as np
 from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.layout import ANCHOR, LEAF, TOP, Tree
 from dido_mine.learn.search.encoding import Encoding
-from dido_mine.network.cases import Rows
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Rows
+from dido_mine.rules.network import Rule
 
 
 def blank_tree(n_nodes: int, n_outcomes: int) -> Tree:
     nodes = np.zeros(n_nodes, layout.NODE)
     nodes["match"] = nodes["fail"] = LEAF
     nodes["match"][ANCHOR] = TOP
-    tests = np.zeros((n_nodes, layout.MOST_TESTS), layout.TEST)
+    tests = np.zeros((n_nodes, layout.MAX_TESTS), layout.TEST)
     return Tree(nodes, tests, np.zeros((n_nodes, n_outcomes)))
 
 
@@ -43,7 +43,7 @@ def to_rule(tree: Tree, encoding: Encoding) -> Rule:
             match, fail = nodes[index]["match"], nodes[index]["fail"]
             tests = tree.tests[index, : nodes[index]["n_tests"]].copy()
             bulk = [
-                (nodes[i]["longest"], nodes[i]["size"], rows[i] * (nodes[i]["match"] == LEAF))
+                (nodes[i]["depth"], nodes[i]["size"], rows[i] * (nodes[i]["match"] == LEAF))
                 for i in (match, fail)
             ]
             if len(tests) == 1 and bulk[0] > bulk[1]:

@@ -4,11 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences
+from dido_mine.data.experiences import Experiences
 from dido_mine.learn.search.thresholds import place
-from dido_mine.network.cases import Categories, Rows, is_missing
-from dido_mine.network.conditions import Condition, IsMissing, OneOf, Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import (
+    Categories,
+    Condition,
+    IsMissing,
+    OneOf,
+    Rows,
+    Threshold,
+    is_missing,
+)
+from dido_mine.rules.network import Rule
 
 FEW = 8
 
@@ -37,8 +44,10 @@ def reword(root: Rule, seen: Experiences) -> Rule:
                 return replace(condition, labels=tuple(sorted(others)), negated=False)
             return replace(condition, labels=tuple(sorted(listed)))
         assert isinstance(condition, Threshold)
-        chances = seen.chances[rows][~missing]
-        return place(condition, values[~missing], chances, seen.distinct(name), name in seen.times)
+        probabilities = seen.probabilities[rows][~missing]
+        return place(
+            condition, values[~missing], probabilities, seen.distinct(name), name in seen.times
+        )
 
     def exceptions(rule: Rule, rows: Rows) -> tuple[Rule, ...]:
         kept: list[Rule] = []

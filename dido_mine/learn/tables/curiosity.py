@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences, tabulate
-from dido_mine.domains.tables.table import TableDomain
-from dido_mine.network.cases import Numbers
-from dido_mine.network.rules import Rule, estimate_rates
+from dido_mine.data.experiences import Experiences, tabulate
+from dido_mine.data.table import TableDomain
+from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import Rule, estimate_rates
 
 Sampling: TypeAlias = Literal["curiosity", "uniform"]
 
@@ -55,7 +55,7 @@ class Sampler:
         hidden = 0 * sizes
         if root.exceptions:
             cells = self.seen.cells(root, sizes.size)
-            sizes = tabulate(cells, 1 / self.seen.chances, root.n_rules, sizes.size)
+            sizes = tabulate(cells, 1 / self.seen.probabilities, root.n_rules, sizes.size)
             # Cells with no row drawn may still hide about as many as one drawn row stands for.
             hidden = (1 / self._rounds[0][1] - 1) / root.n_rules
         return curious_appetite(root, sizes, hidden, n_rows)
@@ -63,23 +63,23 @@ class Sampler:
     def draw(self, root: Rule, appetite: Numbers, n_rows: int) -> int:
         """Draw with that appetite, keep at most `n_rows` new rows, and say how many that was."""
         n_outcomes, rates = appetite.shape[1], np.minimum(1, appetite)
-        draw = self._domain.draw(root, rates, lottery=len(self._rounds) + 1)
+        draw = self._domain.draw(root, rates, stream=len(self._rounds) + 1)
         fresh = np.flatnonzero(~np.isin(draw.positions, self._positions))
         if len(fresh) > n_rows:
             # Scaling the appetite down drops the rows that only just won their lot.
-            margins = (draw.lots / appetite.flat[draw.experiences.cells(root, n_outcomes)])[fresh]
+            margins = (draw.hashes / appetite.flat[draw.experiences.cells(root, n_outcomes)])[fresh]
             limit = np.partition(margins, n_rows)[n_rows]
             fresh, rates = fresh[margins < limit], np.minimum(1, appetite * limit)
 
-        seen = draw.experiences if len(fresh) == len(draw.lots) else draw.experiences[fresh]
+        seen = draw.experiences if len(fresh) == len(draw.hashes) else draw.experiences[fresh]
         missed = np.ones(len(seen))
         for earlier, its_rates in self._rounds:
             missed *= 1 - its_rates.flat[seen.cells(earlier, n_outcomes)]
-        seen = replace(seen, chances=1 - missed)
+        seen = replace(seen, probabilities=1 - missed)
         if self._rounds:
             seen = self.seen + seen
         now = rates.flat[seen.cells(root, n_outcomes)]
-        self.seen = replace(seen, chances=seen.chances + now * (1 - seen.chances))
+        self.seen = replace(seen, probabilities=seen.probabilities + now * (1 - seen.probabilities))
         self._rounds.append((root, rates))
         self._positions = np.append(self._positions, draw.positions[fresh])
         return len(fresh)

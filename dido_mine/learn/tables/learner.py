@@ -5,17 +5,16 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from dido_mine.domains.experience import Experiences
-from dido_mine.domains.tables.table import TableDomain
+from dido_mine.data.experiences import Experiences
+from dido_mine.data.table import TableDomain
 from dido_mine.learn import loop
 from dido_mine.learn.search.revision import Revision, revise, sharpen
 from dido_mine.learn.search.stages import Goal
 from dido_mine.learn.tables.curiosity import Sampler, Sampling
 from dido_mine.learn.tables.margins import with_margins
 from dido_mine.learn.tables.verdict import Tally, borne_out, counted
-from dido_mine.network.cases import Numbers
-from dido_mine.network.history import History, Stop
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import History, Rule, Stop
 
 ROUNDS = (0.1, 0.2, 0.32, 0.45, 0.58, 0.72, 0.86, 1.0)
 """The share of the row budget that is spent by the end of each round."""
@@ -84,7 +83,7 @@ class TableLearner:
         theory = sharpen(self._theory, self._sampler.seen, self._current_goal)
         self._progress("Counting")
         domain = self._domain
-        tally = counted(theory, domain, self._goal.limits.least_rows)
+        tally = counted(theory, domain, self._goal.limits.min_rows)
         *_, last = revisions = self._revisions.values()
         history = History(
             domain.n_rows,

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dido_mine.domains.experience import Experiences
+from dido_mine.data.experiences import Experiences
 from dido_mine.learn.search.thresholds import at
-from dido_mine.network.cases import Categories, Rows
-from dido_mine.network.conditions import Condition, Threshold
-from dido_mine.network.rules import Rule
+from dido_mine.rules.conditions import Categories, Condition, Rows, Threshold
+from dido_mine.rules.network import Rule
 
 SMALL = 0.01
 """The largest share of all rows that a rule with a margin may have."""
@@ -29,7 +28,7 @@ def with_margins(root: Rule, seen: Experiences) -> Rule:
         if not len(rows):
             return condition
         rows = rows[np.argsort(np.abs(values[rows] - condition.cut), kind="stable")]
-        stand_for = 1 / seen.chances[rows]
+        stand_for = 1 / seen.probabilities[rows]
         last = np.searchsorted(np.cumsum(stand_for), REACH * stand_for.max())
         cut = float(values[rows[min(last, len(rows) - 1)]])
         return at(condition, float(np.nextafter(cut, -np.inf)) if condition.above else cut)

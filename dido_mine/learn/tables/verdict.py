@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dido_mine.domains.tables.table import TableDomain
-from dido_mine.network.cases import Numbers
-from dido_mine.network.rules import Rule
+from dido_mine.data.table import TableDomain
+from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import Rule
 
 NATS_PER_CONDITION = 4
 
@@ -44,18 +44,18 @@ def borne_out(tally: Tally) -> Tally:
     return Tally(root, learned, held_out)
 
 
-def counted(root: Rule, domain: TableDomain, least_rows: float) -> Tally:
+def counted(root: Rule, domain: TableDomain, min_rows: float) -> Tally:
     """Drawn rows only estimate a rule's size, so the whole table has the last word on it."""
     tally = Tally(root, *domain.tally(root))
-    while (pruned := _without_small(tally, least_rows)) is not None:
+    while (pruned := _without_small(tally, min_rows)) is not None:
         tally = Tally(pruned, *domain.tally(pruned))
     return tally
 
 
-def _without_small(tally: Tally, least_rows: float) -> Rule | None:
+def _without_small(tally: Tally, min_rows: float) -> Rule | None:
     """The rules less one, if some rule decides too few learning rows."""
     rules, sizes = list(tally.root.walk()), tally.learned.sum(axis=1)
-    if len(rules) == 1 or sizes.min() >= least_rows:
+    if len(rules) == 1 or sizes.min() >= min_rows:
         return None
     smallest = rules[sizes.argmin()]
     # A residual grows when the exception just before it goes.

@@ -1,0 +1,297 @@
+"""Decides, once for each fit, what each column means and whether rules may test it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from dido_connectors.errors import DidoError, find_name, listed
+from dido_connectors.table import Field, Table
+from dido_mine.data.apply_schema import typed_value
+from dido_mine.data.categories import MAX_MERGED, Counts, count_values, letter_cases
+from dido_mine.data.spellings import (
+    CLOCK,
+    IDENTIFIER_NAME,
+    MANY_VALUES,
+    as_numbers,
+    distinct_values,
+    numeric_field,
+    reread,
+    value_counts,
+    with_doubt,
+    with_spelling,
+)
+from dido_mine.data.target import checked_cuts, refuse_measurement, refuse_too_many
+from dido_mine.rules.schema import Column, Schema, lowered
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+HEAD_ROWS = 5_000
+"""The first rows are the same in every format, and cost next to nothing to read."""
+
+MIN_VALUES = 50
+"""Among fewer values, all may differ by chance."""
+NEARLY_UNIQUE = 0.95
+TOO_LONG = "too many digits to tell apart as numbers"
+
+
+def expecting_uses(
+    target: str, categorical: Iterable[str], numeric: Iterable[str], query: str | None = None
+) -> Callable[[Sequence[str]], dict[str, Field]]:
+    """For `Reading.expect`: what the user's options say of a text file's columns."""
+
+    def expect(names: Sequence[str]) -> dict[str, Field]:
+        if query is not None:
+            return {}  # The options name the query's columns, and not the file's.
+        codes = _matching(categorical, names) | {find_name(target, names)}
+        fields = {name: Field(name, None, coded=True) for name in codes}
+        return fields | {name: numeric_field(name) for name in _matching(numeric, names)}
+
+    return expect
+
+
+def infer_schema(
+    table: Table,
+    target: str,
+    *,
+    ignore: Iterable[str] = (),
+    categorical: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    numeric: Iterable[str] = (),
+    cut: Sequence[float] | str = (),
+) -> Schema:
+    """`ignore`, `categorical`, `keep` and `numeric` hold names, or patterns such as `*_id`."""
+    fields = {name: with_doubt(field) for name, field in table.fields.items()}
+    target = find_name(target, fields)
+    ignored, kept = _matching(ignore, fields) - {target}, _matching(keep, fields)
+    categorical = _names(categorical)
+    codes = _matching(categorical, fields)
+    numbers = _matching(numeric, fields)
+    if both := sorted(numbers & codes):
+        raise DidoError(f"Column {both[0]!r} cannot be both --numeric and --categorical.")
+    nominal = codes - {target} if cut else codes | {target}
+    unread = [name for name in fields if fields[name].kind is None and name not in ignored]
+    if unfit := next(
+        (name for name in unread if name in nominal | kept | numbers | {target}), None
+    ):
+        advice = "Convert it with --query; DuckDB's decode() makes text of binary data."
+        raise DidoError(f"Column {unfit!r} holds {_other_type(fields[unfit])}. {advice}")
+
+    names = [name for name in fields if name not in ignored and name not in unread]
+    head = table.draw({name: table.value(name) for name in names}, limit=HEAD_ROWS)
+    if not head.num_rows:
+        raise DidoError("The table has no rows. Check the source, and --where if you gave one.")
+    complete = head.num_rows < HEAD_ROWS
+    read = {name: fields[name] for name in names}
+    for name in names:
+        if name in numbers:
+            read[name] = as_numbers(table, fields[name], head[name])
+        elif name not in nominal:
+            read[name] = reread(table, fields[name], head[name])
+    if not cut:
+        values = distinct_values(read[target], head[target])
+        if read[target].kind == "number" and not read[target].coded and target not in codes:
+            refuse_measurement(target, values)
+        if target not in codes and len(values) > 2 * MANY_VALUES:
+            _refuse_doubt(read[target])
+        refuse_too_many(target, len(values))
+    candidates = [read[name] for name in names if name != target and name not in kept]
+    # A pattern such as `*_id` is meant for codes, but it also catches the identifier of a row.
+    named = {find_name(name, fields) for name in categorical if not _is_pattern(name, fields)}
+    useless = useless_columns(table, candidates, head, complete, categorical=named)
+
+    used = [read[name] for name in names if name not in useless]
+    columns = {}
+    for field in used:
+        column = _column(field, field.name in nominal or bool(field.doubt and field.name in kept))
+        columns[field.name] = with_spelling(column, table, head[field.name])
+    # A large typed file is not read once more only to count its blanks.
+    remarks = _remarks(
+        table, used, counted=table.is_text or complete or bool(numbers) or not table.paths
+    )
+    if cut:
+        columns[target] = replace(
+            columns[target],
+            nominal=True,
+            cuts=checked_cuts(read[target], cut, distinct_values(read[target], head[target])),
+        )
+        remarks[target] = f"cut into the bands {listed(columns[target].bands)}"
+    if any(field.kind == "text" or field.coded for field in used):
+        for name, levels in table.levels().items():
+            if name in columns and name != target and name not in nominal:
+                columns[name] = _ordered(columns[name], levels)
+                if columns[name].levels:
+                    remarks[name] = f"ordered as {listed(levels)}"
+    if table.is_text:
+        words = [field.name for field in used if field.kind == "text" and field.name not in kept]
+        for name, counts in _few_categories(table, words, head, complete).items():
+            if variants := letter_cases(counts):
+                pairs = {lowered(v): labels[0] for labels in variants.values() for v in labels}
+                merged = tuple(sorted(pairs.items()))
+                columns[name] = replace(columns[name], merged=merged)
+                example = listed(next(iter(variants.values())))
+                remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"
+
+    notes = list(table.notes)
+    if reasons := {name: _other_type(fields[name]) for name in unread} | useless:
+        groups = (f"{group} ({reason})" for reason, group in _grouped(reasons).items())
+        notes.append(f"Left out: {'; '.join(groups)}.")
+    notes += [f"{group}: {remark}." for remark, group in _grouped(remarks).items()]
+    outcome = columns.pop(target)
+    queried = (Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
+    return Schema(tuple(columns.values()), outcome, tuple(notes), queried=tuple(queried))
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(map(str, given))
+
+
+def _is_pattern(text: str, fields: Collection[str]) -> bool:
+    return text not in fields and any(wildcard in text for wildcard in "*?[")
+
+
+def _matching(patterns: Iterable[str], fields: Collection[str]) -> set[str]:
+    found = set()
+    for pattern in _names(patterns):
+        matches = [name for name in fields if fnmatchcase(name.lower(), pattern.lower())]
+        is_pattern = matches and _is_pattern(pattern, fields)
+        found.update(matches if is_pattern else [find_name(pattern, fields)])
+    return found
+
+
+def _other_type(field: Field) -> str:
+    is_binary = field.type.lower() in ("blob", "bytea", "binary")
+    return "binary data" if is_binary else "values that are not numbers, text, booleans or times"
+
+
+def _few_categories(
+    table: Table, names: Sequence[str], head: "pa.Table", complete: bool
+) -> dict[str, Counts]:
+    """The counts of each of these columns that has few enough values to merge them."""
+    names = [name for name in names if len(head[name].unique()) <= MAX_MERGED]
+    if complete:
+        return {name: value_counts(head[name]) for name in names}
+    # A column may have millions of values after its first rows, too many to count.
+    found = table.summarize([exp.ApproxDistinct(this=table.value(name)) for name in names])
+    sizes = {name: size for name, size in zip(names, found, strict=True) if size <= MAX_MERGED}
+    return count_values(table, {name: table.value(name) for name in sizes}, sizes)
+
+
+def _refuse_doubt(field: Field) -> None:
+    if field.doubt:
+        options = "or name the column in --ignore or --categorical"
+        raise DidoError(f"Cannot read column {field.name!r}: {field.doubt}, {options}.")
+
+
+def _column(field: Field, nominal: bool) -> Column:
+    assert field.kind is not None
+    if not nominal:
+        _refuse_doubt(field)
+    if field.kind == "time" and nominal:
+        raise DidoError(f"Column {field.name!r} holds times, which cannot serve as categories.")
+    nominal = field.kind != "time" and (nominal or field.coded or field.kind != "number")
+    return Column(field.name, field.kind, nominal, field.spelling, field.alias)
+
+
+def _ordered(column: Column, levels: tuple[Any, ...]) -> Column:
+    if column.kind == "text" and levels and all(isinstance(level, str) for level in levels):
+        return replace(column, nominal=False, levels=levels)
+    if column.kind == "number" and list(levels) == sorted(levels):
+        return replace(column, nominal=False)
+    return column
+
+
+def _remarks(table: Table, fields: Sequence[Field], counted: bool) -> dict[str, str]:
+    """What to say of how each column was read."""
+
+    def n_missing(field: Field) -> exp.Expr:
+        value = typed_value(table, field.name, _column(field, nominal=False))
+        return exp.Count(this=exp.Star()) - exp.Count(this=value)
+
+    remarks = {field.name: field.remark for field in fields if field.remark}
+    marked = [field for field in fields if field.marks or field.spelling.strays]
+    counts = table.summarize(list(map(n_missing, marked))) if counted else [None] * len(marked)
+    for field, count in zip(marked, counts, strict=True):
+        words = [mark for mark in field.marks if mark]
+        cells = ("cell" if words or field.spelling.strays else "blank") + "s" * (count != 1)
+        said = f"{cells} read as missing" + f", such as {listed(words, 4)}" * bool(words)
+        if count != 0:
+            said = f"{count:,} {said}" if count else said
+            remarks[field.name] = f"{field.remark}; {said}" if field.remark else said
+    return remarks
+
+
+def _grouped(sayings: Mapping[str, str], most: int = 8) -> dict[str, str]:
+    """The columns of which each thing is said, as a phrase."""
+    groups = defaultdict(list)
+    for name, saying in sayings.items():
+        groups[saying].append(name)
+    return {
+        saying: ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+        for saying, names in groups.items()
+    }
+
+
+def useless_columns(
+    table: Table,
+    fields: Sequence[Field],
+    head: "pa.Table",
+    complete: bool,
+    categorical: Collection[str],
+) -> dict[str, str]:
+    """The reason to leave out each such column. `head` has the first rows, or all if `complete`."""
+    reasons = {}
+    for field in fields:
+        values = head[field.name]
+        distinct = values.unique()
+        if len(distinct) == 1:
+            reasons[field.name] = "empty" if values.null_count else _constant(distinct[0].as_py())
+        elif field.name not in categorical and (reason := _unrepeated(field, values, distinct)):
+            reasons[field.name] = reason
+    if not complete:
+        # The file may be sorted, so only all the rows can show that a column is constant.
+        suspects = [
+            name for name, reason in reasons.items() if reason in ("empty", "constant", TOO_LONG)
+        ]
+        answers = table.summarize([_varies(table.value(name)) for name in suspects])
+        for name, varies in zip(suspects, answers, strict=True):
+            if varies:
+                del reasons[name]
+    return reasons
+
+
+def _constant(value: object) -> str:
+    return TOO_LONG if isinstance(value, float) and 2**53 <= abs(value) < math.inf else "constant"
+
+
+def _unrepeated(field: Field, values: "pa.ChunkedArray", distinct: "pa.Array") -> str | None:
+    n_values, distinct = len(values) - values.null_count, distinct.drop_null()
+    if len(distinct) < MIN_VALUES or field.doubt:
+        return None
+    nearly_unique = len(distinct) >= NEARLY_UNIQUE * n_values
+    if field.kind == "text":
+        some = distinct[:MIN_VALUES].to_pylist()
+        is_prose = sum(len(text.split()) for text in some) >= 4 * len(some)
+        if is_prose and 2 * len(distinct) > n_values:
+            return "free text"
+        is_clock = 2 * sum(bool(CLOCK.fullmatch(text)) for text in some) > len(some)
+        if is_clock and (nearly_unique or not field.type.lower().startswith("time")):
+            return "times of day or durations"
+        return "identifier" if nearly_unique else None
+    # An amount may differ in every row too, so a number must also be named like an identifier.
+    if field.kind == "number" and nearly_unique and IDENTIFIER_NAME.fullmatch(field.name):
+        is_whole = all(isinstance(n, str) or float(n).is_integer() for n in distinct.to_pylist())
+        return "identifier" if is_whole else None
+    return None
+
+
+def _varies(value: exp.Expr) -> exp.Expr:
+    present, rows = exp.Count(this=value), exp.Count(this=exp.Star())
+    differ = exp.Min(this=value.copy()).neq(exp.Max(this=value.copy()))
+    return exp.or_(differ, exp.and_(present > 0, present < rows))

@@ -1,1 +1,0 @@
-"""What is learned from: a table of cases, or objects to experiment on."""

@@ -1,1 +1,0 @@
-"""Deciding what each column means, and reading other rows in the same way."""

@@ -1,0 +1,135 @@
+"""What an exploration found: a model of each operation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dido_connectors.errors import find_name
+from dido_mine.exploration.domain import Experiment, Outcome
+from dido_mine.export.printed import text
+from dido_mine.export.printed.listing import listing
+from dido_mine.export.records import rule_records
+from dido_mine.formatting import plural, quoted
+from dido_mine.model import Model
+from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import ExplorationStop, History, Network, Rule
+from dido_mine.rules.schema import Column, Schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+NO_EFFECT_LABEL = "nothing"
+"""What a model calls the outcome None."""
+
+
+class Belief(NamedTuple):
+    root: Rule
+    counts: Numbers
+    """(rules, outcomes): the experiments behind each rule."""
+    outcomes: Sequence[Outcome]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Theory:
+    """Rules for each operation, and the experiments that they rest on."""
+
+    features: tuple[Column, ...]
+    beliefs: Mapping[str, Belief]
+    record: Sequence[Experiment]
+    stop: ExplorationStop
+
+    @property
+    def n_experiments(self) -> int:
+        return len(self.record)
+
+    @property
+    def experiments(self) -> "pd.DataFrame":
+        """Each experiment in order: its operation, its object's row, and its outcome."""
+        import pandas as pd
+
+        frame = pd.DataFrame(list(self.record), columns=list(Experiment._fields), dtype=object)
+        return frame.astype({"operation": str, "row": int})
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        """An ordinary model of each operation that has been tried. Its outcomes are text."""
+        tried = {name: belief for name, belief in self.beliefs.items() if belief.counts.any()}
+        return {name: self._model(name, belief) for name, belief in tried.items()}
+
+    @property
+    def uncertainty(self) -> float:
+        """The mean entropy of the rules' outcomes, in bits. An untried operation has one bit.
+
+        Each rule counts one more experiment with an unseen outcome, or one trial would be certain.
+        """
+        entropies = [1.0] * (len(self.beliefs) - len(self.models))
+        for model in self.models.values():
+            counts = np.pad(model.network.learned, [(0, 0), (0, 1)], constant_values=1)
+            rates = counts / counts.sum(axis=1, keepdims=True)
+            entropies += (rates * np.log2(1 / np.where(rates > 0, rates, 1))).sum(axis=1).tolist()
+        return float(np.mean(entropies))
+
+    def predict(self, operation: str, frame: "pd.DataFrame") -> NDArray[Any]:
+        """What the operation would do to each row, as it would return it. None is nothing."""
+        name = find_name(operation, self.beliefs, "operation")
+        if name not in self.models:
+            return np.full(len(frame), None)
+        outcomes = np.fromiter(self.beliefs[name].outcomes, object)
+        model = self.models[name]
+        return outcomes[model.network.predictions][model.apply(frame) - 1]
+
+    def summary(self) -> dict[str, Any]:
+        """The rules and the record as plain data, with outcomes as the models write them."""
+        labels = {
+            name: dict(zip(belief.outcomes, _labels(belief.outcomes), strict=True))
+            for name, belief in self.beliefs.items()
+        }
+        return {
+            "n_experiments": self.n_experiments,
+            "stop": self.stop,
+            "uncertainty": self.uncertainty,
+            "rules": {name: rule_records(m.schema, m.network) for name, m in self.models.items()},
+            "experiments": [
+                {"operation": name, "row": row, "outcome": labels[name][outcome]}
+                for name, row, outcome in self.record
+            ],
+        }
+
+    def __str__(self) -> str:
+        ending = f"{plural(self.n_experiments, 'experiment')} in all. Stopped: {self.stop}."
+        return "\n\n".join([*map(self._section, self.beliefs), ending])
+
+    def __repr__(self) -> str:
+        return f"<Theory of {', '.join(self.beliefs)}: experiments={self.n_experiments}>"
+
+    def _section(self, name: str) -> str:
+        if name not in self.models:
+            return f"{quoted(name)}: not tried"
+        model = self.models[name]
+        clauses = text.clauses(model.network.root)
+        lines = listing(model.network, clauses, model.schema.levels, explored=True)
+        return "\n".join([f"{quoted(name)}: {plural(model.n_rows, 'experiment')}", *lines])
+
+    def _model(self, name: str, belief: Belief) -> Model:
+        counts = np.zeros((belief.root.n_rules, len(belief.outcomes)))
+        counts[:, : belief.counts.shape[1]] = belief.counts
+        network = Network(belief.root, _labels(belief.outcomes), counts, 0 * counts)
+        n_made = sum(experiment.operation == name for experiment in self.record)
+        schema = Schema(self.features, Column(name, "text", nominal=True))
+        return Model(schema, network, History(n_made, 0, (), self.stop))
+
+
+def _labels(outcomes: Sequence[Outcome]) -> tuple[str, ...]:
+    """Text for each outcome. Where two would read alike, as 1 and "1" do, all show their type."""
+    for write in (str, repr):
+        labels = tuple(
+            NO_EFFECT_LABEL if outcome is None else write(outcome) for outcome in outcomes
+        )
+        if len(set(labels)) == len(labels):
+            return labels
+    return tuple(f"{label} ({code})" for code, label in enumerate(labels))
