@@ -9,6 +9,8 @@ import timeit
 from functools import partial
 from typing import Any
 
+from dido_mine.objectives.classes import Classes
+
 TARGET = "outcome"
 LEAVES = 17
 """For each of three outcomes: 48 splits, which is our default cap on conditions."""
@@ -59,9 +61,12 @@ def _many_rules(n_rules: int, n_outcomes: int) -> Any:
 
     rules = tuple(Rule((Threshold("x0", "<=", n / n_rules),)) for n in range(1, n_rules))
     counts = np.random.default_rng(0).integers(1, 50, (n_rules, n_outcomes)).astype(float)
-    network = Network(Rule((), rules), tuple(f"y{n}" for n in range(n_outcomes)), counts, counts)
+    network = Network(Rule((), rules), counts, counts)
+    objective = Classes(tuple(f"y{n}" for n in range(n_outcomes)))
     schema = Schema((Column("x0", "number", False),), Column(TARGET, "text", True))
-    return Model(schema, network, History(2 * int(counts.sum()), 0, (1,), "every row drawn"))
+    return Model(
+        schema, objective, network, History(2 * int(counts.sum()), 0, (1,), "every row drawn")
+    )
 
 
 def duckdb_copy(source: str, output: str) -> None:

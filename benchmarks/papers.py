@@ -46,8 +46,7 @@ class Examiner:
         elapsed = theory.n_experiments - self._since
         if elapsed < 0:
             return
-        networks = {name: model.network for name, model in theory.models.items()}
-        rules = [(name, net.root, net.predictions.tolist()) for name, net in networks.items()]
+        rules = [(name, m.network.root, m.predictions.labels) for name, m in theory.models.items()]
         if rules != self._rules:
             self._rules, self._marks = rules, self._world.marks(theory)
         if self.first_exact is None and self._marks.all():

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dido_connectors.errors import DidoError
+    from dido_mine.api import fit
     from dido_mine.data.frames import UnseenValuesWarning
     from dido_mine.estimator import DidoClassifier
     from dido_mine.exploration.domain import Domain
     from dido_mine.exploration.explore import explore
     from dido_mine.exploration.theory import Theory
-    from dido_mine.fitting import fit
     from dido_mine.model import Model, load
 
 __all__ = [
@@ -34,7 +34,7 @@ _HOMES = {
     "Theory": "dido_mine.exploration.theory",
     "UnseenValuesWarning": "dido_mine.data.frames",
     "explore": "dido_mine.exploration.explore",
-    "fit": "dido_mine.fitting",
+    "fit": "dido_mine.api",
     "load": "dido_mine.model",
 }
 

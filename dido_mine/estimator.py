@@ -1,6 +1,7 @@
-"""The scikit-learn door: `fit` and `Model` behind the conventions of a classifier."""
+"""The scikit-learn interface: `fit` and `Model` behind the conventions of a classifier."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -13,12 +14,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from dido_connectors.errors import DidoError
-from dido_mine.export.measures.importances import importances
 from dido_mine.model import Model
+from dido_mine.objectives.classes import Classes
+from dido_mine.options import LearningOptions, as_in_fit, describe_options
 from dido_mine.rules.conditions import Label, Rows
 
 
-class DidoClassifier(ClassifierMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class DidoClassifier(ClassifierMixin, BaseEstimator, LearningOptions):
     """A few readable rules with exceptions, learned from raw columns.
 
     Text, categories, dates and missing values need no encoding. `print(clf.model_)` shows the
@@ -26,24 +29,7 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    max_conditions : int, "auto" or None
-        The most conditions in all the rules together. "auto" is 16 per outcome; None is no cap.
-    max_rules : int or None
-        The most rules, counting the last, which takes the remaining rows.
-    max_rule_conditions : int or None
-        The most conditions in one IF.
-    min_rule_rows : int or None
-        The least rows, by weight, that each rule must decide.
-    max_rows : int or None
-        The most rows to draw for learning. None leaves it to the learner.
-    method : "search" or "classic"
-        Our search, or the algorithm as published, which is less accurate.
-    sampling : "curiosity" or "uniform"
-        Whether to draw more rows where the rules are uncertain or surprised.
-    effort : float
-        How long to search, as a multiple of the usual number of moves.
-    class_weight : mapping, "balanced" or None
-        What missing each class costs. It moves `predict`, while `predict_proba` stays true.
+    {options}
     random_state : int, RandomState or None
         The seed. None means 0, so that fitting is repeatable by default.
 
@@ -58,47 +44,36 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Set if all the columns' names are strings. Otherwise the rules call them x0, x1...
+
+    Examples
+    --------
+    >>> from dido_mine import DidoClassifier
+    >>> X = pd.DataFrame({"age": range(100)})
+    >>> clf = DidoClassifier(max_conditions=4).fit(X, X["age"] > 64)
+    >>> clf.model_.rules()["conditions"].tolist()
+    ['age > 64', 'age <= 64']
     """
 
-    def __init__(
-        self,
-        max_conditions: int | Literal["auto"] | None = "auto",
-        *,
-        max_rules: int | None = None,
-        max_rule_conditions: int | None = None,
-        min_rule_rows: int | None = None,
-        max_rows: int | None = None,
-        method: Literal["search", "classic"] = "search",
-        sampling: Literal["curiosity", "uniform"] = "curiosity",
-        effort: float = 1.0,
-        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.max_conditions = max_conditions
-        self.max_rules = max_rules
-        self.max_rule_conditions = max_rule_conditions
-        self.min_rule_rows = min_rule_rows
-        self.max_rows = max_rows
-        self.method = method
-        self.sampling = sampling
-        self.effort = effort
-        self.class_weight = class_weight
-        self.random_state = random_state
+    # The one parameter that may be given by position.
+    max_conditions: int | Literal["auto"] | None = as_in_fit("max_conditions")
+    random_state: int | np.random.RandomState | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
         """A fitted classifier that finds its columns by name, since the model's table had more."""
-        names, network = [column.name for column in model.schema.features], model.network
-        costs = dict(zip(network.outcomes, network.costs, strict=True)) if network.costs else None
-        classifier = cls(class_weight=costs)
+        names, objective = [column.name for column in model.schema.features], model.objective
+        assert isinstance(objective, Classes)
+        costs = objective.costs and dict(zip(objective.outcomes, objective.costs, strict=True))
+        classifier = cls(class_weight=costs or None)
         classifier.feature_names_in_ = np.array(names, dtype=object)
         classifier.n_features_in_ = len(names)
-        return classifier._adopt(model, model.outcomes, network.outcomes, by_name=True)
+        return classifier._adopt(model, model.outcomes, objective.outcomes, by_name=True)
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from all the rows. A weight is a frequency: 2 means that the row occurs twice."""
         # Imported here, so that a process which only predicts never loads the learner.
-        from dido_mine.fitting import fit
+        from dido_mine.api import fit
+        from dido_mine.data.infer_schema import UnreadableColumnError
 
         X = _as_table(X)
         validate_data(self, X, y, skip_check_array=True)
@@ -116,24 +91,14 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
             weight = _unused(None, "sample_weight", frame.columns)
             frame[weight] = _weights(sample_weight, len(frame))
 
-        model = fit(
-            frame,
-            target,
-            categorical=[target],
-            weight=weight,
-            class_weight=self._costs(dict(zip(classes, labels, strict=True))),
-            max_conditions=self.max_conditions,
-            max_rules=self.max_rules,
-            max_rule_conditions=self.max_rule_conditions,
-            min_rule_rows=self.min_rule_rows,
-            max_rows=self.max_rows,
-            method=self.method,
-            sampling=self.sampling,
-            effort=self.effort,
-            holdout=0,
-            ladder=False,
-            seed=self._seed(),
-        )
+        options = {each.name: getattr(self, each.name) for each in fields(LearningOptions)}
+        options["class_weight"] = self._costs(dict(zip(classes, labels, strict=True)))
+        options |= {"holdout": 0, "ladder": False, "seed": self._seed()}
+        try:
+            model = fit(frame, target, categorical=[target], weight=weight, **options)
+        except UnreadableColumnError as error:
+            advice = "convert the column with pd.to_numeric or astype('category'), or drop it"
+            raise DidoError(f"{error.problem}, {advice}.") from None
         return self._adopt(model, classes, labels, by_name=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -168,14 +133,14 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
         self, model: Model, classes: NDArray[Any], labels: Iterable[Label], *, by_name: bool
     ) -> Self:
         """Take on `model`, in which each of `classes` goes by the same place's one of `labels`."""
-        network, shares = model.network, importances(model.network)
-        order = np.array([network.outcomes.index(label) for label in labels])
+        shares = model.objective.metrics(model.network).importances()
+        places = {label: place for place, label in enumerate(labels)}
         self.model_ = model
         self.classes_ = classes
         self.n_conditions_ = model.n_conditions
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in self._names()])
-        self._rates = network.rates[:, order]
-        self._predictions = classes[order.argsort()][network.predictions]
+        self._rates = model.predictions.numbers[:, list(map(model.objective.strata.index, places))]
+        self._predictions = classes[[places[label] for label in model.predictions.labels]]
         self._by_name = by_name
         return self
 
@@ -193,6 +158,9 @@ class DidoClassifier(ClassifierMixin, BaseEstimator):
         if self.random_state is None or isinstance(self.random_state, Integral):
             return int(self.random_state or 0)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+DidoClassifier.__doc__ = describe_options(DidoClassifier, DidoClassifier.__doc__)
 
 
 def _as_table(X: Any) -> pd.DataFrame | NDArray[Any]:

@@ -1,44 +1,68 @@
-"""A model: a network of rules, with the schema that it reads and the story of its learning."""
+"""A model: a network of rules, with the schema that it reads and the objective that it serves."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
-from dido_mine.data.apply_schema import expecting, expressions, naming_query
-from dido_mine.export import Format
-from dido_mine.export.printed import text
-from dido_mine.export.printed.evaluation import Evaluation
-from dido_mine.export.words import standalone
-from dido_mine.outputs import replacing
-from dido_mine.rules.conditions import Cases, Rows, is_missing
+from dido_mine import model_file
+from dido_mine.data.apply_schema import expressions, naming_query, reopen
+from dido_mine.export.dot import as_dot
+from dido_mine.export.html import as_html, as_notebook_table
+from dido_mine.export.python import as_python
+from dido_mine.export.sql import added_columns, as_sql
+from dido_mine.export.tables import as_csv, as_markdown, rule_records
+from dido_mine.export.text import as_text
+from dido_mine.metrics.summary import Predictions, Summary
+from dido_mine.objectives.base import Objective
+from dido_mine.options import Format
+from dido_mine.outputs import write_text
+from dido_mine.rules.conditions import Cases, Label, Numbers, Rows, is_missing
 from dido_mine.rules.network import History, Network
+from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Column, Schema
-from dido_mine.storage import model_file
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dido_mine.estimator import DidoClassifier
+    from dido_mine.evaluation import Evaluation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Rules that predict, print and export. `fit` learns one and `load` reads one."""
+    """Rules that predict, print and export. `fit` learns one and `load` reads one.
+
+    A *frame* is a pandas DataFrame or an Arrow table. Its columns are found by name, and only those
+    that the rules test are needed.
+
+    Examples
+    --------
+    >>> model = fit("examples/cases.parquet", "outcome", max_conditions=2, ignore=["year"])
+    >>> crashes = pd.DataFrame({"impact_kmh": ["55+", "10-24"], "age": [70, 30]})
+    >>> model.predict(crashes).tolist()
+    ['alive', 'alive']
+    >>> model.predict_proba(crashes).round(2).tolist()
+    [[0.7, 0.3], [0.98, 0.02]]
+    >>> model.explain(crashes)[0]
+    'impact_kmh = 55+'
+    """
 
     schema: Schema
+    objective: Objective
     network: Network
     history: History
 
     @property
     def n_conditions(self) -> int:
+        """The size of the model: the conditions of all its rules, as they are printed."""
         return self.network.root.n_conditions
 
     @property
@@ -49,141 +73,144 @@ class Model:
     @cached_property
     def outcomes(self) -> NDArray[Any]:
         """The outcomes, in the order of the columns of `predict_proba`."""
-        outcomes = self.network.outcomes
-        return np.array(outcomes, dtype=object if isinstance(outcomes[0], str) else None)
+        return _array(self.objective.strata)
 
     @cached_property
     def tested_columns(self) -> tuple[Column, ...]:
-        """The only columns that prediction needs."""
-        tested = self.network.root.columns
-        return tuple(column for column in self.schema.features if column.name in tested)
+        """The only columns that prediction needs, each with its `name` and `kind`."""
+        return self.schema.tested(self.network.root.columns)
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        """What each rule predicts."""
+        return self.objective.predictions(self.network)
+
+    @cached_property
+    def summary(self) -> Summary:
+        """All that the renderings say of the model."""
+        return self.objective.metrics(self.network).summary(self.schema, self.history)
 
     def predict(self, frame: Any) -> Any:
-        """Each row's predicted outcome. Columns are found by name.
+        """Each row's predicted outcome, as an array.
 
         A Spark DataFrame stays in Spark, and comes back with the `predict` command's columns.
+        Categories that the fit never saw raise an `UnseenValuesWarning`.
         """
         if engine_of(frame) == "spark":
             return self._predict_in_spark(frame)
-        return self.outcomes[self.network.predictions][self._route(frame)]
+        return _array(self.predictions.labels)[self._route(frame)]
 
-    def predict_proba(self, frame: "pd.DataFrame") -> NDArray[np.float64]:
+    def predict_proba(self, frame: "pd.DataFrame") -> Numbers:
         """(rows, outcomes): how often each outcome followed the rule that decides each row."""
-        return self.network.rates.take(self._route(frame), axis=0)
+        return self.predictions.numbers.take(self._route(frame), axis=0)
 
     def apply(self, frame: "pd.DataFrame") -> Rows:
-        """The number of the rule that decides each row, as printed."""
+        """The number of the rule that decides each row, as printed: from 1."""
         return self._route(frame) + 1
 
     def explain(self, frame: "pd.DataFrame") -> NDArray[np.object_]:
-        """For each row, the definition of the rule that decides it, which stands alone."""
-        cases = self._cases(frame)
-        places = self.network.root.route(cases, len(frame))
+        """For each row, the definition of the rule that decides it, which can be quoted alone."""
+        cases, root = self._cases(frame), self.network.root
+        places = root.route(cases, len(frame))
         reasons = self._definitions[places]
         whole = [is_missing(cases[c.name]) for c in self.tested_columns if not c.has_gaps]
         if (has_gap := np.any(whole, axis=0)).any():
-            exact = standalone.definitions(self.schema, self.network, any_gaps=True)
-            reasons[has_gap] = np.array(exact, dtype=object)[places[has_gap]]
+            exact = _array(definition_words(self.schema, root, any_gaps=True))
+            reasons[has_gap] = exact[places[has_gap]]
         return reasons
 
-    def evaluate(self, source: Any, *, by: str | None = None, **reading: Any) -> Evaluation:
-        """Whether each rule holds on other rows. The source and `reading` are as for `fit`."""
-        from dido_connectors.sources import open_table
-        from dido_mine.data.census import take_census
+    def evaluate(self, source: Any, *, by: str | None = None, **reading: Any) -> "Evaluation":
+        """Count the rules on other rows, and test whether each one's rate has shifted.
+
+        Parameters
+        ----------
+        source
+            As for `fit`. It needs the target and the columns that the rules test.
+        by
+            A column by whose values each rule is broken down.
+        **reading
+            `table`, `query`, `where`, `header`, `encoding` or `key`, as for `fit`.
+        """
+        # Imported here, since printing and exporting have no use for DuckDB.
+        from dido_mine.evaluation import evaluate_table
 
         needed = [*self.tested_columns, self.schema.target]
         if self.schema.weight:
             needed.append(Column(self.schema.weight, "number", nominal=False))
-        reading |= {
-            "expect": expecting(self.source_columns(needed, reading.get("query"))),
-            "only_expected": not (by or self.schema.group),
-        }
-        with naming_query(self.history.query), open_table(source, **reading) as table:
-            census = take_census(table, self.schema, self.network, by)
-        return Evaluation(self.schema, self.network, census)
-
-    def source_columns(self, needed: Sequence[Column], query: str | None) -> Sequence[Column]:
-        """The source's columns, as the fit read them. Under a query, they are the query's input."""
-        return self.schema.queried if self.history.query and query else needed
+        reading["only_expected"] = not (by or self.schema.group)
+        with reopen(source, self.schema, self.history, needed, **reading) as table:
+            return evaluate_table(table, self.objective, self.network, self.summary, by)
 
     def rules(self) -> "pd.DataFrame":
-        """The rules as a table: each one's whole definition, rows, rate, interval and lift."""
+        """The rules as a table: each one's whole definition, rows, rate, interval and lift.
+
+        Examples
+        --------
+        >>> model.rules().loc[1, ["conditions", "prediction"]].tolist()
+        ['impact_kmh = 55+', 'alive']
+        """
         import pandas as pd
 
-        from dido_mine.export.table import rule_rows
-
-        return pd.DataFrame(rule_rows(self.schema, self.network)).set_index("rule")
+        return pd.DataFrame(rule_records(self.summary)).set_index("rule")
 
     def export(
         self, format: Format = "text", *, dialect: str = "duckdb", table: str = "cases"
     ) -> str:
-        """The rules in one of the formats. `sql` is a SELECT from `table` in `dialect`."""
-        # Imported here, since fitting and predicting have no use for them.
-        from dido_mine.export import dot
-        from dido_mine.export.printed import flat
-        from dido_mine.export.programs import python, sql
-        from dido_mine.export.table import as_csv, as_markdown
+        """The rules as `text`, `flat`, `csv`, `markdown`, `sql`, `python`, `dot` or `html`.
 
-        match format:
-            case "text":
-                return str(self)
-            case "flat":
-                return flat.render(self.schema, self.network, self.history)
-            case "csv":
-                return as_csv(self.schema, self.network)
-            case "markdown":
-                return as_markdown(self.schema, self.network)
-            case "python":
-                return python.render(self.schema, self.network)
-            case "dot":
-                return dot.render(self.schema, self.network)
-            case "sql":
-                return sql.render(self.schema, self.network, dialect, table)
-            case "html":
-                # Imported here, since no other format needs Jinja.
-                from dido_mine.export import html
+        The SQL, alone or in the HTML report, is a SELECT from `table` in `dialect`.
 
-                return html.report(self.schema, self.network, self.history, dialect, table)
-        known = ", ".join(get_args(Format))
-        raise DidoError(f"There is no format {format!r}. Choose one of {known}.")
+        Examples
+        --------
+        >>> "FROM crashes" in model.export("sql", dialect="postgres", table="crashes")
+        True
+        """
+        renderers: dict[Format, Callable[[Summary], str]] = {
+            "text": as_text,
+            "flat": partial(as_text, flat=True),
+            "csv": as_csv,
+            "markdown": as_markdown,
+            "sql": partial(as_sql, dialect=dialect, table=table),
+            "python": as_python,
+            "dot": as_dot,
+            "html": partial(as_html, dialect=dialect, table=table),
+        }
+        if format not in renderers:
+            raise DidoError(f"There is no format {format!r}. Choose one of {', '.join(renderers)}.")
+        return renderers[format](self.summary)
 
     def to_json(self) -> str:
         """The contents of the model's file."""
-        return model_file.dumps(self.schema, self.network, self.history)
+        return model_file.dumps(self.schema, self.objective, self.network, self.history)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model's file, whole or not at all."""
-        with replacing(path) as draft:
-            draft.write_text(self.to_json(), encoding="utf-8")
+        """Write the model's file, whole or not at all. `load` reads it."""
+        write_text(path, self.to_json())
 
-    def to_sklearn(self) -> "DidoClassifier":
-        """A fitted classifier with these rules. Like the model, it finds columns by name."""
-        from dido_mine.estimator import DidoClassifier
-
-        return DidoClassifier.from_model(self)
+    def to_sklearn(self) -> Any:
+        """A fitted `DidoClassifier` with these rules. Like the model, it finds columns by name."""
+        # An estimator is built on models, so a model knows its estimator by public name alone.
+        return getattr(import_module("dido_mine"), self.objective.ESTIMATOR).from_model(self)
 
     def __str__(self) -> str:
-        return text.render(self.schema, self.network, self.history)
+        return self.export("text")
 
     def __repr__(self) -> str:
         target, n_rules = self.schema.target.name, self.network.root.n_rules
         return f"<Model of {target!r}: rules={n_rules}, conditions={self.n_conditions}>"
 
     def _repr_html_(self) -> str:
-        from dido_mine.export import html
-
-        return html.notebook(self.schema, self.network, self.history)
+        return as_notebook_table(self.summary)
 
     @cached_property
     def _definitions(self) -> NDArray[np.object_]:
-        return np.array(standalone.definitions(self.schema, self.network), dtype=object)
+        return _array(definition_words(self.schema, self.network.root))
 
     def _predict_in_spark(self, frame: Any) -> Any:
         from dido_connectors.remote.spark import Spark
         from dido_connectors.remote.table import RemoteTable
         from dido_mine.data.categories import checked_expressions
         from dido_mine.data.frames import warn_of
-        from dido_mine.export.programs.added import added_columns
 
         table = RemoteTable(server := Spark(frame))
         with naming_query(self.history.query):
@@ -191,7 +218,7 @@ class Model:
                 warn_of(checked_expressions(table, self.tested_columns)[1])
             # The frame is lazy, and may give other rows than those that were just checked.
             columns = expressions(table, self.tested_columns)
-        added = added_columns(self.network, columns, dialect="spark")
+        added = added_columns(self.network.root, self.predictions, columns, dialect="spark")
         return server.with_columns({name: table.on_server(value) for name, value in added.items()})
 
     def _route(self, frame: "pd.DataFrame") -> Rows:
@@ -206,5 +233,18 @@ class Model:
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Read a model that `Model.save` or `dido-mine fit -o` wrote."""
-    return Model(*model_file.read(Path(path).expanduser()))
+    """Read a model that `Model.save` or `dido-mine fit -o` wrote, in this release or an earlier.
+
+    Nothing in the file is run. One that is damaged or was edited raises `DidoError`.
+
+    Examples
+    --------
+    >>> model.save("model.json")
+    >>> load("model.json")
+    <Model of 'outcome': rules=3, conditions=2>
+    """
+    return Model(*model_file.load_parts(Path(path).expanduser()))
+
+
+def _array(labels: Sequence[Label]) -> NDArray[Any]:
+    return np.array(labels, dtype=object if isinstance(labels[0], str) else None)

@@ -11,11 +11,11 @@ from typing import TypeAlias
 from dido_connectors.errors import DidoError
 from dido_connectors.waiting import TEMPORARY
 
-PathLike: TypeAlias = str | os.PathLike[str]
+AnyPath: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
+def replacing(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Iterator[Path]:
     """A temporary path to write to, which takes the place of `path` if all goes well."""
     final = check_output(path, inputs)
     # Beside the output, since a move is atomic only within one file system.
@@ -35,7 +35,12 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]
             partial.unlink()
 
 
-def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+def write_text(path: AnyPath, text: str, inputs: Iterable[AnyPath] = ()) -> None:
+    with replacing(path, inputs) as draft:
+        draft.write_bytes(text.encode())
+
+
+def check_output(path: AnyPath, inputs: Iterable[AnyPath] = ()) -> Path:
     """The file that writing to `path` would make. Ask before long work, since it touches none."""
     final = _resolved(path)
     with _writing(path):
@@ -51,12 +56,12 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     return final
 
 
-def _resolved(path: PathLike) -> Path:
+def _resolved(path: AnyPath) -> Path:
     return Path(os.path.realpath(Path(path).expanduser()))
 
 
 @contextmanager
-def _writing(path: PathLike) -> Iterator[None]:
+def _writing(path: AnyPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -14,11 +14,11 @@ from dido_connectors.duck import DuckTable
 from dido_connectors.engine import distinct_names, literal, parquet_options, quoted, sql
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
-from dido_connectors.sources import PARQUET_SUFFIXES, open_table
+from dido_connectors.sources import PARQUET_SUFFIXES
 from dido_connectors.spelling import WHOLE
-from dido_mine.data.apply_schema import expecting, naming_query
+from dido_mine.data.apply_schema import reopen
 from dido_mine.data.categories import checked_expressions
-from dido_mine.export.programs.added import added_columns
+from dido_mine.export.sql import added_columns
 from dido_mine.formatting import LIVE_FORMULA
 from dido_mine.model import Model
 from dido_mine.outputs import replacing
@@ -46,13 +46,14 @@ def write_predictions(
 ) -> tuple[int, list[str]]:
     """Gives the number of rows, and what the user should hear."""
     is_typed = output.name.lower().endswith(PARQUET_SUFFIXES)
-    expect = expecting(model.source_columns(model.tested_columns, reading.get("query")))
-    reading |= {"expect": expect, "only_expected": True, "copying": True}
-    with naming_query(model.history.query), open_table(source, **reading) as table:
+    reading |= {"only_expected": True, "copying": True}
+    with reopen(source, model.schema, model.history, model.tested_columns, **reading) as table:
         assert isinstance(table, DuckTable)
         columns, unseen = checked_expressions(table, model.tested_columns)
-        explained = model.schema if explain else None
-        added = added_columns(model.network, columns, explained, for_spreadsheets=not is_typed)
+        root, explained = model.network.root, model.schema if explain else None
+        added = added_columns(
+            root, model.predictions, columns, explained, for_spreadsheets=not is_typed
+        )
         n_rows, n_escaped = write_copy(table, output, added)
     notes = [*table.notes, *map(str, unseen)]
     if n_escaped:

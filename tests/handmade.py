@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dido_mine import Model
+from dido_mine.objectives.classes import Classes
 from dido_mine.rules.conditions import OneOf, Threshold
 from dido_mine.rules.network import History, Network, Rule
 from dido_mine.rules.schema import Column, Schema
@@ -22,7 +23,8 @@ def model_of(root, features, learned, held_out=None, outcomes=("No", "Yes"), cos
     held_out = np.zeros_like(learned) if held_out is None else np.array(held_out, dtype=float)
     return Model(
         Schema(tuple(features), text("churn")),
-        Network(root, outcomes, learned, held_out, costs),
+        Classes(outcomes, costs),
+        Network(root, learned, held_out),
         History(int((learned + held_out).sum()), 0, (int(learned.sum()),), "every row drawn"),
     )
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import duckdb
 
 from dido_connectors.engine import Engine, EngineError, explained, literal, quoted
-from dido_connectors.errors import DidoError, find_name, listed
+from dido_connectors.errors import DidoError, find_name, listed, option
 from dido_connectors.scan import Scan, scan_of, staged
 
 
@@ -28,11 +28,11 @@ def scan_database(engine: Engine, path: Path, table: str | None, query: str | No
 
 
 def scan_query(engine: Engine, query: str) -> Scan:
-    with explained("run --query"):
+    with explained(f"run {option('query')}"):
         statements = engine.connection.extract_statements(query)
     if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-        raise DidoError("--query must be one SELECT statement.")
-    return staged(engine, statements[0].query.strip().rstrip(";"), "run --query")
+        raise DidoError(f"{option('query')} must be one SELECT statement.")
+    return staged(engine, statements[0].query.strip().rstrip(";"), f"run {option('query')}")
 
 
 def _attach(engine: Engine, path: Path) -> None:
@@ -58,5 +58,5 @@ def _find_relation(engine: Engine, path: Path, table: str | None) -> tuple[str, 
     if table is not None:
         return relations[find_name(table.removeprefix("main."), relations, "table")]
     if len(relations) != 1:
-        raise DidoError(f"Name a table of {path} with --table. It has {listed(relations)}.")
+        raise DidoError(f"Give a {option('table')} of {path}. It has {listed(relations)}.")
     return next(iter(relations.values()))

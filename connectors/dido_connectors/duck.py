@@ -61,10 +61,16 @@ class DuckTable:
         return sql(value)
 
     def count(
-        self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None, limit: int | None = None
+        self,
+        keys: Sequence[exp.Expr],
+        weight: exp.Expr | None = None,
+        limit: int | None = None,
+        summed: Sequence[exp.Expr] = (),
     ) -> list[tuple[Any, ...]]:
         total = "count(*)::DOUBLE" if weight is None else f"fsum({sql(weight)})"
-        selected = ", ".join([*map(sql, keys), "count(*)", total])
+        selected = ", ".join(
+            [*map(sql, keys), "count(*)", total, *(f"fsum({sql(v)})" for v in summed)]
+        )
         places = ", ".join(str(place + 1) for place in range(len(keys)))
         grouping = f"GROUP BY {places} ORDER BY {places}" if keys else "HAVING count(*) > 0"
         if limit is not None:

@@ -1,11 +1,36 @@
-"""The root of every error that a user can mend."""
+"""The root of every error that a user can mend, and the words that their messages share."""
 
+import shlex
 from collections.abc import Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
+from typing import Any
+
+IN_COMMAND = ContextVar("in_command", default=False)
+"""Whether the user is at the command line, and not in Python."""
 
 
 class DidoError(ValueError):
     """Bad input, told in one line: what is wrong, where, and what to do."""
+
+
+def option(name: str, *value: Any) -> str:
+    """An option, perhaps with a value, as the user would write it: `--max-rows` or `max_rows`."""
+    if IN_COMMAND.get():
+        return shlex.join(as_flags(name, *value)) if value else f"--{name.replace('_', '-')}"
+    return f"`{name}={value[0]!r}`" if value else f"`{name}`"
+
+
+def as_flags(name: str, value: Any) -> list[str]:
+    """The words of a command line that give an option this value."""
+    flag, values = name.replace("_", "-"), value if isinstance(value, list) else [value]
+    if name == "header":
+        return [] if value else ["--no-header"]
+    if name == "cut" and values[1:]:
+        values = [",".join(str(float(cut)) for cut in values)]  # 2,500 may be one number.
+    return [
+        word for each in values for word in (f"--{flag}", "none" if each is None else str(each))
+    ]
 
 
 def find_name(wanted: str, names: Iterable[str], what: str = "column") -> str:

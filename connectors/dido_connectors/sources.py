@@ -16,7 +16,7 @@ import sqlglot
 from dido_connectors.database import scan_database, scan_query
 from dido_connectors.duck import DuckTable
 from dido_connectors.engine import Engine, explained, quoted, start_engine
-from dido_connectors.errors import DidoError
+from dido_connectors.errors import DidoError, option
 from dido_connectors.ordering import natural_order
 from dido_connectors.parquet import scan_parquet
 from dido_connectors.remote.addresses import engine_of
@@ -60,8 +60,8 @@ def open_table(
     """
     how = Reading(**reading)
     if table is not None and query is not None:
-        raise DidoError("Give either --table or --query, not both.")
-    refuse_chance(where or "", "--where")
+        raise DidoError(f"Give either {option('table')} or {option('query')}, not both.")
+    refuse_chance(where or "", "where")
     if remote := engine_of(source):
         from dido_connectors.remote.opening import open_remote
 
@@ -69,14 +69,16 @@ def open_table(
             yield served
         return
     if key:
-        raise DidoError("--key is for PostgreSQL and Spark. Local rows need none: leave it out.")
+        raise DidoError(
+            f"{option('key')} is for PostgreSQL and Spark. Leave it out for local rows."
+        )
     with start_engine() as engine:
         if query is not None or where is not None:
             how = replace(how, only_expected=False)
         opened = _open(engine, source, table, query, how)
         if where is not None:
             opened.condition = _condition(where)
-            engine.describe(f"FROM {opened.rows}", "use --where")
+            engine.describe(f"FROM {opened.rows}", f"use {option('where')}")
         yield opened
 
 
@@ -89,7 +91,7 @@ def _open(
         if form == "DuckDB":
             return DuckTable(engine, scan_database(engine, paths[0], table, query), paths)
         if table is not None and form != "Excel":
-            raise DidoError("--table is for a DuckDB file or an Excel workbook. Leave it out.")
+            raise DidoError(f"{option('table')} is for a DuckDB file or a workbook. Leave it out.")
         if not paths:
             from dido_connectors.memory import scan_memory
 
@@ -108,7 +110,7 @@ def _open(
     if query is None:
         return opened
     cases = f"SELECT * EXCLUDE {quoted(POSITION)} FROM {opened.rows}"
-    engine.rows(f"CREATE VIEW cases AS {cases}", "run --query")
+    engine.rows(f"CREATE VIEW cases AS {cases}", f"run {option('query')}")
     queried = tuple(opened.fields.values()) if opened.is_text else ()
     return DuckTable(engine, scan_query(engine, query), paths, opened.notes, queried)
 
@@ -171,13 +173,12 @@ def _format(paths: tuple[Path, ...]) -> str:
     return form
 
 
-def refuse_chance(condition: str, option: str) -> None:
+def refuse_chance(condition: str, name: str) -> None:
     """Each pass evaluates a condition again, so it must choose the same rows each time."""
     if found := CHANCE.search(re.sub("'[^']*'|\"[^\"]*\"", "", condition)):
         advice = "For a lasting sample, test a hash or the last digit of a column."
-        raise DidoError(
-            f"{option} must choose the same rows each time, so it cannot use {found[0]}. {advice}"
-        )
+        problem = f"{option(name)} must choose the same rows each time"
+        raise DidoError(f"{problem}, so it cannot use {found[0]}. {advice}")
 
 
 def _condition(where: str) -> str:
@@ -186,6 +187,6 @@ def _condition(where: str) -> str:
         sqlglot.parse_one(where, dialect="duckdb", into=sqlglot.exp.Condition)
     except sqlglot.errors.SqlglotError as error:
         advice = "Write it as in SQL, such as: age > 30 AND region = 'north'"
-        raise DidoError(f"--where {where!r} is not a condition. {advice}") from error
-    with explained("use --where"):
+        raise DidoError(f"{option('where', where)} is not a condition. {advice}") from error
+    with explained(f"use {option('where')}"):
         return f"({duckdb.SQLExpression(where)})"

@@ -33,6 +33,8 @@ class Field:
     """What was seen to stand for a missing value. A blank is the empty string."""
     doubt: str = ""
     """Why the column was left as text, though it looks like something else."""
+    has_strays: bool = False
+    """Whether the doubt is over a few words among numbers."""
     sample: Mapping[str, int] = field(default_factory=dict)
     """For text whose kind was told from its cells, the values looked at, with their rows."""
     type: str = ""
@@ -99,9 +101,13 @@ class Table(Protocol):
         """An expression in the engine's own words. `exp.Var` makes an expression of such text."""
 
     def count(
-        self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None, limit: int | None = None
+        self,
+        keys: Sequence[exp.Expr],
+        weight: exp.Expr | None = None,
+        limit: int | None = None,
+        summed: Sequence[exp.Expr] = (),
     ) -> list[tuple[Any, ...]]:
-        """One `(*key, rows, weight)` for each key that occurs. A row weighs 1 by default."""
+        """One `(*key, rows, weight, *sums)` for each key that occurs. A row weighs 1 by default."""
 
     def summarize(self, aggregates: Sequence[exp.Expr]) -> tuple[Any, ...]:
         """The value of each aggregate over all the rows."""

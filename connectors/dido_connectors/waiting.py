@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextvars import copy_context
 from pathlib import Path
 from threading import Thread
 from typing import TypeVar
@@ -25,7 +26,7 @@ def interruptibly(ask: Callable[[], Result], cancel: Callable[[], object]) -> Re
 
     try:
         # An executor would lose track of its thread if the signal came just as that started.
-        Thread(target=work, daemon=True).start()
+        Thread(target=copy_context().run, args=[work], daemon=True).start()
         # A signal that another thread receives does not end an endless wait.
         while not wait([answer], timeout=0.2).done:
             pass

@@ -1,4 +1,4 @@
-"""The `dido-mine` command: one module for each subcommand.
+"""The `dido-mine` command.
 
 Each subcommand imports the library inside its function, so that `--help` starts at once.
 """
@@ -12,21 +12,18 @@ from typing import Annotated, Any
 
 import typer
 
-from dido_connectors.errors import DidoError
-from dido_mine.cli.evaluate import evaluate
-from dido_mine.cli.explore import explore
-from dido_mine.cli.export import export
-from dido_mine.cli.fit import fit
-from dido_mine.cli.predict import predict
-from dido_mine.cli.stopping import INTERRUPTED, watch_for_signals
-from dido_mine.cli.terminal import complain
+from dido_connectors.errors import IN_COMMAND, DidoError
+from dido_mine.cli.explore import explore_command
+from dido_mine.cli.fit import fit_command
+from dido_mine.cli.models import evaluate_command, export_command, predict_command
+from dido_mine.cli.terminal import INTERRUPTED, complain, watch_for_signals
 
 UsageError: Any = typer.BadParameter.__base__
 """No public name serves both the versions of typer that import Click and those that hold a copy."""
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (fit, predict, evaluate, export, explore):
-    app.command()(_command)
+for _command in (fit_command, predict_command, evaluate_command, export_command, explore_command):
+    app.command(_command.__name__.removesuffix("_command"))(_command)
 
 
 def _show_version(asked: bool) -> None:
@@ -62,6 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         watch_for_signals()
     # Being told to terminate unwinds as Ctrl-C does, and so removes the temporary files.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    token = IN_COMMAND.set(True)
     try:
         return app(arguments or ["--help"], prog_name="dido-mine", standalone_mode=False) or 0
     except UsageError as error:
@@ -76,4 +74,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     finally:
+        IN_COMMAND.reset(token)
         signal.signal(signal.SIGTERM, usual)

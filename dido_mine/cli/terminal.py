@@ -1,11 +1,26 @@
-"""What the commands show: results on standard output, progress and errors on standard error."""
+"""The terminal: results on standard output, progress and errors on standard error, and Ctrl-C."""
 
+import json
+import os
+import shutil
+import signal
+import socket
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from threading import Thread
+from typing import Any
 
 from dido_connectors.remote.addresses import without_secrets
+from dido_connectors.waiting import TEMPORARY
 from dido_mine.formatting import TERMINAL_CONTROL, printable
+
+INTERRUPTED = 130
+GRACE_SECONDS = 1.5
+"""Seconds for the main thread to cancel its query and unwind by itself."""
+RESTORE_TERMINAL = b"\r\x1b[2K\x1b[?25h"
+"""Erases the line of progress and shows the cursor."""
 
 
 def show(text: str) -> None:
@@ -23,6 +38,17 @@ def emit(text: str) -> None:
         text = TERMINAL_CONTROL.sub(lambda found: printable(found[0]), text)
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.buffer.flush()
+
+
+def emit_json(data: Mapping[str, Any]) -> None:
+    emit(json.dumps(data, indent=2))
+
+
+def announcing_compilation() -> AbstractContextManager[None]:
+    from dido_mine.learn.kernels.compiling import announcing
+
+    message = "Compiling the search for this machine. It takes about ten seconds, once."
+    return announcing(lambda: remark(message))
 
 
 def remark(message: str) -> None:
@@ -44,3 +70,28 @@ def progress(first_step: str) -> Iterator[Callable[[str], None] | None]:
 
     with Console(stderr=True).status(Text(first_step)) as status:
         yield lambda step: status.update(Text(printable(step)))
+
+
+def watch_for_signals() -> None:
+    """Python handles a signal only between the main thread's steps, and a library may swallow it.
+
+    But the signal's number is written to the wake-up socket at once, for another thread to read.
+    """
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
+    Thread(target=_watch, args=[reader], daemon=True).start()
+
+
+def _watch(reader: socket.socket) -> None:
+    while reader.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
+        pass
+    time.sleep(GRACE_SECONDS)
+    with suppress(OSError):
+        if os.isatty(2):
+            os.write(2, RESTORE_TERMINAL)
+    for path in list(TEMPORARY):
+        shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError):
+            path.unlink()
+    os._exit(INTERRUPTED)

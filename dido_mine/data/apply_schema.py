@@ -1,17 +1,18 @@
 """Applies a stored schema to an opened table, which may be in another format than the first."""
 
-import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 from sqlglot import exp
 
-from dido_connectors.errors import DidoError, find_name
+from dido_connectors.errors import DidoError, find_name, option
 from dido_connectors.spelling import DECIMAL_COMMA, DECIMAL_POINT, WRITTEN, is_too_large
 from dido_connectors.table import Field, Table
 from dido_mine.rules.dialects import dialect_named
-from dido_mine.rules.schema import Column
+from dido_mine.rules.network import History
+from dido_mine.rules.schema import Column, Schema
 
 HOLDS = {"number": "numbers", "time": "times", "text": "text", "boolean": "booleans"}
 SQL_TYPES = {"number": "DOUBLE", "time": "TIMESTAMP", "text": "TEXT", "boolean": "BOOLEAN"}
@@ -29,8 +30,22 @@ def naming_query(query: str) -> Iterator[None]:
     except MissingColumnError as error:
         if not query:
             raise
-        option = f"--query {shlex.quote(query)}"
-        raise DidoError(f"{error} The fit read a query, which may make it: {option}") from None
+        advice = f"The fit read a query, which may make it: {option('query', query)}"
+        raise DidoError(f"{error} {advice}") from None
+
+
+@contextmanager
+def reopen(
+    source: Any, schema: Schema, history: History, needed: Sequence[Column], **reading: Any
+) -> Iterator[Table]:
+    """Open other rows for a model, so that the `needed` columns are read as the fit read them."""
+    # Imported here, since printing and exporting a model have no use for DuckDB.
+    from dido_connectors.sources import open_table
+
+    # Under a query, the source's columns are the query's input.
+    expect = expecting(schema.queried if history.query and reading.get("query") else needed)
+    with naming_query(history.query), open_table(source, expect=expect, **reading) as table:
+        yield table
 
 
 def expecting(columns: Iterable[Column]) -> Callable[[Sequence[str]], dict[str, Field]]:

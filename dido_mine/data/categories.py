@@ -13,7 +13,7 @@ from dido_connectors.errors import DidoError, listed
 from dido_connectors.spelling import is_number
 from dido_connectors.table import Table
 from dido_mine.data.apply_schema import needed_names, recoded, typed_value
-from dido_mine.rules.conditions import Label, OneOf
+from dido_mine.rules.conditions import Label
 from dido_mine.rules.dialects import dialect_named
 from dido_mine.rules.network import Rule
 from dido_mine.rules.schema import MAX_SEEN, Column, Schema, Seen, category, digest, key_of, lowered
@@ -77,10 +77,7 @@ def with_seen_categories(
 
     `drawn` says how many categories of each column the drawn rows had.
     """
-    labels: dict[str, list[Label]] = defaultdict(list)
-    for test in (test for rule in root.walk() for test in rule.conditions):
-        labels[test.column] += test.labels if isinstance(test, OneOf) else ()
-    tested = (column for column in schema.features if column.name in labels)
+    labels, tested = dict(root.labels), schema.tested(root.columns)
     columns = [c for c in tested if c.levels or (c.nominal and c.kind != "boolean")]
     target = schema.target
     if target.kind == "text" and target.positive is not None:

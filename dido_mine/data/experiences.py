@@ -18,29 +18,29 @@ MAX_LEAKS_NAMED = 5
 @dataclass(frozen=True)
 class Experiences:
     cases: Cases
-    outcomes: Rows
-    """Each row's place in the domain's list of outcomes."""
+    strata: Rows
+    """Each row's place in the objective's list of strata."""
     frequencies: Numbers
     """How many times each row happened."""
     probabilities: Numbers
-    """How likely each row was to be drawn."""
+    """Each row's inclusion probability: how likely it was to be drawn."""
     times: frozenset[str] = frozenset()
     """The ordered columns whose numbers are times."""
 
     def __len__(self) -> int:
-        return len(self.outcomes)
+        return len(self.strata)
 
     def __getitem__(self, rows: Rows | Mask) -> "Experiences":
         cases = {name: values[rows] for name, values in self.cases.items()}
         return Experiences(
-            cases, self.outcomes[rows], self.frequencies[rows], self.probabilities[rows], self.times
+            cases, self.strata[rows], self.frequencies[rows], self.probabilities[rows], self.times
         )
 
     def __add__(self, other: "Experiences") -> "Experiences":
         return replace(
             self,
             cases={name: _join(values, other.cases[name]) for name, values in self.cases.items()},
-            outcomes=np.append(self.outcomes, other.outcomes),
+            strata=np.append(self.strata, other.strata),
             frequencies=np.append(self.frequencies, other.frequencies),
             probabilities=np.append(self.probabilities, other.probabilities),
         )
@@ -67,14 +67,15 @@ class Experiences:
     def _distinct(self) -> dict[str, Numbers]:
         return {}
 
-    def cells(self, root: Rule, n_outcomes: int) -> Rows:
-        """Each row's place in a flattened (rules, outcomes) table."""
-        return root.route(self.cases, len(self)) * n_outcomes + self.outcomes
+    def look_up(self, root: Rule, table: Numbers) -> Numbers:
+        """Each row's entry in a (rules, strata) table."""
+        return table[root.route(self.cases, len(self)), self.strata]
 
-
-def tabulate(cells: Rows, weights: Numbers, n_rules: int, n_outcomes: int) -> Numbers:
-    sums = np.bincount(cells, weights, n_rules * n_outcomes)
-    return sums.reshape(n_rules, n_outcomes).astype(np.float64)
+    def tabulate(self, root: Rule, n_strata: int, *weights: Numbers) -> list[Numbers]:
+        """A (rules, strata) table of the sums of each of `weights`."""
+        cells = root.route(self.cases, len(self)) * n_strata + self.strata
+        sums = (np.bincount(cells, each, root.n_rules * n_strata) for each in weights)
+        return [table.reshape(root.n_rules, n_strata).astype(np.float64) for table in sums]
 
 
 def _join(first: Values, second: Values) -> Values:
@@ -88,18 +89,19 @@ def _join(first: Values, second: Values) -> Values:
 
 
 def leakage_notes(seen: Experiences) -> tuple[str, ...]:
+    """Of columns that alone all but decide the outcome, and so may be filled in after it."""
     if len(seen) < MIN_LEAKAGE_ROWS:
         return ()
     if len(seen) > MAX_LEAKAGE_ROWS:
         seen = seen[np.random.default_rng(0).choice(len(seen), MAX_LEAKAGE_ROWS, replace=False)]
     weights = seen.weights / seen.weights.sum()
-    baseline = 1 - np.bincount(seen.outcomes, weights).astype(np.float64)[seen.outcomes]
-    if np.ptp(seen.outcomes) == 0:
+    baseline = 1 - np.bincount(seen.strata, weights).astype(np.float64)[seen.strata]
+    if np.ptp(seen.strata) == 0:
         return ()
     names = [
         name
         for name, values in seen.cases.items()
-        if weights @ _disagreement(_groups(values), seen.outcomes, weights, baseline)
+        if weights @ _disagreement(_groups(values), seen.strata, weights, baseline)
         < (1 - LEAKAGE_SHARE) * (weights @ baseline)
     ]
     return tuple(
@@ -117,11 +119,11 @@ def _groups(values: Values) -> Rows:
     return np.where(np.isnan(values), 0, np.searchsorted(ends, values) + 1)
 
 
-def _disagreement(groups: Rows, outcomes: Rows, weights: Numbers, baseline: Numbers) -> Numbers:
+def _disagreement(groups: Rows, strata: Rows, weights: Numbers, baseline: Numbers) -> Numbers:
     """For each row, the share of the others in its group that have another outcome.
 
     A row is no evidence for itself, or any column of unique values would seem to decide.
     """
-    cells = np.unique(groups * (outcomes.max() + 1) + outcomes, return_inverse=True)[1]
+    cells = np.unique(groups * (strata.max() + 1) + strata, return_inverse=True)[1]
     whole, alike = (np.bincount(keys, weights)[keys] for keys in (groups, cells))
     return np.divide(whole - alike, whole - weights, out=baseline.copy(), where=whole > weights)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
-from dido_connectors.errors import DidoError, find_name, listed
+from dido_connectors.errors import DidoError, find_name, listed, option
 from dido_connectors.table import Field, Table
 from dido_mine.data.apply_schema import typed_value
 from dido_mine.data.categories import MAX_MERGED, Counts, count_values, letter_cases
@@ -26,6 +26,7 @@ from dido_mine.data.spellings import (
     with_spelling,
 )
 from dido_mine.data.target import checked_cuts, refuse_measurement, refuse_too_many
+from dido_mine.options import FitOptions
 from dido_mine.rules.schema import Column, Schema, lowered
 
 if TYPE_CHECKING:
@@ -41,52 +42,51 @@ NEARLY_UNIQUE = 0.95
 TOO_LONG = "too many digits to tell apart as numbers"
 
 
-def expecting_uses(
-    target: str, categorical: Iterable[str], numeric: Iterable[str], query: str | None = None
-) -> Callable[[Sequence[str]], dict[str, Field]]:
+class UnreadableColumnError(DidoError):
+    """A column that looks like numbers or times, but cannot be read as such."""
+
+    problem: str
+    """The message without the options that would mend it, which an estimator lacks."""
+
+
+def expecting_uses(options: FitOptions) -> Callable[[Sequence[str]], dict[str, Field]]:
     """For `Reading.expect`: what the user's options say of a text file's columns."""
 
     def expect(names: Sequence[str]) -> dict[str, Field]:
-        if query is not None:
+        if options.query is not None:
             return {}  # The options name the query's columns, and not the file's.
-        codes = _matching(categorical, names) | {find_name(target, names)}
+        codes = _matching(options.categorical, names) | {find_name(options.target, names)}
         fields = {name: Field(name, None, coded=True) for name in codes}
-        return fields | {name: numeric_field(name) for name in _matching(numeric, names)}
+        return fields | {name: numeric_field(name) for name in _matching(options.numeric, names)}
 
     return expect
 
 
-def infer_schema(
-    table: Table,
-    target: str,
-    *,
-    ignore: Iterable[str] = (),
-    categorical: Iterable[str] = (),
-    keep: Iterable[str] = (),
-    numeric: Iterable[str] = (),
-    cut: Sequence[float] | str = (),
-) -> Schema:
-    """`ignore`, `categorical`, `keep` and `numeric` hold names, or patterns such as `*_id`."""
-    fields = {name: with_doubt(field) for name, field in table.fields.items()}
-    target = find_name(target, fields)
-    ignored, kept = _matching(ignore, fields) - {target}, _matching(keep, fields)
-    categorical = _names(categorical)
-    codes = _matching(categorical, fields)
-    numbers = _matching(numeric, fields)
+def infer_schema(table: Table, options: FitOptions) -> Schema:
+    fields, cut = {name: with_doubt(field) for name, field in table.fields.items()}, options.cut
+    target = find_name(options.target, fields)
+    weight, group = (
+        n if n is None else find_name(n, fields) for n in (options.weight, options.group)
+    )
+    if target in (weight, group):
+        raise DidoError(f"The target {target!r} cannot also be the weight or the group.")
+    ignored = (_matching([*options.ignore, *options.key], fields) | {weight, group}) - {target}
+    kept, codes, numbers = (
+        _matching(names, fields) for names in (options.keep, options.categorical, options.numeric)
+    )
     if both := sorted(numbers & codes):
-        raise DidoError(f"Column {both[0]!r} cannot be both --numeric and --categorical.")
+        uses = f"{option('numeric')} and {option('categorical')}"
+        raise DidoError(f"Column {both[0]!r} cannot be both {uses}.")
     nominal = codes - {target} if cut else codes | {target}
     unread = [name for name in fields if fields[name].kind is None and name not in ignored]
-    if unfit := next(
-        (name for name in unread if name in nominal | kept | numbers | {target}), None
-    ):
-        advice = "Convert it with --query; DuckDB's decode() makes text of binary data."
-        raise DidoError(f"Column {unfit!r} holds {_other_type(fields[unfit])}. {advice}")
+    if unfit := [name for name in unread if name in nominal | kept | numbers | {target}]:
+        advice = f"Convert it with {option('query')}; DuckDB's decode() makes text of binary data."
+        raise DidoError(f"Column {unfit[0]!r} holds {_other_type(fields[unfit[0]])}. {advice}")
 
     names = [name for name in fields if name not in ignored and name not in unread]
     head = table.draw({name: table.value(name) for name in names}, limit=HEAD_ROWS)
     if not head.num_rows:
-        raise DidoError("The table has no rows. Check the source, and --where if you gave one.")
+        raise DidoError(f"The table has no rows. Check the source, and {option('where')} if given.")
     complete = head.num_rows < HEAD_ROWS
     read = {name: fields[name] for name in names}
     for name in names:
@@ -94,8 +94,8 @@ def infer_schema(
             read[name] = as_numbers(table, fields[name], head[name])
         elif name not in nominal:
             read[name] = reread(table, fields[name], head[name])
+    values = distinct_values(read[target], head[target])
     if not cut:
-        values = distinct_values(read[target], head[target])
         if read[target].kind == "number" and not read[target].coded and target not in codes:
             refuse_measurement(target, values)
         if target not in codes and len(values) > 2 * MANY_VALUES:
@@ -103,7 +103,7 @@ def infer_schema(
         refuse_too_many(target, len(values))
     candidates = [read[name] for name in names if name != target and name not in kept]
     # A pattern such as `*_id` is meant for codes, but it also catches the identifier of a row.
-    named = {find_name(name, fields) for name in categorical if not _is_pattern(name, fields)}
+    named = {find_name(n, fields) for n in options.categorical if not _is_pattern(n, fields)}
     useless = useless_columns(table, candidates, head, complete, categorical=named)
 
     used = [read[name] for name in names if name not in useless]
@@ -116,11 +116,8 @@ def infer_schema(
         table, used, counted=table.is_text or complete or bool(numbers) or not table.paths
     )
     if cut:
-        columns[target] = replace(
-            columns[target],
-            nominal=True,
-            cuts=checked_cuts(read[target], cut, distinct_values(read[target], head[target])),
-        )
+        cuts = checked_cuts(read[target], cut, values)
+        columns[target] = replace(columns[target], nominal=True, cuts=cuts)
         remarks[target] = f"cut into the bands {listed(columns[target].bands)}"
     if any(field.kind == "text" or field.coded for field in used):
         for name, levels in table.levels().items():
@@ -140,16 +137,14 @@ def infer_schema(
 
     notes = list(table.notes)
     if reasons := {name: _other_type(fields[name]) for name in unread} | useless:
-        groups = (f"{group} ({reason})" for reason, group in _grouped(reasons).items())
+        groups = (f"{names} ({reason})" for reason, names in _grouped(reasons).items())
         notes.append(f"Left out: {'; '.join(groups)}.")
-    notes += [f"{group}: {remark}." for remark, group in _grouped(remarks).items()]
+    notes += [f"{names}: {remark}." for remark, names in _grouped(remarks).items()]
+    if group is not None and options.test_where is not None:
+        notes.append(f"--test-where alone decides the sides, so one {group} may be on both.")
     outcome = columns.pop(target)
-    queried = (Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
-    return Schema(tuple(columns.values()), outcome, tuple(notes), queried=tuple(queried))
-
-
-def _names(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(map(str, given))
+    queried = tuple(Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
+    return Schema(tuple(columns.values()), outcome, tuple(notes), weight, group, queried)
 
 
 def _is_pattern(text: str, fields: Collection[str]) -> bool:
@@ -158,7 +153,7 @@ def _is_pattern(text: str, fields: Collection[str]) -> bool:
 
 def _matching(patterns: Iterable[str], fields: Collection[str]) -> set[str]:
     found = set()
-    for pattern in _names(patterns):
+    for pattern in patterns:
         matches = [name for name in fields if fnmatchcase(name.lower(), pattern.lower())]
         is_pattern = matches and _is_pattern(pattern, fields)
         found.update(matches if is_pattern else [find_name(pattern, fields)])
@@ -185,8 +180,12 @@ def _few_categories(
 
 def _refuse_doubt(field: Field) -> None:
     if field.doubt:
-        options = "or name the column in --ignore or --categorical"
-        raise DidoError(f"Cannot read column {field.name!r}: {field.doubt}, {options}.")
+        problem = f"Cannot read column {field.name!r}: {field.doubt}"
+        numeric = f", read them as missing with {option('numeric')}" * field.has_strays
+        others = f"or name the column in {option('ignore')} or {option('categorical')}"
+        error = UnreadableColumnError(f"{problem}{numeric}, {others}.")
+        error.problem = problem
+        raise error
 
 
 def _column(field: Field, nominal: bool) -> Column:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow.compute import min_max
 from sqlglot import exp
 
-from dido_connectors.errors import DidoError, listed
+from dido_connectors.errors import DidoError, listed, option
 from dido_connectors.sniffing import CODE, PERCENT, sniff
 from dido_connectors.spelling import WHOLE, WRITTEN, Spelling, is_number, read_cell
 from dido_connectors.table import Field, Table
@@ -97,9 +97,7 @@ def _with_strays(field: Field, what: str, strays: list[str]) -> Field:
     if len(values) - len(strays) < MANY_VALUES:
         return replace(field, remark=f"read as categories, since {strays[0]!r} is among its {what}")
     doubt = f"it holds {what}, but also {listed(strays, 4)}. Correct or empty such cells"
-    return replace(
-        field, doubt=doubt + ", read them as missing with --numeric" * (what == "numbers")
-    )
+    return replace(field, doubt=doubt, has_strays=what == "numbers")
 
 
 def _unread(field: Field, what: str) -> Field:
@@ -109,7 +107,7 @@ def _unread(field: Field, what: str) -> Field:
 
 
 def numeric_field(name: str) -> Field:
-    """What is expected of a column that the user names in --numeric."""
+    """What is expected of a column that the user names as numeric."""
     return Field(name, "number", Spelling(WHOLE, strays=True))
 
 
@@ -139,7 +137,11 @@ def reread(table: Table, field: Field, head: pa.ChunkedArray) -> Field:
     # Digits that someone chose to store as text are codes, and so are a few values such as 1.5.
     if len(some) < MANY_VALUES or found.spelling.form == WHOLE:
         return field
-    return found if found.kind == "number" else replace(field, doubt=found.doubt)
+    return (
+        found
+        if found.kind == "number"
+        else replace(field, doubt=found.doubt, has_strays=found.has_strays)
+    )
 
 
 def as_numbers(table: Table, field: Field, head: pa.ChunkedArray) -> Field:
@@ -151,7 +153,7 @@ def as_numbers(table: Table, field: Field, head: pa.ChunkedArray) -> Field:
     )
     if field.kind != "number" or table.summarize([exp.Count(this=value)]) == (0,):
         reason = field.doubt or "none of its cells is a number. Leave the option out"
-        raise DidoError(f"Cannot read column {field.name!r} as --numeric: {reason}.")
+        raise DidoError(f"Cannot read column {field.name!r} as {option('numeric')}: {reason}.")
     return replace(field, coded=False)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any
 
-from dido_connectors.errors import DidoError, find_name
+from dido_connectors.errors import DidoError, find_name, option
 from dido_connectors.table import Field
 from dido_mine.rules.conditions import Label
 from dido_mine.rules.schema import MAX_OUTCOMES, Column
@@ -21,9 +21,10 @@ def refuse_measurement(name: str, numbers: Collection[Any]) -> None:
     is_whole = all(float(number).is_integer() for number in numbers)
     if len(numbers) > (MAX_WHOLE_GRADES if is_whole else MAX_GRADES):
         middle = float(f"{sorted(numbers)[len(numbers) // 2]:.3g}")
+        cut = option("cut", [int(middle) if middle.is_integer() else middle])
         raise DidoError(
             f"The target {name!r} is a measurement, and rules predict categories. Make bands of "
-            f"it, as with --cut {middle:.15g}, or name it in --categorical if it holds codes."
+            f"it, as with {cut}, or name it in {option('categorical')} if it holds codes."
         )
 
 
@@ -31,7 +32,7 @@ def refuse_too_many(name: str, n_values: int) -> None:
     if n_values > MAX_OUTCOMES:
         raise DidoError(
             f"The target {name!r} has more values than the limit of {MAX_OUTCOMES:,}. "
-            "Choose a column of categories, or make bands of numbers with --cut."
+            f"Choose a column of categories, or make bands of numbers with {option('cut')}."
         )
 
 
@@ -41,9 +42,8 @@ def checked_cuts(
     """`cuts` may be as the command line gave them. `values` are some of the target's."""
     if field.kind != "number":
         reason = field.doubt or "Leave it out"
-        raise DidoError(f"--cut needs numbers, which {field.name!r} does not hold. {reason}.")
-    if isinstance(cuts, str):
-        cuts = _parsed_cuts(cuts, values)
+        raise DidoError(f"{option('cut')} needs numbers, which {field.name!r} lacks. {reason}.")
+    cuts = _parsed_cuts(cuts, values) if isinstance(cuts, str) else cuts
     if not all(isinstance(cut, Real) and math.isfinite(cut) for cut in cuts):
         raise DidoError(f"Cannot cut at {list(cuts)}. Give finite numbers.")
     return tuple(sorted(set(map(float, cuts))))
@@ -56,7 +56,8 @@ def _parsed_cuts(text: str, values: Collection[Any]) -> list[float]:
         if ",0" in found[1] or min(values, default=0) <= int(whole) <= max(values, default=0):
             apart = found[1].replace(",", ".0,")
             advice = f"Write {whole}" + f", or {apart} for separate cuts" * (",0" not in found[1])
-            raise DidoError(f"In --cut, {found[1]} may be one number or several. {advice}.")
+            problem = f"In {option('cut')}, {found[1]} may be one number or several."
+            raise DidoError(f"{problem} {advice}.")
     return list(map(float, text.split(",")))
 
 

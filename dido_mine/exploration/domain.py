@@ -10,6 +10,7 @@ from dido_connectors.memory import is_pandas
 from dido_connectors.sources import open_table
 from dido_mine.data.frames import frame_cases
 from dido_mine.data.infer_schema import infer_schema
+from dido_mine.options import FitOptions
 from dido_mine.rules.conditions import is_missing
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Experimenter:
         # The schema step wants a target, under a name that no column has.
         target = "outcome" + "_" * max(len(str(name)) for name in domain.objects.columns)
         with open_table(domain.objects.assign(**{target: True})) as table:
-            features = infer_schema(table, target).features
+            features = infer_schema(table, FitOptions(table, target)).features
         self.cases = frame_cases(domain.objects, features)
         self.features = tuple(
             replace(column, has_gaps=bool(is_missing(self.cases[column.name]).any()))

@@ -1,6 +1,5 @@
 """The other job: from an interactive domain to a theory of its operations."""
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,42 +8,46 @@ from dido_connectors.errors import DidoError
 from dido_mine.exploration.classic.learner import Classic
 from dido_mine.exploration.domain import BudgetSpent, Domain, Experimenter
 from dido_mine.exploration.theory import Belief, Theory
-from dido_mine.learn import loop
 from dido_mine.learn.explorer.learner import Explorer
-from dido_mine.learn.tables.curiosity import Sampling
+from dido_mine.learn.loop import Learner, run_loop
+from dido_mine.options import ExploreOptions, takes
 from dido_mine.rules.conditions import Numbers
 from dido_mine.rules.network import ExplorationStop, Rule
-from dido_mine.settings import Method, require_choice, require_whole
 
 
-class _Learner(loop.Learner[Any, Any], Protocol):
+class _Learner(Learner[Any, Any], Protocol):
     def beliefs(self, operation: str) -> tuple[Rule, Numbers]: ...
 
 
-def explore(
-    domain: Domain,
-    *,
-    method: Method = "search",
-    seed: int = 0,
-    max_experiments: int = 1_000,
-    sampling: Sampling = "curiosity",
-    resume: bool = False,
-    watch: Callable[[Theory], None] | None = None,
-) -> Theory:
-    """Learn what each of the domain's operations does, by choosing experiments.
+@takes(ExploreOptions)
+def explore(options: ExploreOptions) -> Theory:
+    """Learn what each of a domain's operations does, by choosing experiments.
 
-    Every experiment is kept in `domain.record`, also if an operation raises or the run is
-    interrupted. With `resume` the run goes on from there, and `max_experiments` counts those too.
-    The method "classic" is the algorithm as published.
-    `watch` is given the theory so far before each experiment.
+    Every experiment is kept in `domain.record`, also if an operation raises or you interrupt.
+
+    Parameters
+    ----------
+    {options}
+
+    Returns
+    -------
+    Theory
+        Rules for each operation, and the experiments that they rest on.
+
+    Examples
+    --------
+    >>> from dido_mine import Domain, explore
+    >>> parcels = pd.DataFrame({"kg": range(1, 31)})
+    >>> def quote(parcel):
+    ...     return "refused" if parcel["kg"] > 20 else None
+    >>> theory = explore(Domain(parcels, {"quote": quote}))
+    >>> theory.predict("quote", pd.DataFrame({"kg": [20, 21]})).tolist()
+    [None, 'refused']
     """
+    domain, is_classic = options.domain, options.method == "classic"
     if not isinstance(domain, Domain):
         raise DidoError("Give explore a Domain(objects=..., operations=...).")
-    require_choice("method", method, Method)
-    require_choice("sampling", sampling, Sampling)
-    require_whole("seed", seed, 0)
-    require_whole("max_experiments", max_experiments, 1)
-    if not resume:
+    if not options.resume:
         domain.record = []
 
     def theory(stop: ExplorationStop) -> Theory:
@@ -54,18 +57,16 @@ def explore(
         return Theory(experimenter.features, beliefs, tuple(domain.record), stop)
 
     def before_experiment() -> None:
-        if len(domain.record) >= max_experiments:
+        if len(domain.record) >= options.max_experiments:
             raise BudgetSpent
-        if watch:
-            watch(theory("still exploring"))
+        if options.watch:
+            options.watch(theory("still exploring"))
 
     experimenter, names = Experimenter(domain, before_experiment), list(domain.operations)
-    random, curious = np.random.default_rng(seed), sampling == "curiosity"
-    learner: _Learner = (Classic if method == "classic" else Explorer)(
-        experimenter, random, curious
-    )
+    random, curious = np.random.default_rng(options.seed), options.sampling == "curiosity"
+    learner: _Learner = (Classic if is_classic else Explorer)(experimenter, random, curious)
     try:
-        loop.run(learner)
+        run_loop(learner)
     except BudgetSpent:
         return theory("experiment budget spent")
     except BaseException as error:
@@ -74,4 +75,4 @@ def explore(
             "Go on with explore(domain, resume=True)."
         )
         raise
-    return theory("every rule fixated" if method == "classic" else "every rule verified")
+    return theory("every rule fixated" if is_classic else "every rule verified")

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from dido_connectors.errors import find_name
 from dido_mine.exploration.domain import Experiment, Outcome
-from dido_mine.export.printed import text
-from dido_mine.export.printed.listing import listing
-from dido_mine.export.records import rule_records
+from dido_mine.export.tables import rule_details
+from dido_mine.export.text import listing
 from dido_mine.formatting import plural, quoted
 from dido_mine.model import Model
+from dido_mine.objectives.classes import Trials
 from dido_mine.rules.conditions import Numbers
 from dido_mine.rules.network import ExplorationStop, History, Network, Rule
 from dido_mine.rules.schema import Column, Schema
@@ -79,9 +79,10 @@ class Theory:
         name = find_name(operation, self.beliefs, "operation")
         if name not in self.models:
             return np.full(len(frame), None)
-        outcomes = np.fromiter(self.beliefs[name].outcomes, object)
-        model = self.models[name]
-        return outcomes[model.network.predictions][model.apply(frame) - 1]
+        model, outcomes = self.models[name], self.beliefs[name].outcomes
+        returned = dict(zip(model.objective.strata, outcomes, strict=True))
+        predicted = np.fromiter((returned[label] for label in model.predictions.labels), object)
+        return predicted[model.apply(frame) - 1]
 
     def summary(self) -> dict[str, Any]:
         """The rules and the record as plain data, with outcomes as the models write them."""
@@ -93,7 +94,7 @@ class Theory:
             "n_experiments": self.n_experiments,
             "stop": self.stop,
             "uncertainty": self.uncertainty,
-            "rules": {name: rule_records(m.schema, m.network) for name, m in self.models.items()},
+            "rules": {name: rule_details(m.summary) for name, m in self.models.items()},
             "experiments": [
                 {"operation": name, "row": row, "outcome": labels[name][outcome]}
                 for name, row, outcome in self.record
@@ -111,17 +112,17 @@ class Theory:
         if name not in self.models:
             return f"{quoted(name)}: not tried"
         model = self.models[name]
-        clauses = text.clauses(model.network.root)
-        lines = listing(model.network, clauses, model.schema.levels, explored=True)
+        lines = listing(model.summary)
         return "\n".join([f"{quoted(name)}: {plural(model.n_rows, 'experiment')}", *lines])
 
     def _model(self, name: str, belief: Belief) -> Model:
         counts = np.zeros((belief.root.n_rules, len(belief.outcomes)))
         counts[:, : belief.counts.shape[1]] = belief.counts
-        network = Network(belief.root, _labels(belief.outcomes), counts, 0 * counts)
+        network = Network(belief.root, counts, 0 * counts)
         n_made = sum(experiment.operation == name for experiment in self.record)
         schema = Schema(self.features, Column(name, "text", nominal=True))
-        return Model(schema, network, History(n_made, 0, (), self.stop))
+        objective = Trials(_labels(belief.outcomes))
+        return Model(schema, objective, network, History(n_made, 0, (), self.stop))
 
 
 def _labels(outcomes: Sequence[Outcome]) -> tuple[str, ...]:

@@ -1,9 +1,11 @@
 """The papers' worlds and a few harder ones: domains whose laws are known, to examine theories."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from statistics import fmean
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from numpy.typing import NDArray
 
 from dido_connectors.errors import DidoError
 from dido_mine.exploration.domain import Domain, Outcome
+from dido_mine.exploration.theory import Theory
+from dido_mine.export.charts import Panel, panels_svg
 
 Attributes: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -25,6 +29,8 @@ MEMBER = "member"
 """A concept has one operation, "ask", which gives this or nothing."""
 N_QUESTIONS = 100
 N_BALANCED = 1_000
+WINDOW = 20
+"""A plotted error rate is that of the latest so many experiments."""
 
 
 class Law(NamedTuple):
@@ -35,10 +41,6 @@ class Law(NamedTuple):
 
 
 Laws: TypeAlias = Mapping[str, Sequence[Law]]
-
-
-class Predictor(Protocol):
-    def predict(self, operation: str, frame: pd.DataFrame) -> NDArray[Any]: ...
 
 
 class World:
@@ -76,12 +78,12 @@ class World:
     def has_changed(self) -> bool:
         return 0 < self._change_at <= len(self.domain.record)
 
-    def marks(self, theory: Predictor) -> NDArray[np.bool_]:
+    def marks(self, theory: Theory) -> NDArray[np.bool_]:
         """(operations, objects): where the theory is right."""
         objects = self.domain.objects
         return np.array([theory.predict(name, objects) == due for name, due in self.truth.items()])
 
-    def exam(self, theory: Predictor) -> int:
+    def exam(self, theory: Theory) -> int:
         """The right answers to 100 fresh questions, each a random operation on a random object."""
         return self.score(self.marks(theory))
 
@@ -89,7 +91,7 @@ class World:
         """An exam of a theory that is already marked."""
         return int(self._exam_random.choice(marks.ravel(), N_QUESTIONS).sum())
 
-    def is_exact(self, theory: Predictor) -> bool:
+    def is_exact(self, theory: Theory) -> bool:
         return bool(self.marks(theory).all())
 
     def _operate(self, operation: str, row: Mapping[str, Any]) -> Outcome:
@@ -98,6 +100,37 @@ class World:
         if self._noise_random.random() < self._noise:
             return None if outcome else MEMBER
         return outcome
+
+
+class Curves:
+    """The course of a run, measured as in figure 4 of the 1993 paper."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._scores: list[float] = []
+        self._uncertainties: list[float] = []
+        self._errors: list[bool] = []
+        self._previous: Theory | None = None
+
+    def add(self, theory: Theory) -> None:
+        """Measure the theory that follows one more experiment."""
+        if self._previous:
+            operation, row, outcome = theory.record[-1]
+            (expected,) = self._previous.predict(operation, self._world.domain.objects.iloc[[row]])
+            self._errors.append(expected != outcome)
+        self._scores.append(self._world.exam(theory))
+        self._uncertainties.append(theory.uncertainty)
+        self._previous = theory
+
+    def svg(self, title: str) -> str:
+        errors, bits = self._errors, self._uncertainties
+        rates = [100 * fmean(errors[:n][-WINDOW:] or [0]) for n in range(len(errors) + 1)]
+        panels = [
+            Panel("Exam score (of 100 random questions)", self._scores, 100),
+            Panel("Mean uncertainty of the rules (bits)", bits, math.ceil(max(*bits, 1))),
+            Panel(f"Error rate on the latest {WINDOW} experiments (%)", rates, 100),
+        ]
+        return panels_svg(title, "Experiments", panels)
 
 
 def adventure(seed: int = 0) -> World:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import msgspec
 import numpy as np
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 Label: TypeAlias = str | bool | int | float
@@ -49,13 +51,20 @@ def is_missing(values: Values) -> Mask:
     return values.codes < 0 if isinstance(values, Categories) else np.isnan(values)
 
 
-@dataclass(frozen=True)
-class Threshold:
-    """Numbers use `<=` and `>`. Times use `<` and `>=`, so that a bare date means its whole day."""
+class _Condition(Struct, frozen=True, tag=True, forbid_unknown_fields=True):
+    """A `Struct`, so that the model file can tell the three kinds apart by their `type`."""
 
     column: str
+
+    def replace(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)
+
+
+class Threshold(_Condition, frozen=True):
+    """Numbers use `<=` and `>`. Times use `<` and `>=`, so that a bare date means its whole day."""
+
     comparison: Comparison
-    value: float | datetime
+    value: float | Annotated[datetime, Meta(tz=False)]
     or_missing: bool = False
 
     @property
@@ -75,25 +84,21 @@ class Threshold:
         return found | is_missing(values) if self.or_missing else found
 
 
-@dataclass(frozen=True)
-class OneOf:
+class OneOf(_Condition, frozen=True):
     """A list of categories, or all but those. An unseen category is simply not in the list."""
 
-    column: str
     labels: tuple[Label, ...]
     negated: bool = False
     or_missing: bool = False
 
     def matches(self, values: Values) -> Mask:
         assert isinstance(values, Categories)
-        verdicts = [(label in self.labels) != self.negated for label in values.labels]
-        # The code of a missing value, -1, picks the last verdict.
-        return np.array([*verdicts, self.or_missing])[values.codes]
+        found = [(label in self.labels) != self.negated for label in values.labels]
+        # The code of a missing value, -1, picks the last answer.
+        return np.array([*found, self.or_missing])[values.codes]
 
 
-@dataclass(frozen=True)
-class IsMissing:
-    column: str
+class IsMissing(_Condition, frozen=True):
     negated: bool = False
 
     def matches(self, values: Values) -> Mask:

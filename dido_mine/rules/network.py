@@ -1,15 +1,17 @@
 """The network of rules, the sums counted under each rule, and the record of how it was learned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
-from dido_mine.rules.conditions import Cases, Condition, Label, Rows
+from dido_mine.rules.conditions import Cases, Condition, Label, Numbers, OneOf, Rows
 
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**18)]
 Stop: TypeAlias = Literal["every row drawn", "no more gain", "row budget spent"]
 ExplorationStop: TypeAlias = Literal[
     "every rule verified", "every rule fixated", "experiment budget spent", "still exploring"
@@ -32,6 +34,12 @@ class Rule:
             yield from exception.walk()
         yield self
 
+    def paths(self, premises: tuple[Condition, ...] = ()) -> Iterator[tuple[Condition, ...]]:
+        """For each rule of `walk`, its own conditions after those of the rules around it."""
+        for exception in self.exceptions:
+            yield from exception.paths(premises + self.conditions)
+        yield premises + self.conditions
+
     @cached_property
     def n_rules(self) -> int:
         return 1 + sum(exception.n_rules for exception in self.exceptions)
@@ -43,6 +51,14 @@ class Rule:
     @cached_property
     def columns(self) -> frozenset[str]:
         return frozenset(test.column for rule in self.walk() for test in rule.conditions)
+
+    @cached_property
+    def labels(self) -> Mapping[str, list[Label]]:
+        """For each tested column, the categories that its conditions name."""
+        named: dict[str, list[Label]] = {}
+        for test in (test for rule in self.walk() for test in rule.conditions):
+            named.setdefault(test.column, []).extend(test.labels if isinstance(test, OneOf) else ())
+        return named
 
     def matching(self, cases: Cases, rows: Rows) -> NDArray[np.bool_]:
         """Which of `rows` satisfy this rule's own conditions."""
@@ -66,79 +82,68 @@ class Rule:
         return places
 
 
-def estimate_rates(root: Rule, counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each residual's counts, plus one row that is spread as in the rule around it.
-
-    That row keeps a small pure rule from claiming certainty, and settles ties.
-    """
-    rates = np.empty_like(counts)
-    pending = [(root, 0, counts.sum(axis=0) / counts.sum())]
-    while pending:
-        rule, place, prior = pending.pop()
-        if rule.exceptions:
-            whole = counts[place : place + rule.n_rules].sum(axis=0)
-            prior = (whole + prior) / (whole.sum() + 1)
-        for exception in rule.exceptions:
-            pending.append((exception, place, prior))
-            place += exception.n_rules
-        rates[place] = (counts[place] + prior) / (counts[place].sum() + 1)
-    return rates
-
-
 @dataclass(frozen=True, eq=False)
 class Network:
     """Rules with their evidence. Rule number `n` is row `n - 1` of every array."""
 
     root: Rule
-    outcomes: tuple[Label, ...]
-    learned: NDArray[np.float64]
-    """(rules, outcomes): the weight of the learning rows in each rule's residual."""
-    held_out: NDArray[np.float64]
-    """(rules, outcomes): the same for the rows set aside. All zero if none were."""
-    costs: tuple[float, ...] | None = None
-    """What missing each outcome costs. It moves predictions, never rates."""
-    reported: int | None = None
-    """The place of the outcome that the user asked about, of two."""
-    inflation: tuple[float, ...] | None = None
-    """For each rule, how many judged rows are worth one independent row. None means 1."""
+    learned: Numbers
+    """(rules, sums): what the objective sums, over the learning rows that each rule decides."""
+    held_out: Numbers
+    """(rules, sums): the same for the rows set aside. All zero if none were."""
+    design_effects: tuple[float, ...] | None = None
+    """For each rule, how many judged rows tell as much as one independent row. None means 1."""
 
     @cached_property
-    def rates(self) -> NDArray[np.float64]:
-        """(rules, outcomes): how often each outcome follows each rule, from the learning rows."""
-        return estimate_rates(self.root, self.learned)
+    def has_holdout(self) -> bool:
+        return bool(self.held_out.any())
 
-    @cached_property
-    def predictions(self) -> Rows:
-        """For each rule, the place in `outcomes` of the one that it predicts."""
-        costs = np.array(self.costs or 1.0)
-        # Tiny costs would round the rates away. Scaling by a power of two is exact.
-        return np.argmax(self.rates * np.ldexp(costs, -np.frexp(costs.max())[1]), axis=1)
+    @property
+    def judged(self) -> Numbers:
+        """The sums that printed figures are for."""
+        return self.held_out if self.has_holdout else self.learned
+
+
+class Group(NamedTuple):
+    """One row of a GROUP BY over a table. A key that was not grouped by keeps its default."""
+
+    rows: int
+    weight: float
+    values: Sequence[float] = ()
+    """The weighted sum of each of `Objective.values`."""
+    stratum: Any = None
+    rule: int = 1
+    held_out: bool = False
+    sign: int | None = 1
+    """Of the rows' weights."""
+    batch: int = 0
+    slice: Any = None
 
 
 @dataclass(frozen=True, order=True)
-class Standing:
+class Score:
     """How well a network does on the learning rows that were drawn, weighted back to the table."""
 
-    n_conditions: int
-    n_rules: int
-    accuracy: float
-    uncertainty: float
+    n_conditions: Count
+    n_rules: Count
+    accuracy: Annotated[float, Meta(ge=0, le=1)]
+    uncertainty: Annotated[float, Meta(ge=0, le=100)]
     """The mean entropy of a row's rule, in bits."""
 
 
 @dataclass(frozen=True)
 class History:
-    n_rows: int
+    n_rows: Count
     """All the rows read, with or without an outcome, or all the experiments made."""
-    n_skipped: int
+    n_skipped: Count
     """Rows without an outcome."""
-    draws: tuple[int, ...]
+    draws: tuple[Count, ...]
     """The rows drawn in each round."""
     stop: Literal[Stop, ExplorationStop]
-    rounds: tuple[Standing, ...] = ()
+    rounds: tuple[Score, ...] = ()
     """The theory after each round."""
-    ladder: tuple[Standing, ...] = ()
-    """The final theory among some smaller and larger ones, by size."""
+    ladder: tuple[Score, ...] = ()
+    """The complexity path: the final theory among some smaller and larger ones, by size."""
     is_capped: bool = False
     """More conditions or rules would have paid, but for a cap."""
     population: str = field(default="", compare=False)
@@ -147,8 +152,3 @@ class History:
     """The command line, or the Python call, that learns the same rules. It holds no secrets."""
     query: str = field(default="", compare=False)
     """The query that the rows came from, which may have made some of the columns."""
-
-    @property
-    def explored(self) -> bool:
-        """Whether the evidence is chosen experiments, and so no fair sample of anything."""
-        return self.stop in get_args(ExplorationStop)

@@ -5,7 +5,7 @@ The Python export copies `category` and what it calls, which may use only the st
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -129,6 +129,13 @@ class Column:
         return self.nominal and self.spelling.form == WHOLE
 
     @property
+    def use(self) -> str:
+        """What the column is read as, in words."""
+        if self.kind == "text":
+            return "ordered categories" if self.levels else "categories"
+        return "codes" if self.kind == "number" and self.nominal else f"{self.kind}s"
+
+    @property
     def sides(self) -> tuple[str, str]:
         """What the rest and the positive outcome are called."""
         label = str(self.positive)
@@ -142,13 +149,8 @@ class Column:
 
     @property
     def recoded_kind(self) -> Kind:
-        return (
-            "number"
-            if self.levels
-            else "text"
-            if self.cuts or self.positive is not None
-            else self.kind
-        )
+        is_banded = self.cuts or self.positive is not None
+        return "number" if self.levels else "text" if is_banded else self.kind
 
     def as_outcome(self, value: exp.Expr) -> exp.Expr:
         """A target's value as rules see it: its band, its side, or itself."""
@@ -177,6 +179,9 @@ class Schema:
     queried: tuple[Column, ...] = ()
     """The columns of a text file as the fit's query saw them, to read later files alike."""
 
-    @property
+    def tested(self, names: Collection[str]) -> tuple[Column, ...]:
+        return tuple(column for column in self.features if column.name in names)
+
+    @cached_property
     def levels(self) -> Levels:
         return {column.name: column.levels for column in self.features if column.levels}

@@ -1,6 +1,6 @@
 """Routing as SQL: the twin of `Rule.route`, for any engine that sqlglot writes for."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from math import isinf
 from typing import Any
@@ -24,7 +24,7 @@ def rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
     if not root.exceptions:
         # GROUP BY would take a bare 1 for a position.
         return exp.cast(literal(1), exp.DataType.Type.INT)
-    return by_rule(root, columns, range(1, root.n_rules + 1))
+    return optimized(by_rule(root, columns, range(1, root.n_rules + 1)))
 
 
 def by_rule(
@@ -55,13 +55,9 @@ def by_rule(
     return decide(root, 1)
 
 
-def branches(rule: Rule, *, flat: bool) -> Iterator[tuple[tuple[Condition, ...], Rule]]:
+def branches(rule: Rule, *, flat: bool) -> list[tuple[tuple[Condition, ...], Rule]]:
     """What to test, and the rule to go on with. Flat, each exception repeats its premises."""
-    if flat:
-        for exception in rule.exceptions:
-            for tests, target in branches(exception, flat=True):
-                yield rule.conditions + tests, target
-    yield rule.conditions, Rule() if flat else rule
+    return [(path, Rule()) for path in rule.paths()] if flat else [(rule.conditions, rule)]
 
 
 def _predicate(
@@ -112,11 +108,8 @@ def _operand(column: exp.Expr) -> exp.Expr:
     return exp.Paren(this=column.copy()) if loose else column.copy()
 
 
-def quick_rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
-    return _quickened(rule_number(root, columns))
-
-
-def _quickened(routing: exp.Expr) -> exp.Expr:
+def optimized(routing: exp.Expr) -> exp.Expr:
+    """The same routing, in the forms that the engines run fastest."""
     # NULLIF(x, NaN) copies the column. Engines sort NaN last, so only `>` needs to exclude it.
     for test in list(routing.find_all(exp.LTE, exp.GT)):
         guard = test.this

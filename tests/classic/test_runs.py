@@ -10,8 +10,8 @@ from dido_mine.exploration import worlds
 from dido_mine.exploration.classic.learner import Classic
 from dido_mine.exploration.domain import BudgetSpent, Domain, Experimenter
 from dido_mine.exploration.explore import explore
-from dido_mine.learn import loop
-from dido_mine.rules.network import estimate_rates
+from dido_mine.learn.loop import run_loop
+from dido_mine.objectives.classes import smoothed_rates
 
 
 @pytest.mark.parametrize("build", [worlds.adventure, worlds.multiplexer])
@@ -30,12 +30,12 @@ def test_the_rules_predict_as_the_classes_do(build):
             due = [
                 learner.network.deciding(name, row).estimates.expected for row in range(len(rules))
             ]
-            assert estimate_rates(root, counts).argmax(axis=1)[rules].tolist() == due
+            assert smoothed_rates(root, counts).argmax(axis=1)[rules].tolist() == due
 
     experimenter = Experimenter(domain, compare)
     learner = Classic(experimenter, np.random.default_rng(0))
     with suppress(BudgetSpent):
-        loop.run(learner)
+        run_loop(learner)
 
 
 def test_uncertainty_falls_from_one_bit_to_none():
@@ -43,7 +43,7 @@ def test_uncertainty_falls_from_one_bit_to_none():
         Experimenter(worlds.adventure().domain, lambda: None), np.random.default_rng(0)
     )
     assert learner.uncertainty == 1
-    loop.run(learner)
+    run_loop(learner)
     assert learner.uncertainty == 0
 
 

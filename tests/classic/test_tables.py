@@ -55,5 +55,5 @@ def test_a_weight_is_a_frequency(frame):
 
 
 def test_an_unknown_method_is_refused(frame):
-    with pytest.raises(DidoError, match="method cannot be 'modern'"):
+    with pytest.raises(DidoError, match="`method` cannot be 'modern'"):
         fit(frame, "fate", method="modern")

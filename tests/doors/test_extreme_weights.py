@@ -7,9 +7,9 @@ import pytest
 
 from dido_mine import DidoClassifier, DidoError, fit, load
 from dido_mine.data.experiences import Experiences
-from dido_mine.learn.search.chain import Chain
-from dido_mine.learn.search.encoding import encode
-from dido_mine.learn.search.trees import blank_tree
+from dido_mine.learn.annealing import Chain
+from dido_mine.learn.encoding import blank_tree, encode
+from dido_mine.objectives.classes import ClassLoss
 from dido_mine.rules.network import Rule
 from handmade import loans
 
@@ -105,8 +105,8 @@ def test_a_weight_that_is_no_frequency_is_refused(plain, bad):
 def test_the_search_ends_even_if_its_loss_is_no_number(weight):
     cases = {"x": np.arange(4.0)}
     seen = Experiences(cases, np.array([0, 0, 1, 1]), np.ones(4), np.ones(4))
-    _, sample = encode(seen, np.ones(2), Rule())
+    _, sample = encode(seen, ClassLoss(np.ones(2)), Rule())
     sample.words["weight"] = weight
-    sample.costs[:] = weight
+    sample.loss.costs[:] = weight
     with pytest.raises(DidoError, match="too far apart"):
         Chain(sample, blank_tree(2, 2), seed=0)

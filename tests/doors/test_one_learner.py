@@ -18,7 +18,7 @@ def noisy():
 
 def essence(model):
     network = model.network
-    return network.root, network.outcomes, network.learned.tolist(), network.held_out.tolist()
+    return network.root, model.objective, network.learned.tolist(), network.held_out.tolist()
 
 
 @pytest.mark.parametrize(("holdout", "max_rows"), [(0, 5000), (0.2, 5000), (0.2, 600)])

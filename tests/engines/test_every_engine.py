@@ -29,7 +29,7 @@ def test_the_engine_counts_what_the_rules_say_in_memory(model):
     table, network = awkward_table(), model.network
     assert model.n_rows == table.num_rows
     table = table.filter(table["y"].is_valid())
-    outcomes = [network.outcomes.index(outcome) for outcome in table["y"].to_pylist()]
+    outcomes = [model.objective.outcomes.index(outcome) for outcome in table["y"].to_pylist()]
     counts = np.zeros_like(network.learned)
     np.add.at(counts, (model.apply(table) - 1, outcomes), 1)
     assert (network.learned + network.held_out).tolist() == counts.tolist()

@@ -102,7 +102,7 @@ def test_a_misplaced_address_does_not_show_the_password(command, reader):
     [
         ("", {"table": "awkward"}, "permission denied for table awkward. Ask for the right"),
         ("", {"table": "no such"}, "There is no table 'no such'"),
-        ("", {}, "--table or --query"),
+        ("", {}, "`table` or `query`"),
         ("", {"table": "few_kinds", "key": ["a"]}, "The key a has repeats"),
         ("?options=-c%20statement_timeout%3D300", {"query": SLOW}, "Raise statement_timeout"),
     ],

@@ -39,7 +39,7 @@ def test_a_plot_has_three_curves_and_leaves_the_run_alone(method, command, tmp_p
         ("xor --noise 0.1", 2, "--noise is only for noise"),
         ("xor --plot run.png", 2, "must end in .svg"),
         ("xor --plot nowhere/run.svg", 1, "nowhere"),
-        ("xor --seed -1", 2, "--seed"),
+        ("xor --seed -1", 1, "--seed"),
         ("noise --noise 20", 1, "from 0 to 1"),
         ("conjunction --terms 9", 1, "1 to 5"),
     ],

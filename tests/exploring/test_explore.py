@@ -174,7 +174,7 @@ def test_a_bad_domain_is_explained(objects, operations, message):
     "setting", [{"method": "best"}, {"sampling": "all"}, {"seed": -1}, {"max_experiments": 0}]
 )
 def test_a_bad_setting_is_named(setting):
-    with pytest.raises(DidoError, match=f"The setting {next(iter(setting))} cannot be"):
+    with pytest.raises(DidoError, match=f"`{next(iter(setting))}` cannot be"):
         explore(Domain(TOYS, {"kick": kick}), **setting)
 
 

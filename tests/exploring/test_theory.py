@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from dido_mine import Domain, explore, load
-from dido_mine.export import Format
+from dido_mine.options import Format
 
 TOYS = pd.DataFrame({"colour": ["red", "green", "blue"] * 4, "grams": range(12)})
 OPERATIONS = {

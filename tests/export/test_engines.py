@@ -129,7 +129,7 @@ def test_the_schema_is_replayed(column, condition, cells, assert_agrees):
 
 def one_rule_each(columns, conditions, cells):
     """A model with a rule for each condition of each column, and rows that fill one column each."""
-    rules = tuple(Rule((replace(c, column=column.name),)) for column in columns for c in conditions)
+    rules = tuple(Rule((c.replace(column=column.name),)) for column in columns for c in conditions)
     model = model_of(Rule((), rules), columns, [[1, 2]] * (len(rules) + 1))
     return model, pd.DataFrame([{c.name: cell} for c in columns for cell in cells(c)], dtype=object)
 

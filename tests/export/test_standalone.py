@@ -6,9 +6,9 @@ import pytest
 
 import by_hand
 from dido_mine import fit, load
-from dido_mine.export.words.standalone import definitions
 from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
 from dido_mine.rules.network import Rule
+from dido_mine.rules.printing import definition_words
 from handmade import churn_model, customers, model_of, number, text
 from random_models import random_model, random_rows
 
@@ -16,7 +16,7 @@ from random_models import random_model, random_rows
 def defined(*conjunctions):
     root = Rule((), tuple(Rule(tuple(each)) for each in conjunctions))
     model = model_of(root, [number("x"), number("y"), text("c")], [[1, 2]] * root.n_rules)
-    return definitions(model.schema, model.network)
+    return definition_words(model.schema, model.network.root)
 
 
 def assert_exact(model, rows):

@@ -5,12 +5,12 @@ import pytest
 from rich.cells import cell_len
 from scipy.stats import binomtest
 
-from dido_mine.export.measures.shares import Share
-from dido_mine.export.words.definitions import simplified
-from dido_mine.export.words.wording import conjunction_words
 from dido_mine.formatting import percent, value_words
+from dido_mine.metrics.intervals import Proportion
 from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
 from dido_mine.rules.network import Rule
+from dido_mine.rules.printing import conjunction_words
+from dido_mine.rules.simplify import simplified
 from handmade import churn_model, model_of, number
 from random_models import random_model
 
@@ -127,7 +127,7 @@ def test_rates_near_the_ends_keep_their_digits():
 @pytest.mark.parametrize(("hits", "rows"), [(0, 5), (5, 5), (1, 1000), (221, 322)])
 def test_ranges_are_wilson_intervals(hits, rows):
     expected = binomtest(hits, rows).proportion_ci(method="wilson")
-    assert Share(hits, rows).interval == pytest.approx(tuple(expected))
+    assert Proportion(hits, rows).interval == pytest.approx(tuple(expected))
 
 
 @pytest.mark.parametrize(

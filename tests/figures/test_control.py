@@ -6,7 +6,6 @@ import pytest
 from sklearn.metrics import recall_score, roc_auc_score
 
 from dido_mine import DidoClassifier, fit, load
-from dido_mine.export.measures.figures import auc, recalls
 from dido_mine.rules.conditions import Threshold
 from dido_mine.rules.network import Rule
 from handmade import loans, model_of, number
@@ -32,7 +31,7 @@ def test_one_outcome_against_the_rest_is_replayed(graded):
     assert (found["outcomes"], found["positive"]) == (["not 3", "3"], "3")
     result = load("m.json").evaluate("loans.csv")
     assert result.accuracy > 0.95
-    assert not result.census.unseen
+    assert not result.unseen_outcomes
 
 
 def test_of_two_outcomes_the_commoner_can_be_reported(graded):
@@ -89,9 +88,9 @@ def test_auc_and_recall_match_scikit_learn():
     y = X.pop("outcome").where(np.arange(600) % 5 > 0, "lost")
     model = fit(X.assign(y=y), "y", holdout=0, effort=0.05)
     expected = roc_auc_score(y, model.predict_proba(X), multi_class="ovr")
-    assert auc(model.network) == pytest.approx(expected)
+    assert model.summary.measures["auc"] == pytest.approx(expected)
     expected = recall_score(y, model.predict(X), average=None)
-    assert [share.rate for share in recalls(model.network)] == pytest.approx(expected)
+    assert model.summary.measures["recall"] == pytest.approx(expected)
 
 
 def test_a_rule_that_does_not_hold_up_is_marked():

@@ -41,7 +41,7 @@ def test_new_and_missing_outcomes_are_counted():
     frame.loc[:2, "churn"] = ["Paused", "Paused", None]
     result = churn_model().evaluate(frame)
     assert "Paused (2)" in " ".join(str(result).split())
-    assert (result.census.n_skipped, result.rules[0].now.rows) == (1, 321)
+    assert (result.n_skipped, result.rules[0].now.rows) == (1, 321)
 
 
 def test_one_days_event_is_exposed():

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 
-from dido_connectors.sources import open_table
-from dido_mine.data.census import Census
-from dido_mine.data.table import prepare
-from dido_mine.export.measures.figures import rule_figures
-from dido_mine.export.measures.shares import Share, p_value
-from dido_mine.export.measures.verdicts import verdicts
+from dido_mine.data.table import open_domain
+from dido_mine.metrics.drift import drift_tests
+from dido_mine.metrics.intervals import Proportion
+from dido_mine.objectives.classes import Classes
+from dido_mine.options import FitOptions
 from dido_mine.rules.conditions import Threshold
-from dido_mine.rules.network import Network, Rule
+from dido_mine.rules.network import Rule
+from handmade import model_of, number
 
 
 def steps(n_rules):
@@ -38,10 +38,10 @@ def visits(rng, rates, n_patients, design):
 
 def judged(frame, n_rules, design, seed):
     roles = {} if design == "plain" else {design: design}
-    with open_table(frame) as table:
-        schema, domain = prepare(table, "y", holdout=0.5, seed=seed, **roles)
-        network = Network(steps(n_rules), domain.outcomes, *domain.tally(steps(n_rules)), None, 1)
-        return schema, replace(network, inflation=domain.inflation(network))
+    with open_domain(FitOptions(frame, "y", holdout=0.5, seed=seed, **roles)) as domain:
+        objective = Classes(domain.strata, reported=1)
+        network = domain.with_design_effects(domain.count(steps(n_rules), objective), objective)
+    return objective.metrics(network).estimates(network.held_out, network.design_effects)
 
 
 @pytest.mark.parametrize("design", ["plain", "group", "weight"])
@@ -50,8 +50,8 @@ def test_ranges_cover_the_true_rate(design):
     for seed in range(6):
         rates = rng.uniform(0.05, 0.95, 150)
         frame = visits(rng, rates, rng.integers(30, 300, len(rates)), design)
-        _, network = judged(frame, len(rates), design, seed)
-        low, high = np.array([rule.judged.interval for rule in rule_figures(network)]).T
+        estimates = judged(frame, len(rates), design, seed)
+        low, high = np.array([estimate.interval for estimate in estimates]).T
         covered += list((low <= rates) & (rates <= high))
     print(f"{design} coverage: {np.mean(covered):.1%} of {len(covered)}")
     assert 0.93 <= np.mean(covered) <= 0.98
@@ -64,9 +64,9 @@ def test_an_unchanged_table_is_seldom_called_shifted(n_rules, before, now):
         rates = rng.uniform(0.01, 0.6, n_rules)
         hits = rng.binomial([[before], [now]], rates)
         old = np.column_stack([before - hits[0], hits[0]]).astype(float)
-        new = np.column_stack([now - hits[1], hits[1], np.zeros(n_rules)])
-        network = Network(steps(n_rules), (False, True), old + 1, old)
-        found = verdicts(network, Census(now * n_rules, 0, new, {}, None, None, {}))
+        model = model_of(steps(n_rules), [number("x")], old + 1, old)
+        model = replace(model, objective=Classes(("No", "Yes"), reported=1))
+        found = drift_tests(model.summary.rules, [Proportion(n, now) for n in hits[1]], {})
         alarms.append(any(rule.status == "shifted" for rule in found))
     print(f"{n_rules} rules, false alarms: {np.mean(alarms):.1%}")
     assert np.mean(alarms) <= 0.05
@@ -78,4 +78,4 @@ def test_an_unchanged_table_is_seldom_called_shifted(n_rules, before, now):
 def test_the_test_is_fishers(cells):
     a, b, c, d = cells
     tail = min(fisher_exact([[a, b], [c, d]], side).pvalue for side in ("less", "greater"))
-    assert p_value(Share(a, a + b), Share(c, c + d)) == pytest.approx(min(1, 2 * tail))
+    assert Proportion(a, a + b).p_value(Proportion(c, c + d)) == pytest.approx(min(1, 2 * tail))

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from dido_mine.data.experiences import Experiences
+from dido_mine.learn.annealing import Acceptance, Chain
+from dido_mine.learn.encoding import blank_tree, encode
 from dido_mine.learn.kernels.layout import LEAF, MISSING, TOP
 from dido_mine.learn.kernels.tree import RULE_LENGTH
-from dido_mine.learn.search.chain import Chain, Penalties
-from dido_mine.learn.search.encoding import encode
-from dido_mine.learn.search.trees import blank_tree
+from dido_mine.objectives.classes import ClassLoss
 from dido_mine.rules.conditions import Categories
 from dido_mine.rules.network import Rule
 
@@ -40,14 +40,14 @@ def awkward_rows(seed, n_rows=1500, n_outcomes=3):
 
 
 def new_chain(seen, seed):
-    n_outcomes = seen.outcomes.max() + 1
-    encoding, sample = encode(seen, np.linspace(1, 0.3, n_outcomes), Rule())
+    n_outcomes = seen.strata.max() + 1
+    encoding, sample = encode(seen, ClassLoss(np.linspace(1, 0.3, n_outcomes)), Rule())
     return encoding, Chain(sample, blank_tree(2, n_outcomes), seed)
 
 
 def hot(max_size):
-    """Terms on which nearly every move is accepted."""
-    return Penalties(penalty=1e3, temperature=1e9, max_size=max_size)
+    """Settings under which nearly every move is accepted."""
+    return Acceptance(penalty=1e3, temperature=1e9, max_size=max_size)
 
 
 def passes(codes, test):
@@ -78,7 +78,7 @@ def leaves_of(codes, tree, node=TOP):
 
 def counts_of(sample, tree):
     counts = np.zeros_like(tree.counts)
-    outcomes = sample.words["outcome"].repeat(64)
+    outcomes = sample.words["stratum"].repeat(64)
     np.add.at(counts, (leaves_of(sample.codes, tree), outcomes), sample.weights)
     return counts
 

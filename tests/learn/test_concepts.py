@@ -114,7 +114,7 @@ def test_rules_read_well(seed):
     frame, outcomes = noisy_table(seed)
     model = learn(frame, outcomes, seed=seed)
     network, cases = model.network, frame_cases(frame, model.tested_columns)
-    rates = {id(rule): row for rule, row in zip(network.root.walk(), network.rates, strict=True)}
+    rates = dict(zip(map(id, network.root.walk()), model.predictions.numbers, strict=True))
     assert model.n_conditions > 3
     assert network.learned.sum(axis=1).min() > 0
 

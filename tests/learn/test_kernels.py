@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from numba import njit
 
+from dido_mine.learn.annealing import Acceptance
 from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.columns import GROUPS, bin_values, extreme_cells
 from dido_mine.learn.kernels.compiling import OPTIONS, popcount, within
 from dido_mine.learn.kernels.layout import LEAF, MAX_DEPTH, MISSING, TOP
-from dido_mine.learn.kernels.loss import leaf_loss
 from dido_mine.learn.kernels.tree import _divide, weight_of_part
-from dido_mine.learn.search.chain import Penalties
+from dido_mine.objectives.classes import ClassLoss
 from learn import plain
 
 
@@ -49,7 +49,7 @@ def assert_recounts(chain):
     leaves = tree.nodes["match"] == LEAF
     counts = plain.counts_of(sample, tree)[leaves]
     np.testing.assert_allclose(tree.counts[leaves], counts, atol=1e-7)
-    losses = [plain.loss_of(each, sample.costs) for each in counts]
+    losses = [plain.loss_of(each, sample.loss.costs) for each in counts]
     np.testing.assert_allclose(tree.nodes["loss"][leaves], losses, atol=1e-6)
     measures = chain.size, tree.nodes[TOP]["depth"], chain.length
     assert measures == pytest.approx(plain.measures_of(sample.columns, tree))
@@ -58,7 +58,7 @@ def assert_recounts(chain):
 @pytest.fixture
 def chain():
     _, chain = plain.new_chain(plain.awkward_rows(0), seed=0)
-    chain.run(Penalties(penalty=-1.0, temperature=1.0, max_size=60), 2e5)
+    chain.run(Acceptance(penalty=-1.0, temperature=1.0, max_size=60), 2e5)
     assert chain.size > 30
     return chain
 
@@ -90,13 +90,13 @@ def test_locate(chain):
     np.testing.assert_array_equal(chain.locate(), plain.leaves_of(chain.sample.codes, chain.tree))
 
 
-def test_pour_counts_every_leaf_afresh(chain):
+def test_accumulate_counts_every_leaf_afresh(chain):
     chain.tree.counts[:] = -1
-    chain.run(Penalties(), work=0)
+    chain.run(Acceptance(), work=0)
     assert_recounts(chain)
 
 
-def test_weigh(chain):
+def test_weight_of_part(chain):
     sample = chain.sample
     parts = random_set(sample, len(sample.words))
     assert (sample.words["uneven"] & sample.words["rows"]).any()
@@ -109,9 +109,9 @@ def test_leaf_loss():
     random = np.random.default_rng(0)
     counts = random.exponential(50, (100, 4)) * (random.random((100, 4)) < 0.5)
     costs = np.array([1, 0.5, 0.1, 0])
-    losses = [leaf_loss.py_func(counts, leaf, costs, 0) for leaf in range(len(counts))]
+    losses = [ClassLoss(costs).of_leaf(counts, leaf) for leaf in range(len(counts))]
     assert losses == pytest.approx([plain.loss_of(each, costs) for each in counts], abs=1e-9)
-    assert leaf_loss.py_func(np.array([[1e-12, -1e-12, 0, 0]]), 0, costs, 0) == 0
+    assert ClassLoss(costs).of_leaf(np.array([[1e-12, -1e-12, 0, 0]]), 0) == 0
 
 
 @pytest.mark.parametrize("n_cuts", [0, 1, 100, 254])
@@ -125,7 +125,7 @@ def test_bin_values(n_cuts):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_oddest_cell(seed):
+def test_extreme_cells(seed):
     random = np.random.default_rng(seed)
     groups = random.integers(GROUPS, size=(4, 600), dtype=np.uint8)
     rows = np.column_stack([random.normal(size=600), random.uniform(0.5, 2, 600)])
@@ -150,8 +150,8 @@ def test_oddest_cell(seed):
 def test_annealing_keeps_its_books(n_rows, n_outcomes, max_size):
     """A move that misstates which rows it moves leaves counts that no recount gives."""
     _, chain = plain.new_chain(plain.awkward_rows(1, n_rows, n_outcomes), seed=1)
-    growing = Penalties(penalty=-1.0, temperature=1.0, max_size=max_size)
-    cooler = Penalties(
+    growing = Acceptance(penalty=-1.0, temperature=1.0, max_size=max_size)
+    cooler = Acceptance(
         penalty=0.5, temperature=1.0, free_size=5, size_penalty=0.5, max_size=max_size
     )
     sizes = set()
@@ -165,7 +165,7 @@ def test_annealing_keeps_its_books(n_rows, n_outcomes, max_size):
 
 def test_a_tree_that_is_paid_to_grow_stays_shallow_enough():
     _, chain = plain.new_chain(plain.awkward_rows(2), seed=2)
-    chain.run(Penalties(penalty=-3.0, temperature=1.0, max_size=1500), 3e6)
+    chain.run(Acceptance(penalty=-3.0, temperature=1.0, max_size=1500), 3e6)
     assert_recounts(chain)
     assert chain.size > 500
     assert chain.tree.nodes[TOP]["depth"] <= MAX_DEPTH

@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 
 from dido_connectors.errors import DidoError
-from dido_connectors.sources import open_table
 from dido_mine import fit
-from dido_mine.data.experiences import tabulate
-from dido_mine.data.infer_schema import infer_schema
-from dido_mine.data.table import TableDomain
-from dido_mine.learn.tables.curiosity import Sampler
-from dido_mine.learn.tables.learner import ROUNDS
+from dido_mine.data.table import open_domain
+from dido_mine.learn.sampling import Sampler
+from dido_mine.learn.settings import Settings, Task
+from dido_mine.objectives.classes import Classes
+from dido_mine.options import FitOptions
 from dido_mine.rules.conditions import Threshold
 from dido_mine.rules.network import Rule
 
@@ -29,14 +28,15 @@ def frame():
 
 @pytest.fixture
 def domain(frame):
-    with open_table(frame) as table:
-        yield TableDomain(table, infer_schema(table, "y"), holdout=0.3, seed=0)
+    with open_domain(FitOptions(frame, "y", holdout=0.3)) as opened:
+        yield opened
 
 
 def three_rounds(domain, sampling):
-    sampler = Sampler(domain, sampling)
+    options = FitOptions(None, "y", sampling=sampling)
+    sampler = Sampler(domain, Task.of(options, Classes(domain.strata), 3, Settings()))
     for theory in (Rule(), THEORY, THEORY):
-        assert sampler.draw(theory, sampler.appetite(theory, BUDGET), BUDGET) <= BUDGET
+        assert sampler.draw(theory, sampler.rates(theory, BUDGET), BUDGET) <= BUDGET
     return sampler.seen
 
 
@@ -64,23 +64,26 @@ def test_a_table_within_the_budget_is_drawn_whole(frame):
 
 @pytest.mark.parametrize("sampling", ["curiosity", "uniform"])
 def test_weights_estimate_the_true_totals(domain, sampling):
-    seen, (truth, _) = three_rounds(domain, sampling), domain.tally(THEORY)
-    cells = seen.cells(THEORY, 3)
-    estimates = tabulate(cells, seen.weights, 2, 3)
-    variances = tabulate(cells, (1 - seen.probabilities) * seen.weights**2, 2, 3)
+    seen, truth = (
+        three_rounds(domain, sampling),
+        domain.count(THEORY, Classes(domain.strata)).learned,
+    )
+    weights = seen.weights, (1 - seen.probabilities) * seen.weights**2
+    estimates, variances = seen.tabulate(THEORY, 3, *weights)
     assert (abs(estimates - truth) <= 4 * np.sqrt(variances) + 1e-6).all()
     assert estimates.sum() == pytest.approx(truth.sum(), rel=0.05)
 
 
 def test_curiosity_prefers_surprising_rows(domain):
     seen = three_rounds(domain, "curiosity")
-    surprising = (seen.cases["a"] > 0.7) != (seen.outcomes == domain.outcomes.index("yes"))
+    surprising = (seen.cases["a"] > 0.7) != (seen.strata == domain.strata.index("yes"))
     assert surprising.mean() > 2 * 0.05
 
 
 def test_no_row_is_drawn_twice_or_from_the_holdout(domain):
     learning = domain.draw(Rule(), np.ones((1, 3)), stream=9).experiences.cases["c"]
-    learned, held_out = domain.tally(Rule())
+    network = domain.count(Rule(), Classes(domain.strata))
+    learned, held_out = network.learned, network.held_out
     assert len(learning) == learned.sum() == N_ROWS - held_out.sum()
     assert held_out.sum() == pytest.approx(0.3 * N_ROWS, rel=0.05)
     drawn = three_rounds(domain, "curiosity").cases["c"]
@@ -93,7 +96,7 @@ def test_noise_gives_no_rules_and_stops_early(frame, sampling):
     shuffled = frame.assign(y=np.random.default_rng(1).permutation(frame.y.to_numpy()))
     model = fit(shuffled, "y", max_rows=BUDGET, sampling=sampling)
     assert (model.n_conditions, model.history.stop) == (0, "no more gain")
-    assert len(model.history.draws) < len(ROUNDS)
+    assert len(model.history.draws) < len(Settings.rounds)
 
 
 @pytest.mark.parametrize(
@@ -111,5 +114,5 @@ def test_noise_gives_no_rules_and_stops_early(frame, sampling):
     ],
 )
 def test_a_bad_setting_is_named(frame, name, value):
-    with pytest.raises(DidoError, match=f"{name} cannot be {value!r}. Give"):
+    with pytest.raises(DidoError, match=f"`{name}` cannot be {value!r}. Give"):
         fit(frame, "y", **{name: value})

@@ -9,11 +9,10 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from dido_mine.learn.search.chain import Chain, Penalties
-from dido_mine.learn.search.encoding import encode
-from dido_mine.learn.search.thresholds import roundest_time, shortest_decimal
-from dido_mine.learn.search.trees import to_rule, to_tree
-from dido_mine.learn.search.wording import reword
+from dido_mine.learn.annealing import Acceptance, Chain
+from dido_mine.learn.encoding import encode, to_rule, to_tree
+from dido_mine.learn.rewording import reword, roundest_time, shortest_decimal
+from dido_mine.objectives.classes import ClassLoss
 from dido_mine.rules.conditions import EPOCH, MICROSECOND, Threshold
 from learn import plain
 
@@ -33,7 +32,7 @@ def random_trees(seed):
     seen = plain.awkward_rows(seed, n_rows=900)
     encoding, chain = plain.new_chain(seen, seed)
     for _ in range(6):
-        chain.run(Penalties(penalty=-0.3, temperature=1.0, max_size=40), 1e5)
+        chain.run(Acceptance(penalty=-0.3, temperature=1.0, max_size=40), 1e5)
         yield seen, chain, to_rule(chain.tree, encoding)
 
 
@@ -50,7 +49,7 @@ def test_rules_hold_the_rows_that_the_trees_leaves_held(seed):
 def test_rules_survive_a_trip_through_a_tree(seed):
     for seen, _, raw in random_trees(seed):
         root = reword(raw, seen)
-        encoding, sample = encode(seen, np.ones(3), root)
+        encoding, sample = encode(seen, ClassLoss(np.ones(3)), root)
         chain = Chain(sample, to_tree(root, encoding, 3), seed)
         assert division_by(to_rule(chain.tree, encoding), seen) == division_by(root, seen)
 
@@ -66,11 +65,11 @@ def test_rewording_keeps_the_division_and_drops_empty_rules(seed):
 
 def test_every_test_on_a_column_of_one_value_and_gaps_can_be_said():
     seen = plain.awkward_rows(0, n_rows=200)
-    flag = np.where(seen.outcomes == 0, 1.0, np.nan)
+    flag = np.where(seen.strata == 0, 1.0, np.nan)
     seen = replace(seen, cases={"flag": flag})
     encoding, chain = plain.new_chain(seen, seed=0)
     for _ in range(30):
-        chain.run(Penalties(penalty=1.0, temperature=0.1, max_size=4), 2e4)
+        chain.run(Acceptance(penalty=1.0, temperature=0.1, max_size=4), 2e4)
         assert division_by(to_rule(chain.tree, encoding), seen) == division(np.isnan(flag))
 
 

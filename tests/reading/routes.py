@@ -7,6 +7,7 @@ from dido_connectors.sources import open_table
 from dido_mine.data.apply_schema import expecting, expressions
 from dido_mine.data.frames import drawn_cases, frame_cases
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
+from dido_mine.options import FitOptions
 from dido_mine.rules.conditions import Categories
 from dido_mine.rules.dialects.base import Dialect
 
@@ -26,9 +27,10 @@ def columns_of(schema):
 
 
 def read(source, target="y", header=True, **options):
-    expect = expecting_uses(target, options.get("categorical", ()), options.get("numeric", ()))
+    asked = FitOptions(source, target, **options)
+    expect = expecting_uses(asked)
     with open_table(source, header=header, expect=expect) as table:
-        schema = infer_schema(table, target, **options)
+        schema = infer_schema(table, asked)
         return schema, _drawn(table, columns_of(schema))
 
 

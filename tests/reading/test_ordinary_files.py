@@ -50,7 +50,7 @@ def test_another_encoding_is_shown_and_can_be_named(word, encoding, command):
 
 def test_a_byte_that_no_encoding_has_is_named_by_its_line():
     Path("t.csv").write_bytes(b"x,y\nK\xf6ln,a\nBo\x81nn,b\n")
-    with pytest.raises(DidoError, match=r"Line 3 .*--encoding"):
+    with pytest.raises(DidoError, match=r"Line 3 .*`encoding`"):
         read("t.csv")
 
 

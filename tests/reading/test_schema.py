@@ -18,6 +18,7 @@ from sqlglot import exp
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
 from dido_mine.data.infer_schema import HEAD_ROWS, infer_schema
+from dido_mine.options import FitOptions
 from dido_mine.rules.schema import Column
 from reading.routes import columns_of, from_frame, read, replayed
 
@@ -190,7 +191,7 @@ def test_reading_a_file_does_not_import_pandas(tmp_path):
 
 def test_columns_of_a_frame_may_be_named_by_numbers():
     with open_table(pd.DataFrame([[1, 2, "a"], [3, 4, "b"]])) as table:
-        schema = infer_schema(table, 2, ignore=[0])
+        schema = infer_schema(table, FitOptions(table, 2, ignore=[0]))
     assert ([column.name for column in schema.features], schema.target.name) == (["1"], "2")
 
 
@@ -205,6 +206,6 @@ def test_columns_of_a_frame_may_be_named_by_numbers():
 def test_a_pattern_of_codes_does_not_keep_an_identifier(options, is_kept):
     rows = pa.table({"visit_id": range(60), "ward_id": [1, 2, 3] * 20, "y": ["a", "b"] * 30})
     with open_table(rows) as table:
-        schema = infer_schema(table, "y", **options)
+        schema = infer_schema(table, FitOptions(table, "y", **options))
     assert names(schema) == ["visit_id"] * is_kept + ["ward_id"]
     assert all(column.nominal for column in schema.features)

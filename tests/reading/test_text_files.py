@@ -110,7 +110,7 @@ def test_yes_and_no_stay_as_written_though_duckdb_makes_booleans_of_them(file):
 
 def test_a_file_without_a_header(file):
     path = file("".join(f"{row}  {'ab'[row % 2]} {row % 3}.5\n" for row in range(9)))
-    with pytest.raises(DidoError, match="--no-header"):
+    with pytest.raises(DidoError, match="`header=False`"):
         read(path)
     path = file(path.read_text().replace("  ", " ").replace(" ", ", "))
     schema, values = read(path, "column2", header=False)
@@ -135,7 +135,7 @@ def test_rows_that_are_no_records_are_skipped_aloud(file):
         ('x,y\n1,a\n2,"b\n3,a\n', "line 3"),
         ("x,x,y\n1,2,a\n", "Two columns are named 'x'"),
         ("x,y\n", "no rows"),
-        ("red,a\nblue,a\nred,b\n", "--no-header"),
+        ("red,a\nblue,a\nred,b\n", "`header=False`"),
         ("x,y\n1/5/2023,a\n2/5/2023,b\n", "'x'.*day or the month"),
         ("x,y\n13/5/2023,a\n5/13/2023,b\n", "'x'.*no one spelling"),
         ("x;y\n1.234;a\n950;b\n", "'x'.*decimals or thousands"),

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from dido_mine import Model, load
-from dido_mine.export.words.standalone import definitions
+from dido_mine import load
+from dido_mine.objectives.classes import Trials
 from dido_mine.rules.conditions import OneOf, Threshold
-from dido_mine.rules.network import History, Rule, Standing
+from dido_mine.rules.network import History, Rule, Score
+from dido_mine.rules.printing import definition_words
 from handmade import churn_model, loans, model_of, number, text
 from random_models import random_model
 
@@ -79,12 +80,13 @@ def marked_up():
     root = Rule((), (Rule((OneOf(name, (MARKUP,)),)),))
     model = model_of(root, [text(name)], counts, counts, outcomes=("No", name))
     schema = replace(model.schema, target=text(MARKUP), notes=(name,))
-    return with_history(Model(schema, model.network, model.history), command=name, population=name)
+    return with_history(replace(model, schema=schema), command=name, population=name)
 
 
 def explored():
     model = model_of(churn_model().network.root, churn_model().schema.features, [[5, 0]] * 4)
-    return replace(model, history=History(20, 0, (), "every rule verified"))
+    history = History(20, 0, (), "every rule verified")
+    return replace(model, objective=Trials(model.objective.strata), history=history)
 
 
 MODELS = {
@@ -119,15 +121,18 @@ def test_rules_are_ranked_with_their_definitions_and_figures(shown):
     page = shown(model.export("html"))
     assert page.title() == "Which rows have churn = Yes?"
     assert "Rules 1 and 2 hold 30% of the rows and 62% of Yes." in page.inner_text("header")
-    assert page.locator("#rule-1 td").all_inner_texts()[2:6] == [
+    assert page.locator("#rule-1 td").all_inner_texts()[2:7] == [
         "322",
+        "221",
         "69%",
-        "63\u201373%",
-        "2.6\xd7",
+        "63-73",
+        "2.6",
     ]
     assert page.locator(".leaf b").all_inner_texts() == ["69%", "39%", "29%", "7.3%"]
     cells = page.locator("#rules td.words").all()
-    assert [cell.evaluate(AS_WORDS) for cell in cells] == definitions(model.schema, model.network)
+    assert [cell.evaluate(AS_WORDS) for cell in cells] == definition_words(
+        model.schema, model.network.root
+    )
 
 
 def test_held_out_rows_mark_a_rule_but_do_not_rank_it(shown):
@@ -147,7 +152,7 @@ def test_markup_stays_text(shown):
 
 
 def test_charts_follow_the_history(shown):
-    steps = (Standing(1, 2, 0.7, 0.8), Standing(4, 4, 0.8, 0.7))
+    steps = (Score(1, 2, 0.7, 0.8), Score(4, 4, 0.8, 0.7))
     one_round = with_history(churn_model(), ladder=steps, rounds=steps[1:])
     page = shown(one_round.export("html"))
     assert "one round" in page.inner_text("#learning")

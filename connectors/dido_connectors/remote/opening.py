@@ -8,7 +8,7 @@ from typing import Any
 
 from dido_connectors.duck import DuckTable
 from dido_connectors.engine import start_engine
-from dido_connectors.errors import DidoError
+from dido_connectors.errors import DidoError, option
 from dido_connectors.memory import scan_memory
 from dido_connectors.remote.table import RemoteTable
 from dido_connectors.table import Table
@@ -26,7 +26,7 @@ def open_remote(
 ) -> Iterator[Table]:
     is_named = table is not None or query is not None
     if isinstance(source, str) and not is_named:
-        raise DidoError("Say what to read from the server, with --table or --query.")
+        raise DidoError(f"Give the {option('table')} or {option('query')} to read from the server.")
     if is_named and not isinstance(source, str):
         raise DidoError("A DataFrame is already a table. Leave out the table and the query.")
     with _driver(engine).connect(source, table, query, where) as server:

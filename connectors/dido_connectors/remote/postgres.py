@@ -15,7 +15,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dido_connectors.casting import typed
-from dido_connectors.errors import DidoError
+from dido_connectors.errors import DidoError, option
 from dido_connectors.remote.addresses import POSTGRES_SCHEME, without_secrets
 from dido_connectors.scan import check_names
 from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind, Spelling
@@ -194,7 +194,7 @@ def _explained(doing: str, address: str) -> Iterator[None]:
         reason = error.diag.message_primary or str(error).strip().split("\n")[0]
         advice = {
             "42501": "Ask for the right to SELECT from it.",
-            "57014": "Raise statement_timeout, or narrow the table with --where.",
+            "57014": f"Raise statement_timeout, or narrow the table with {option('where')}.",
             "25P04": "Raise transaction_timeout, since a whole fit is one transaction.",
             "55P03": "Try again when the other session lets go of it, or raise lock_timeout.",
             "40001": "Use the primary, or raise the replica's max_standby_streaming_delay.",

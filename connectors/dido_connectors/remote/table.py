@@ -75,15 +75,19 @@ class RemoteTable:
         return self._server.sql(self.on_server(value))
 
     def count(
-        self, keys: Sequence[exp.Expr], weight: exp.Expr | None = None, limit: int | None = None
+        self,
+        keys: Sequence[exp.Expr],
+        weight: exp.Expr | None = None,
+        limit: int | None = None,
+        summed: Sequence[exp.Expr] = (),
     ) -> list[tuple[Any, ...]]:
         rows = exp.Count(this=exp.Star())
         total = exp.Sum(this=exp.cast(weight, "DOUBLE")) if weight else exp.cast(rows, "DOUBLE")
-        query = self._select([*keys, rows, total])
+        query = self._select([*keys, rows, total, *(exp.Sum(this=value) for value in summed)])
         if places := [exp.Literal.number(place + 1) for place in range(len(keys))]:
             query = query.group_by(*places).order_by(*places)
         groups = _tuples(self._server.fetch(query if limit is None else query.limit(limit)))
-        return [group for group in groups if group[-2]]
+        return [group for group in groups if group[len(keys)]]
 
     def summarize(self, aggregates: Sequence[exp.Expr]) -> tuple[Any, ...]:
         return _tuples(self._server.fetch(self._select(aggregates)))[0] if aggregates else ()

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, dropwhile, islice, pairwise, zip_longest
 
-from dido_connectors.errors import DidoError
+from dido_connectors.errors import DidoError, option
 from dido_connectors.spelling import MISSING, PADDING, is_number
 from dido_connectors.text.contents import MIN_RECORDS, Contents, Sums
 from dido_connectors.text.sheets import MalformedError, Row, Sheet
@@ -49,7 +49,7 @@ class Layout:
         self.columns = list(map(Contents, zip(*below, strict=True)))
         if self.header and body and _is_record(self.header, self.columns):
             problem = f"The first row of {sheet.path} holds values, not names of columns."
-            raise DidoError(f"{problem} Give --no-header, or add a header.")
+            raise DidoError(f"{problem} Give {option('header', False)}, or add a header.")
         for _ in range(HEADER_ROWS):
             if (
                 self.header

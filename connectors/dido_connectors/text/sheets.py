@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
-from dido_connectors.errors import DidoError, find_name
+from dido_connectors.errors import DidoError, find_name, option
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -110,7 +110,7 @@ def last_cells(sheet: Sheet) -> list[str]:
 
 def _lines(path: Path, encoding: str, backslashes: bool) -> Iterator[str]:
     """Bounded, so that a file without line ends is never held whole."""
-    advice = "Name its encoding with --encoding, such as cp1251 or gbk, or save it in UTF-8."
+    advice = f"Give its {option('encoding')}, such as cp1251 or gbk, or save it in UTF-8."
     number = 0
     try:
         with _bytes(path) as file:

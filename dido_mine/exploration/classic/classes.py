@@ -8,8 +8,9 @@ import numpy as np
 
 from dido_mine.exploration.classic.terms import Intension, Objects, Term, Vocabulary, essential
 from dido_mine.exploration.domain import NO_EFFECT
+from dido_mine.objectives.classes import smoothed_rates
 from dido_mine.rules.conditions import Numbers
-from dido_mine.rules.network import Rule, estimate_rates
+from dido_mine.rules.network import Rule
 
 TAU, DELTA = 10, 0.05
 """The lag's time constant, and the estimate below which an outcome is forgotten."""
@@ -216,7 +217,7 @@ def to_beliefs(network: ClassNetwork, operation: str) -> tuple[Rule, Numbers]:
                 row[outcome] = chance * max(1, conditional.n_trials)
     # A model smooths its counts by one case, which could overturn a narrow lead.
     expected = np.array([each.estimates.expected for each in conditionals])
-    while (overturned := estimate_rates(root, counts).argmax(axis=1) != expected).any():
+    while (overturned := smoothed_rates(root, counts).argmax(axis=1) != expected).any():
         counts[overturned, expected[overturned]] += 1
     return root, counts
 

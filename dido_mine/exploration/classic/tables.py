@@ -1,6 +1,5 @@
 """The published algorithm on a table: an experiment is to look up one row's outcome."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -10,12 +9,9 @@ from dido_mine.data.table import TableDomain
 from dido_mine.exploration.classic.classes import ClassNetwork, Conditional, to_rules
 from dido_mine.exploration.classic.learner import Classic
 from dido_mine.exploration.domain import NO_EFFECT, BudgetSpent
-from dido_mine.learn import loop
-from dido_mine.learn.search.limits import Limits
-from dido_mine.learn.search.stages import Goal
-from dido_mine.learn.search.wording import reword
-from dido_mine.learn.tables.curiosity import Sampling
-from dido_mine.learn.tables.verdict import Tally, counted
+from dido_mine.learn.loop import Progress, run_loop
+from dido_mine.learn.rewording import reword
+from dido_mine.learn.settings import Limits, Task
 from dido_mine.rules.network import History, Rule, Stop
 
 ASK = "ask for the outcome"
@@ -30,8 +26,8 @@ class TableOracle:
 
     def __init__(self, seen: Experiences, n_lookups: int) -> None:
         self.cases, self.times, self.n_objects = seen.cases, seen.times, len(seen)
-        commonest = np.bincount(seen.outcomes).argmax()
-        self._codes = np.where(seen.outcomes == commonest, NO_EFFECT, seen.outcomes + 1)
+        commonest = np.bincount(seen.strata).argmax()
+        self._codes = np.where(seen.strata == commonest, NO_EFFECT, seen.strata + 1)
         self._n_left = n_lookups
 
     def recorded(self) -> list[tuple[str, int, int]]:
@@ -44,32 +40,24 @@ class TableOracle:
         return int(self._codes[row])
 
 
-def learn_classic(
-    domain: TableDomain,
-    goal: Goal,
-    max_rows: int,
-    sampling: Sampling,
-    progress: Callable[[str], None],
-) -> tuple[Tally, History]:
+def learn_classic(domain: TableDomain, task: Task, progress: Progress) -> tuple[Rule, History]:
     progress("Drawing rows")
-    seen = _draw(domain, max_rows)
+    seen = _draw(domain, task.max_rows)
     progress(f"Conjecturing and retracting on {len(seen):,} rows")
-    oracle = TableOracle(_repeated(seen, max_rows), round(LOOKUPS * goal.effort))
-    learner = Classic(oracle, goal.random, curious=sampling == "curiosity")
+    oracle = TableOracle(_repeated(seen, task.max_rows), round(LOOKUPS * task.effort))
+    learner = Classic(oracle, task.random, task.is_curious)
     with suppress(BudgetSpent):
-        loop.run(learner)
+        run_loop(learner)
     # Rewording drops the rules that decide no row.
-    root = reword(_within(goal.limits, learner.network), seen)
-    progress("Counting")
+    root = reword(_within(task.limits, learner.network), seen)
     stop: Stop = "every row drawn" if len(seen) == domain.sizes.sum() else "row budget spent"
-    history = History(domain.n_rows, domain.n_skipped, (len(seen),), stop)
-    return counted(root, domain, goal.limits.min_rows), history
+    return root, History(domain.n_rows, domain.n_skipped, (len(seen),), stop)
 
 
 def _draw(domain: TableDomain, max_rows: int) -> Experiences:
     """A uniform sample, in the table's order."""
     rate = min(1.0, max_rows / domain.sizes.sum())
-    draw = domain.draw(Rule(), np.full((1, len(domain.outcomes)), rate), stream=1)
+    draw = domain.draw(Rule(), np.full((1, len(domain.strata)), rate), stream=1)
     kept = np.argsort(draw.hashes)[:max_rows]
     return draw.experiences[kept[np.argsort(draw.positions[kept])]]
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dido_mine.learn.search.thresholds import roundest_time, shortest_decimal
+from dido_mine.learn.rewording import roundest_time, shortest_decimal
 from dido_mine.rules.conditions import (
     Cases,
     Categories,

@@ -10,8 +10,8 @@ from math import comb
 
 import numpy as np
 
+from dido_mine.learn.binning import Codes
 from dido_mine.learn.kernels.layout import MISSING, Records
-from dido_mine.learn.search.scales import Codes
 from dido_mine.rules.conditions import Mask, Numbers, Rows
 
 MAX_VALUES = 16

@@ -1,20 +1,20 @@
 """The study of one operation: its best theory, and the experiment to make next."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from dido_mine.data.experiences import tabulate
 from dido_mine.exploration.domain import Experimenter
+from dido_mine.learn.encoding import blank_tree, to_rule, to_tree
 from dido_mine.learn.explorer.memory import Memory
 from dido_mine.learn.explorer.pool import Pool
 from dido_mine.learn.explorer.theorist import Theorist
 from dido_mine.learn.explorer.verification import Verification
 from dido_mine.learn.kernels.layout import Tree
-from dido_mine.learn.search.trees import blank_tree, to_rule, to_tree
-from dido_mine.learn.search.wording import reword
+from dido_mine.learn.rewording import reword
 from dido_mine.rules.conditions import Numbers, Rows
 from dido_mine.rules.network import Rule
 
@@ -110,14 +110,10 @@ class Inquiry:
     def beliefs(self) -> tuple[Rule, Numbers]:
         """The rules, and the (rules, outcomes) counts of the experiments that still hold."""
         root, outcomes, seen = self._opinion.root, self._memory.outcomes, self._pool.objects
-        seen, n_outcomes = seen[self._tried], int(outcomes.max(initial=0)) + 1
-        places = root.route(seen.cases, len(seen))
-        if len(np.unique(places)) < root.n_rules:
+        seen = replace(seen[self._tried], strata=outcomes)
+        if len(np.unique(root.route(seen.cases, len(seen)))) < root.n_rules:
             root = reword(root, seen)
-            places = root.route(seen.cases, len(seen))
-        return root, tabulate(
-            places * n_outcomes + outcomes, seen.weights, root.n_rules, n_outcomes
-        )
+        return root, seen.tabulate(root, int(outcomes.max(initial=0)) + 1, seen.weights)[0]
 
     @property
     def _tried(self) -> Rows:

@@ -4,11 +4,10 @@ import numpy as np
 
 from dido_mine.data.experiences import Experiences
 from dido_mine.exploration.domain import Experimenter
+from dido_mine.learn.binning import Bins, to_codes
 from dido_mine.learn.explorer.coverage import Cells, coarse_values
 from dido_mine.learn.kernels.layout import Tree
 from dido_mine.learn.kernels.tree import locate
-from dido_mine.learn.search.encoding import to_codes
-from dido_mine.learn.search.scales import Bins
 from dido_mine.rules.conditions import Rows, Threshold
 from dido_mine.rules.network import Rule
 

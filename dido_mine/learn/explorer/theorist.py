@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from dido_mine.learn.annealing import Acceptance, Chain
+from dido_mine.learn.encoding import blank_tree, pack
 from dido_mine.learn.explorer.pool import Pool
 from dido_mine.learn.kernels.layout import Tree
-from dido_mine.learn.search.chain import Chain, Penalties
-from dido_mine.learn.search.encoding import pack
-from dido_mine.learn.search.trees import blank_tree
+from dido_mine.objectives.classes import ClassLoss
 from dido_mine.rules.conditions import Rows
 
 EXACT_PRICE = 0.2
@@ -29,9 +29,10 @@ class Theorist:
     ) -> None:
         keys, repeats = np.unique(outcomes * len(pool) + tried, return_counts=True)
         outcomes, rows = np.divmod(keys, len(pool))
-        costs = np.zeros(outcomes.max() + 1)
+        self._n_outcomes = outcomes.max() + 1
+        loss = ClassLoss(np.zeros(self._n_outcomes))
         columns = pool.encoding.columns
-        self._sample = pack(pool.codes, rows, outcomes, repeats.astype(float), columns, costs)
+        self._sample = pack(pool.codes, rows, outcomes, repeats.astype(float), columns, loss)
         self._noisy, self._random = noisy, random
         self._price = NOISY_PRICE if noisy else EXACT_PRICE
         self._work = WORK * (1 + len(tried) / 40)
@@ -57,12 +58,12 @@ class Theorist:
         return [best.tree, *rivals]
 
     def _chain(self, tree: Tree) -> Chain:
-        counts = np.zeros((len(tree.nodes), len(self._sample.costs)))
+        counts = np.zeros((len(tree.nodes), self._n_outcomes))
         return Chain(self._sample, tree._replace(counts=counts), int(self._random.integers(2**63)))
 
     def _run(self, chain: Chain, markup: float, heat: float, work: float) -> None:
         penalty = self._price * markup
-        chain.run(Penalties(penalty, penalty * heat, max_size=NO_CEILING), work)
+        chain.run(Acceptance(penalty, penalty * heat, max_size=NO_CEILING), work)
 
     def _better(self, best: Chain, other: Chain) -> Chain:
         gain = best.loss - other.loss + self._price * (best.length - other.length)

@@ -2,6 +2,6 @@
 
 Here a network is a binary tree. An inner *node* holds a conjunction of *tests*: rows that pass
 them all go to its `match` (the rule's own exceptions, then its residual), the others to its
-`fail` (the next rule). A leaf counts outcomes. Rows come in *words* of 64 that share an outcome,
+`fail` (the next rule). A leaf counts strata. Rows come in *words* of 64 that share a stratum,
 and a *set* of rows is a run of (word, bit mask) pairs, so a move costs only the rows it touches.
 """

@@ -20,7 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing. Without reference counting they compile and run much faster.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_KERNELS = Path(__file__).parent
+SOURCES = sorted([*_KERNELS.glob("*.py"), *_KERNELS.parents[1].glob("objectives/*.py")])
 FINGERPRINT = zlib.crc32(b"".join(path.read_bytes() for path in SOURCES))
 
 BYTE, LANE, MASK = ir.IntType(8), ir.IntType(32), ir.IntType(64)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dido_mine.objectives.base import Loss
 from dido_mine.rules.conditions import MAX_LISTED
 
 Record: TypeAlias = Any
@@ -39,7 +40,7 @@ COLUMN = np.dtype(
 WORD = np.dtype(
     [
         ("rows", "i8"),  # the bits that are rows and not padding
-        ("outcome", "i8"),
+        ("stratum", "i8"),
         ("weight", "f8"),  # of each of its rows, except...
         ("uneven", "i8"),  # ...these, which must be weighed one by one
     ]
@@ -67,7 +68,7 @@ NODE = np.dtype(
         ("n_splits", "i8"),  # inner nodes in the subtree
         ("depth", "i8"),  # the most tests passed on the way down to a leaf
         ("touched", "i8"),  # a leaf whose `trial` counts are in use
-        ("length", "f8"),  # of describing the subtree, in nats
+        ("length", "f8"),  # of the subtree's description, in nats
         ("loss", "f8"),  # of a leaf
         ("trial_loss", "f8"),
     ]
@@ -91,16 +92,16 @@ STATE = np.dtype(
         ("size", "i8"),
         ("n_splits", "i8"),
         ("work", "i8"),  # words tested so far, and a fixed charge for each move
-        ("penalty", "f8"),  # loss that one unit of cost must repay
+        ("penalty", "f8"),  # loss to be saved for each nat of length
         ("temperature", "f8"),
-        ("free_size", "i8"),  # tests that pay no fine
+        ("free_size", "i8"),  # tests that pay no size penalty
         ("size_penalty", "f8"),  # for each further test
         ("max_size", "i8"),  # no move may raise the size past this
         ("rule_penalty", "f8"),  # for each inner node
         ("max_splits", "i8"),
-        ("depth", "i8"),
+        ("max_depth", "i8"),
         ("min_rows", "f8"),  # in a leaf that has any
-        ("retracting", "i8"),  # every move must lower the cost
+        ("retracting", "i8"),  # every move must lower the length
     ]
 )
 
@@ -114,8 +115,7 @@ class Sample(NamedTuple):
     weights: Floats
     """(64 * words,)"""
     columns: Records
-    costs: Floats
-    """(outcomes,): the loss for a row of each outcome that is predicted wrongly."""
+    loss: Loss
 
 
 class Tree(NamedTuple):
@@ -123,14 +123,14 @@ class Tree(NamedTuple):
     tests: Records
     """(nodes, MAX_TESTS)"""
     counts: Floats
-    """(nodes, outcomes), for leaves."""
+    """(nodes, strata), for leaves."""
 
 
 class Scratch(NamedTuple):
     parts: Records
     """A stack of sets of rows."""
     trial: Floats
-    """(nodes, outcomes): the counts of touched leaves, were the move accepted."""
+    """(nodes, strata): the counts of touched leaves, were the move accepted."""
     touched: NDArray[np.int64]
     routing: Records
     """The places that `accumulate` has yet to reach."""

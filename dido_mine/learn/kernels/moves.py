@@ -58,7 +58,7 @@ def random_below(state: Record, stop: int) -> int:
 
 @kernel
 def any_row(parts: Records, state: Record, rows: Span) -> int:
-    """A row of a set. Words are equally likely, which favours outcomes that are rare in the set."""
+    """A row of a set. Words are equally likely, which favours strata that are rare in the set."""
     part = parts[rows[0] + random_below(state, rows[1] - rows[0])]
     later = part.rows & (-1 << random_below(state, 64))
     mask = later if later else part.rows
@@ -67,11 +67,11 @@ def any_row(parts: Records, state: Record, rows: Span) -> int:
 
 @inlined
 def contrasting_row(sample: Sample, parts: Records, state: Record, rows: Span, row: int) -> int:
-    """A row of a set with another outcome than `row`'s, if one is soon found."""
+    """A row of a set with another stratum than `row`'s, if one is soon found."""
     other = row
     for _ in range(TRIES):
         other = any_row(parts, state, rows)
-        if sample.words[other >> 6].outcome != sample.words[row >> 6].outcome:
+        if sample.words[other >> 6].stratum != sample.words[row >> 6].stratum:
             break
     return other
 

@@ -1,20 +1,75 @@
-"""Annealing: visit every node from the top down, and try a few moves at each."""
+"""One sweep of annealing: visit every node from the top down, and try a few moves at each."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numba.extending import overload
 
-from dido_mine.learn.kernels.compiling import entry, inlined, step
-from dido_mine.learn.kernels.layout import ANCHOR, LEAF, TOP, Record, Records, Sample, Scratch, Tree
-from dido_mine.learn.kernels.loss import added_loss, commit
+from dido_mine.learn.kernels.compiling import OPTIONS, entry, inlined, kernel, step
+from dido_mine.learn.kernels.layout import (
+    ANCHOR,
+    LEAF,
+    TOP,
+    Floats,
+    Record,
+    Records,
+    Sample,
+    Scratch,
+    Tree,
+)
 from dido_mine.learn.kernels.moves import INSIDE, NONE, Move, propose, random_below, uniform
 from dido_mine.learn.kernels.tree import Span, accumulate, compact, divide, measure
+from dido_mine.objectives.base import MIN_WEIGHT, Loss
+
+TOO_SMALL = 1e9
+"""The loss that forbids a leaf."""
 
 MOVES_PER_VISIT = 30
 WORK_OF_A_MOVE = 40
 MANY_WORDS = 32
 CHEAPEST_TEST = 2.0
 MAX_NEW_NODES = 3
+
+
+def leaf_loss(loss: Loss, counts: Floats, leaf: int) -> float:
+    return loss.of_leaf(counts, leaf)
+
+
+@overload(leaf_loss, jit_options={"forceinline": True, **OPTIONS}, strict=False)
+def _compiled_leaf_loss(self: Any, counts: Any, leaf: Any) -> Any:
+    """numba compiles the objective's own method, and so the search once for each kind of loss."""
+    return self.instance_class.of_leaf
+
+
+@kernel
+def added_loss(tree: Tree, scratch: Scratch, loss: Loss, state: Record) -> float:
+    """How much more the touched leaves lose with their trial counts."""
+    added, n_strata = 0.0, tree.counts.shape[1]
+    for index in range(state.n_touched):
+        leaf, rows = scratch.touched[index], 0.0
+        for stratum in range(n_strata if state.min_rows else 0):
+            rows += scratch.trial[leaf, stratum] * (scratch.trial[leaf, stratum] > MIN_WEIGHT)
+        node = tree.nodes[leaf]
+        node.trial_loss = leaf_loss(loss, scratch.trial, leaf) + TOO_SMALL * (
+            0 < rows < state.min_rows
+        )
+        added += node.trial_loss - node.loss
+    state.work += (8 + n_strata) * state.n_touched
+    return added
+
+
+@inlined
+def commit(tree: Tree, scratch: Scratch, state: Record, accepted: bool) -> None:
+    """End a move: keep the trial counts, or forget them."""
+    for index in range(state.n_touched):
+        leaf = scratch.touched[index]
+        tree.nodes[leaf].touched = 0
+        if accepted:
+            tree.nodes[leaf].loss = tree.nodes[leaf].trial_loss
+            for stratum in range(tree.counts.shape[1]):
+                tree.counts[leaf, stratum] = scratch.trial[leaf, stratum]
+    state.n_touched = 0
 
 
 @inlined
@@ -51,7 +106,7 @@ def is_accepted(
                 source = old if node.match == LEAF else node.fail if side else node.match
                 accumulate(sample, tree, scratch, state, source, rows, above, -1.0)
                 accumulate(sample, tree, scratch, state, new, rows, above, 1.0)
-        added = added_loss(tree, scratch, sample.costs, state)
+        added = added_loss(tree, scratch, sample.loss, state)
         if share == 64 or added > max(allowance, 0.0) + margin:
             return added < allowance and share == 64
         done, share = share, 8 * share
@@ -63,7 +118,7 @@ def is_allowed(state: Record, old: Record, new: Record, passed: int) -> bool:
     return (
         (new.size - old.size <= max(0, state.max_size - state.size))
         & (new.n_splits - old.n_splits <= max(0, state.max_splits - state.n_splits))
-        & (new.depth <= max(old.depth, state.depth - passed))
+        & (new.depth <= max(old.depth, state.max_depth - passed))
         & ((new.length < old.length) | (state.retracting == 0))
     )
 
@@ -147,7 +202,7 @@ def sweep(sample: Sample, tree: Tree, scratch: Scratch, state: Record, all_rows:
 
 
 @entry
-def anneal(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: int) -> None:
+def run_sweeps(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: int) -> None:
     """Count the tree's leaves, then sweep until `work` is spent or the arrays are nearly full."""
     state = states[0]
     # Plain constants would be literals, for each of which numba compiles a kernel anew.
@@ -167,7 +222,7 @@ def anneal(sample: Sample, tree: Tree, scratch: Scratch, states: Records, work: 
             sweep(sample, tree, scratch, state, all_rows)
         else:
             accumulate(sample, tree, scratch, state, top, all_rows, all_rows[1], 1.0)
-            added_loss(tree, scratch, sample.costs, state)
+            added_loss(tree, scratch, sample.loss, state)
             # Always true, whatever the loss, but not a literal.
             counted = state.n_touched >= 0
             commit(tree, scratch, state, counted)

@@ -33,8 +33,8 @@ def new_leaf(tree: Tree, state: Record) -> int:
     node.match = node.fail = LEAF
     node.n_tests = node.size = node.n_splits = node.depth = node.touched = 0
     node.length = node.loss = 0.0
-    for outcome in range(tree.counts.shape[1]):
-        tree.counts[index, outcome] = 0.0
+    for stratum in range(tree.counts.shape[1]):
+        tree.counts[index, stratum] = 0.0
     return index
 
 
@@ -84,8 +84,8 @@ def move_node(tree: Tree, target: int, source: int) -> None:
     tree.nodes[target] = tree.nodes[source]
     for slot in range(tree.nodes[source].n_tests):
         tree.tests[target, slot] = tree.tests[source, slot]
-    for outcome in range(tree.counts.shape[1]):
-        tree.counts[target, outcome] = tree.counts[source, outcome]
+    for stratum in range(tree.counts.shape[1]):
+        tree.counts[target, stratum] = tree.counts[source, stratum]
 
 
 @inlined
@@ -180,8 +180,8 @@ def start_trial(tree: Tree, scratch: Scratch, state: Record, leaf: int) -> None:
         tree.nodes[leaf].touched = 1
         scratch.touched[state.n_touched] = leaf
         state.n_touched += 1
-        for outcome in range(tree.counts.shape[1]):
-            scratch.trial[leaf, outcome] = tree.counts[leaf, outcome]
+        for stratum in range(tree.counts.shape[1]):
+            scratch.trial[leaf, stratum] = tree.counts[leaf, stratum]
 
 
 @kernel
@@ -214,7 +214,7 @@ def accumulate(
             start_trial(tree, scratch, state, node)
             for index in range(rows[0], rows[1]):
                 part = scratch.parts[index]
-                scratch.trial[node, sample.words[part.word].outcome] += sign * weight_of_part(
+                scratch.trial[node, sample.words[part.word].stratum] += sign * weight_of_part(
                     sample, part
                 )
         if n_waiting == 0:

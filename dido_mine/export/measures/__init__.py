@@ -1,1 +1,0 @@
-"""What the counts say of each rule: rates, ranges, verdicts and importances."""

@@ -1,1 +1,0 @@
-"""Plain text for a terminal: the rules, a schema, and an evaluation."""

@@ -1,1 +1,0 @@
-"""The rules as SQL or Python that predicts without this package."""

@@ -1,1 +1,0 @@
-"""Conditions, rules and users' own text in words, for every rendering."""

@@ -1,0 +1,215 @@
+"""The search: from rules and drawn rows, through the `STAGES`, to better rules."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy, deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dido_mine.data.experiences import Experiences
+from dido_mine.learn.annealing import Chain, Multipliers, Penalties, anneal
+from dido_mine.learn.binning import Bins
+from dido_mine.learn.encoding import blank_tree, encode, to_rule, to_tree
+from dido_mine.learn.kernels.layout import TOP, Sample, Tree
+from dido_mine.learn.pockets import Test, suspected_pockets, with_rule
+from dido_mine.learn.rewording import reword
+from dido_mine.learn.sampling import as_evidence
+from dido_mine.learn.settings import NO_LIMIT, Schedule, Task
+from dido_mine.objectives.base import MIN_WEIGHT, Objective
+from dido_mine.rules.network import Rule, Score
+
+
+class Search:
+    """The stages, on one set of rows. Each takes a chain and gives a better one."""
+
+    def __init__(self, rows: Experiences, dispersion: float, theory: Rule, task: Task) -> None:
+        self.task, self.settings, self._random = task, task.settings, task.random
+        loss = task.objective.loss(self.settings.error_penalty)
+        self.encoding, self.sample = encode(rows, loss, theory)
+        self._dispersion, self._n_strata = dispersion, len(task.objective.strata)
+        self._n_cells = int(np.count_nonzero(self.sample.weights)) * len(self.sample.columns)
+        size = (self._n_cells / 10_000) ** self.settings.work_exponent
+        self.work = task.effort * self.settings.work * size
+
+    def start(self, theory: Rule) -> Chain:
+        null_loss = self.chain(self.sample, blank_tree(2, self._n_strata)).loss
+        self.penalties = Penalties(self.settings, null_loss, self._dispersion)
+        return self.chain(self.sample, to_tree(theory, self.encoding, self._n_strata))
+
+    def grow(self, start: Chain) -> Chain:
+        """Anneal from no rules, or refine those of the last round."""
+        if start.size:
+            return self._refine(start)
+        for _ in range(self.settings.early_scans if self._dispersion > 1 else 0):
+            start = self.add_pockets(start)
+        best = self._refine(self._anneal(start, self.settings.growing))
+        # A small, clean theory may be one of many, so try again until two attempts agree.
+        for attempt in range(1, self._n_attempts):
+            if best.loss >= self.settings.attempt_losses[attempt > 1] * best.length:
+                break
+            other = self._refine(self._anneal(start, self.settings.growing))
+            if other.loss + best.loss < 1 and abs(other.length - best.length) < 1:
+                break
+            best = self.penalties.best(best, other)
+        return best
+
+    def add_pockets(self, chain: Chain) -> Chain:
+        """Conjecture small rules that no single column shows, and anneal briefly to shape them."""
+
+        def is_promising(tests: list[Test], node: int) -> bool:
+            trial = self.chain(chain.sample, with_rule(chain.tree, tests, node))
+            penalty = self.penalties.per_nat * (trial.length - chain.length)
+            saves = chain.loss - trial.loss > self.settings.pocket_promise * penalty
+            return saves and trial.depth <= self.task.limits.depth
+
+        tree = start = chain.tree
+        for tests, leaf in suspected_pockets(chain, self.task):
+            # At the top a rule takes the whole pocket, but also rows that other rules explain.
+            if node := next((node for node in (TOP, leaf) if is_promising(tests, node)), None):
+                tree = with_rule(tree, tests, node)
+        if tree is start:
+            return chain
+        seeded = self.chain(chain.sample, tree, chain)
+        return self.penalties.best(chain, self._anneal(seeded, self.settings.shaping))
+
+    def prune(self, chain: Chain) -> Chain:
+        """Retract what luck could have made: whatever saves less likelihood than its length."""
+        sample = chain.sample._replace(loss=self.task.objective.loss(error_penalty=0.0))
+        penalty = 1 + self.task.caution * (self._dispersion - 1)
+        pruned = self.chain(sample, chain.tree)
+        pruned.descend(penalty, self.work * self.settings.pruning_work, retracting=True)
+        blank = self.chain(sample, blank_tree(2, self._n_strata))
+        if blank.loss - pruned.loss < penalty * (pruned.length + self.settings.min_evidence):
+            pruned = blank
+        return self.chain(chain.sample, pruned.tree, chain)
+
+    def add_exceptions(self, chain: Chain) -> Chain:
+        """Where rules explain nearly all, an error is more likely an exception than noise."""
+        is_nearly_exact = 1 < chain.loss < self.settings.nearly_exact * chain.length
+        if not is_nearly_exact or max(chain.multipliers) > 1:
+            return chain
+        penalties = replace(self.penalties, discount=self.settings.exception_discount)
+        cap = min(self.task.limits.conditions, chain.size + chain.size // 3 + 2)
+        for _ in range(max(1, self._n_attempts // 3)):
+            chain = penalties.best(
+                chain, self._anneal(chain, self.settings.excepting, penalties, cap)
+            )
+        chain.multipliers = Multipliers()  # The cap that was met here is not the user's.
+        return chain
+
+    def other_sizes(self, best: Chain) -> list[Chain]:
+        """About a quarter, a half and twice the size. They use a copy of the random numbers."""
+        # The larger one pays no size penalty, and then keeps only what luck cannot explain.
+        penalties, brief = replace(self.penalties, null_loss=0.0), self.settings.resizing
+
+        def resized(caps: list[int]) -> list[Chain]:
+            own, chains = copy(self), [best]
+            own._random = deepcopy(self._random)
+            for cap in filter(None, caps):
+                chain = own.chain(best.sample, chains[-1].tree)
+                schedule = brief._replace(work=brief.work * (1 if cap < best.size else 3))
+                limits = replace(self.task.limits, conditions=cap, rules=NO_LIMIT)
+                anneal(chain, schedule, penalties, limits, self.work)
+                chains.append(own.prune(chain) if cap > best.size else chain)
+            return chains[1:]
+
+        with ThreadPoolExecutor(2) as pool:
+            smaller, larger = pool.map(resized, ([best.size // 2, best.size // 4], [2 * best.size]))
+        return smaller + larger
+
+    def chain(self, sample: Sample, tree: Tree, like: Chain | None = None) -> Chain:
+        chain = Chain(sample, tree, int(self._random.integers(2**63)), self.task.limits)
+        chain.multipliers = like.multipliers if like else Multipliers()
+        return chain
+
+    @property
+    def _n_attempts(self) -> int:
+        return min(self.settings.max_attempts, self.settings.attempt_cells // self._n_cells)
+
+    def _refine(self, chain: Chain) -> Chain:
+        return self.penalties.best(chain, self._anneal(chain, self.settings.refining))
+
+    def _anneal(
+        self,
+        start: Chain,
+        schedules: Sequence[Schedule],
+        penalties: Penalties | None = None,
+        cap: int | None = None,
+    ) -> Chain:
+        """The best of a chain for each schedule. They are the same on any number of cores."""
+        penalties, limits = penalties or self.penalties, self.task.limits
+        limits = replace(limits, conditions=cap or limits.conditions)
+        chains = [self.chain(start.sample, start.tree, start) for _ in schedules]
+        with ThreadPoolExecutor(len(chains)) as pool:
+            try:
+                run = partial(anneal, penalties=penalties, limits=limits, work=self.work)
+                list(pool.map(run, chains, schedules))
+            except BaseException:
+                for chain in chains:
+                    chain.interrupted = True
+                raise
+        return penalties.best(*chains)
+
+
+STAGES = (Search.grow, Search.add_pockets, Search.prune)
+"""Of every round."""
+FINAL_STAGES = (*STAGES, Search.add_exceptions)
+"""Of the last round, after which `refine_thresholds` ends the search."""
+
+
+class Revision(NamedTuple):
+    theory: Rule
+    gain: float = 0.0
+    """In penalties of one typical condition."""
+    is_capped: bool = False
+    """More conditions or rules would have paid."""
+    scores: tuple[Score, ...] = ()
+    """Of this theory, and then of others that are smaller or larger."""
+
+
+def revise(theory: Rule, seen: Experiences, task: Task, *, final: bool) -> Revision:
+    rows, dispersion = as_evidence(seen, theory, task)
+    search = Search(rows, dispersion, theory, task)
+    if not search.encoding.names or task.limits.conditions == 0 or task.limits.rules == 1:
+        return Revision(Rule())
+    start = best = search.start(theory)
+    for stage in FINAL_STAGES if final else STAGES:
+        best = stage(search, best)
+
+    before, after = search.penalties.totals([start, best])
+    others = search.other_sizes(best) if final and task.wants_path and best.size else []
+    return Revision(
+        theory=reword(to_rule(best.tree, search.encoding), rows),
+        gain=(before - after) / (task.settings.typical_length * search.penalties.per_nat),
+        is_capped=max(best.multipliers) > 1 and best.size > 0,
+        scores=tuple(_score(chain, seen, task.objective) for chain in [best, *others]),
+    )
+
+
+def refine_thresholds(theory: Rule, seen: Experiences, task: Task) -> Rule:
+    """Move thresholds off the bins' edges, by binning ever more finely around them."""
+    rows, dispersion = as_evidence(seen, theory, task)
+    rows = replace(
+        rows, cases={name: v for name, v in rows.cases.items() if name in theory.columns}
+    )
+    for _ in range(task.settings.threshold_passes):
+        search = Search(rows, dispersion, theory, task)
+        if all(scale.complete for scale in search.encoding.scales if isinstance(scale, Bins)):
+            break
+        chain = search.start(theory)
+        # A low penalty, since the conditions have already earned their place.
+        chain.descend(search.penalties.per_nat / 3, search.work * task.settings.threshold_work)
+        theory = reword(to_rule(chain.tree, search.encoding), rows)
+    return theory
+
+
+def _score(chain: Chain, seen: Experiences, objective: Objective) -> Score:
+    counts = chain.tree.counts.clip(0)
+    counts = counts[counts.sum(axis=1) > MIN_WEIGHT]
+    # This undoes the reweighting of rare strata.
+    totals = np.bincount(seen.strata, seen.weights, counts.shape[1])
+    shares = counts * totals / totals.sum() / counts.sum(axis=0).clip(MIN_WEIGHT)
+    return Score(chain.size, len(counts), *objective.score(shares))

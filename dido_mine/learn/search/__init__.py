@@ -1,1 +1,0 @@
-"""Theory modification: the annealed search that revises rules, whatever the domain."""

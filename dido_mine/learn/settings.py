@@ -1,0 +1,175 @@
+"""The constants of learning from a table, and what one fit asks of the learner.
+
+Losses and penalties are in nats. docs/learning.md says what each mechanism is measured to gain.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dido_mine.learn.kernels.layout import MAX_DEPTH
+from dido_mine.objectives.base import Objective
+from dido_mine.options import FitOptions
+from dido_mine.rules.network import Rule
+
+NO_LIMIT = 10**9
+
+
+class Schedule(NamedTuple):
+    """One annealing run. Temperatures are shares of a typical condition's penalty."""
+
+    multiplier: float
+    """Penalties start at this multiple and end at 1. From a high one the main rules form first;
+    from a low one, rules can form that pay only together, as in parity."""
+    temperature: float
+    """At the start."""
+    work: float
+    """As a share of `Settings.work`."""
+    n_steps: int = 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Drawing rows
+    max_rows: int = 120_000
+    max_cells: int = 20_000_000
+    """The default row budget is the smaller that these two allow."""
+    rounds: tuple[float, ...] = (0.1, 0.2, 0.32, 0.45, 0.58, 0.72, 0.86, 1.0)
+    """The share of the budget that is spent by the end of each round."""
+    few_rounds: tuple[float, ...] = (0.25, 1.0)
+    """For a source of over `max_cells`, of which each read costs more than the search."""
+    min_rounds: int = 4
+    """After these, drawing stops once the newer half of the rows has taught nothing."""
+    later_effort: float = 0.25
+    """For a round that starts from a theory."""
+    uniform_share: float = 0.12
+    """Of a draw, which ignores the theory in case that is confidently wrong."""
+    even_share: float = 0.3
+    """Of a draw, split evenly between (rule, stratum) cells, so that small ones are drawn whole."""
+    small_rule: float = 0.01
+    """Up to this share of the rows, a rule's near misses are drawn as a cell of their own."""
+    near_misses: int = 3
+    """They reach past this many of the most thinly drawn rows."""
+    reweights_rare: bool = True
+    """Whether rare strata, which are drawn whole, are spared the others' sampling noise."""
+    caution: float = 2.0
+
+    # What is minimised
+    error_penalty: float = 2.0
+    """The loss for a wrong prediction."""
+    penalty: float = 2.05
+    """The complexity penalty: the loss to be saved for each nat of description length."""
+    typical_length: float = 5
+    """Of one condition. It sets the scale of temperatures and of gains."""
+    free_size: int = 12
+    """So many conditions are easily read. Each further one also pays the size penalty."""
+    elasticity: float = 0.2
+    """The size penalty asks 10% more conditions to lower the loss by up to about 1%."""
+    max_size_penalty: float = 70
+    """A saving this large is worth a condition on any table, so that rare pockets are kept."""
+    penalty_per_dispersion: float = 1.5
+    size_penalty_per_dispersion: float = 9
+    """How `penalty` and `max_size_penalty` rise with the variance that drawing adds."""
+
+    # Annealing. The two schedules of a pair run side by side, and the better tree goes on.
+    work: float = 1.2e7
+    work_exponent: float = 0.35
+    """Words of rows to test, for a table of 10,000 cells, and the power by which that grows."""
+    greedy_multiplier: float = 4
+    """Of the penalty, while the first rules are taken greedily."""
+    growing: tuple[Schedule, ...] = (Schedule(3.0, 0.4, 0.5), Schedule(0.35, 0.4, 0.5))
+    refining: tuple[Schedule, ...] = (Schedule(1.5, 0.25, 0.35), Schedule(0.7, 0.25, 0.35))
+    final_temperature: float = 0.1
+    quench: tuple[float, ...] = (0.06, 0.02, 1e-5)
+    """The last temperatures, at the true penalties and within the caps."""
+    overshoot: float = 0.25
+    """The share by which a tree may exceed a cap until then."""
+    multiplier_step: float = 1.2
+    """The factor by which a penalty rises while its cap is exceeded, and falls otherwise."""
+    regroup_steps: int = 5
+    """How often rows are sorted by leaf, so that a small rule's rows fill few words."""
+    max_attempts: int = 12
+    attempt_cells: int = 85_000
+    """A table that fits into this several times may be searched afresh as often..."""
+    attempt_losses: tuple[float, float] = (4, 2)
+    """...while the loss is below these multiples of the length: for a second attempt, and more."""
+
+    # Pockets
+    pocket_contrasts: int = 4
+    pocket_cells: int = 6
+    """How many outcomes are scanned, and how many cells are tried for each."""
+    pocket_reads: int = 40_000_000
+    """The most rows times pairs of columns in one scan."""
+    pocket_promise: float = 0.3
+    """The share of its penalty that a pocket must save before it is annealed."""
+    early_scans: int = 2
+    """Before the first rules on drawn rows, so that a pocket is not split among other rules."""
+    shaping: tuple[Schedule, ...] = (Schedule(0.5, 0.1, 0.15), Schedule(0.2, 0.1, 0.15))
+
+    # Pruning, exceptions and thresholds
+    pruning_work: float = 1 / 16
+    min_evidence: float = 2.0
+    """By which the whole theory must beat having none, after paying for its length."""
+    nearly_exact: float = 1.4
+    """Where the loss is below this multiple of the length, errors are taken for exceptions..."""
+    exception_discount: float = 0.29
+    """...and the penalty falls to this share, for a tree up to a third larger."""
+    excepting: tuple[Schedule, ...] = (Schedule(1.0, 0.5, 0.3), Schedule(2.0, 0.3, 0.3))
+    threshold_passes: int = 2
+    threshold_work: float = 1 / 12
+    """For each pass that bins the columns more finely around their thresholds."""
+    resizing: Schedule = Schedule(1.0, 0.15, 0.03, n_steps=3)
+    """For the smaller models of the complexity path. The larger gets three times the work."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    conditions: int = NO_LIMIT
+    rules: int = NO_LIMIT
+    depth: int = NO_LIMIT
+    """The most conditions of one rule, counting those of the rules around it."""
+    min_rows: float = 0.0
+    """The fewest learning rows that a rule may decide."""
+
+    def allow(self, root: Rule) -> bool:
+        is_shallow = max(map(len, root.paths())) <= self.depth
+        return root.n_conditions <= self.conditions and root.n_rules <= self.rules and is_shallow
+
+
+@dataclass(frozen=True)
+class Task:
+    objective: Objective
+    limits: Limits
+    max_rows: int
+    is_curious: bool
+    effort: float
+    wants_path: bool
+    """Whether to try other sizes too, for the complexity path."""
+    random: np.random.Generator
+    settings: Settings
+    caution: float = 1.0
+
+    @classmethod
+    def of(
+        cls, options: FitOptions, objective: Objective, n_columns: int, settings: Settings
+    ) -> Self:
+        cap = options.max_conditions
+        cap = objective.usual_conditions if cap == "auto" else NO_LIMIT if cap is None else cap
+        limits = Limits(
+            conditions=min(int(cap), NO_LIMIT),
+            rules=min(options.max_rules or NO_LIMIT, NO_LIMIT),
+            depth=options.max_rule_conditions or MAX_DEPTH,
+            min_rows=options.min_rule_rows or 0,
+        )
+        return cls(
+            objective,
+            limits,
+            max_rows=options.max_rows
+            or min(settings.max_rows, settings.max_cells // max(1, n_columns)),
+            is_curious=options.sampling == "curiosity",
+            effort=options.effort,
+            wants_path=options.ladder,
+            random=np.random.default_rng(options.seed),
+            settings=settings,
+        )

@@ -1,1 +1,0 @@
-"""Learning from a table: which rows to draw, and when to stop."""

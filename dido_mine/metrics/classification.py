@@ -1,0 +1,427 @@
+"""How well rules predict classes: rates, accuracy, AUC and recall, and the sentences for them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from rich.cells import cell_len
+
+from dido_mine.formatting import amount, percent, plural, quoted, rules_named, value_words
+from dido_mine.metrics.intervals import N_BATCHES, Proportion, proportion_design_effect
+from dido_mine.metrics.summary import (
+    Curve,
+    Fact,
+    Metrics,
+    Overall,
+    Point,
+    Predictions,
+    RuleSummary,
+    Summary,
+    evidence_cautions,
+    impurity_shares,
+    learning_notes,
+    reading_notes,
+)
+from dido_mine.rules.conditions import Label, Numbers, Rows
+from dido_mine.rules.network import Group, History, Network, Rule, Score
+from dido_mine.rules.schema import Schema
+
+MIN_JUDGED_ROWS, MIN_JUDGED_CASES = 50, 10
+"""To judge a model takes this many rows, and this many outside the commonest outcome."""
+KEPT_EDGE = 0.9
+"""A rule that keeps this much of its distance from the base rate holds up, whatever the test."""
+MAX_NAMED = 8
+"""The most rules or recalls in one sentence."""
+MAX_GAINS_CURVES = 30
+MAX_HEADING = 10
+_RATE_COLUMNS = {"value": "rate", "range": "95% range", "lift": "lift"}
+_BITS = "Uncertainty (bits)"
+
+
+class Concentration(NamedTuple):
+    """The rules numbered `rules` hold these shares of all rows and of the reported outcome."""
+
+    rules: list[int]
+    rows: float
+    cases: float
+
+
+@dataclass(frozen=True, eq=False)
+class ClassMetrics(Metrics):
+    network: Network
+    outcomes: Sequence[Label]
+    predictions: Predictions
+    reported: int | None
+    """The place of the outcome that every rate counts. If None, each counts its own prediction."""
+
+    @cached_property
+    def _predicted(self) -> Rows:
+        places = {outcome: place for place, outcome in enumerate(self.outcomes)}
+        return np.array([places[label] for label in self.predictions.labels])
+
+    @cached_property
+    def _counted(self) -> Rows:
+        """For each rule, the place of the outcome that its rate counts."""
+        predicted = self._predicted
+        return predicted if self.reported is None else np.full_like(predicted, self.reported)
+
+    @cached_property
+    def _totals(self) -> Numbers:
+        return (self.network.learned + self.network.held_out).sum(axis=0)
+
+    @cached_property
+    def _commonest(self) -> int:
+        return int(self.network.learned.sum(axis=0).argmax())
+
+    def _label(self, outcome: int) -> str:
+        return value_words(self.outcomes[outcome])
+
+    def estimates(self, sums: Numbers, design_effects: Sequence[float] | None) -> list[Any]:
+        return _proportions(sums, self._counted, design_effects)
+
+    def design_effects(self, groups: Iterable[Group]) -> tuple[float, ...]:
+        labels = self.predictions.labels
+        hits, rows = np.zeros((2, len(labels), N_BATCHES))
+        for group in groups:
+            place = group.rule - 1
+            rows[place, group.batch] += group.weight
+            hits[place, group.batch] += group.weight * (group.stratum == labels[place])
+        return tuple(map(proportion_design_effect, hits, rows))
+
+    def importances(self) -> dict[str, float]:
+        """By Gini impurity."""
+        return impurity_shares(self.network, lambda n: float(n.sum() - n @ n / n.sum()))
+
+    def accuracies(self, counts: Numbers) -> tuple[float, float]:
+        """Of the rules, and of always predicting the commonest outcome of the learning rows."""
+        right, total = counts[range(len(counts)), self._predicted].sum(), counts.sum()
+        return float(right / total), float(counts[:, self._commonest].sum() / total)
+
+    @cached_property
+    def auc(self) -> float | None:
+        """The area under the ROC curve of each outcome against the rest, averaged over outcomes."""
+        counts, areas = self.network.judged, []
+        sizes = counts.sum(axis=1)
+        for scores, hits in zip(self.predictions.numbers.T, counts.T, strict=True):
+            ranks = np.unique(scores, return_inverse=True)[1]
+            cases, others = np.bincount(ranks, hits), np.bincount(ranks, sizes - hits)
+            if cases.any() and others.any():
+                areas.append(cases @ (others.cumsum() - others / 2) / cases.sum() / others.sum())
+        return float(np.mean(areas)) if areas else None
+
+    @cached_property
+    def recalls(self) -> dict[str, Proportion]:
+        """For each outcome, the share of its rows for which it is predicted."""
+        return {
+            self._label(k): Proportion(float(rows[self._predicted == k].sum()), float(rows.sum()))
+            for k, rows in enumerate(self.network.judged.T)
+        }
+
+    @property
+    def is_too_small(self) -> bool:
+        """Whether the judged rows are too few for the figures to mean much."""
+        effects = np.array(self.network.design_effects or 1.0).reshape(-1, 1)
+        rows = (self.network.judged / effects).sum(axis=0)
+        return bool(rows.sum() < MIN_JUDGED_ROWS or rows.sum() - rows.max() < MIN_JUDGED_CASES)
+
+    def gains(self, outcome: int) -> tuple[Rows, list[Point]]:
+        """The rules from the riskiest, and the running shares of all rows and of the outcome."""
+        counts = self.network.judged
+        order = np.argsort(-self.predictions.numbers[:, outcome], kind="stable")
+        rows, cases = counts.sum(axis=1)[order].cumsum(), counts[order, outcome].cumsum()
+        shares = np.column_stack([rows / rows[-1], cases / cases[-1]]).tolist() if cases[-1] else []
+        return order, list(map(tuple, shares))
+
+    @cached_property
+    def concentration(self) -> Concentration | None:
+        """The fewest riskiest rules that hold half of the reported outcome, if any stand out."""
+        if (outcome := self.reported) is None:
+            return None
+        order, points = self.gains(outcome)
+        base_rate = self.network.learned[:, outcome].sum() / self.network.learned.sum()
+        risky = points[:-1][: int((self.predictions.numbers[:, outcome] > base_rate).sum())]
+        last = next((n for n, (_, cases) in enumerate(risky) if cases >= 0.5), len(risky) - 1)
+        if not risky or risky[last][1] <= risky[last][0]:
+            return None
+        return Concentration(sorted((order[: last + 1] + 1).tolist()), *risky[last])
+
+    def overall(self, target: str, sums: Numbers, n_rows: int) -> Overall:
+        (right, usual), (before, _) = self.accuracies(sums), self.accuracies(self.network.judged)
+        headline = self._base_rate_sentence(target, sums.sum(axis=0), n_rows) or (
+            f"{target} in {plural(n_rows, 'row')}. A rate is how often a rule is right."
+        )
+        result = f"{self._accuracy_sentence(sums)} It was {percent(before, 3)}%."
+        measures = {"accuracy": right, "baseline_accuracy": usual, "reference_accuracy": before}
+        return Overall(headline, result, measures)
+
+    def summary(self, schema: Schema, history: History) -> Summary:
+        network, reported, rules = self.network, self.reported, list(self._rules())
+        target, n_rows = quoted(schema.target.name), history.n_rows - history.n_skipped
+        label = "" if reported is None else self._label(reported)
+        headline = self._base_rate_sentence(target, self._totals, n_rows) or (
+            f"{target} has {plural(len(self.outcomes), 'outcome')} in {plural(n_rows, 'row')}."
+        )
+        opening = [headline, *reading_notes(history.n_skipped, schema.notes)]
+        if network.has_holdout:
+            opening.append(f"Figures are for the {amount(network.held_out.sum())} rows held out.")
+        cautions = list(evidence_cautions(schema, network, history, self._totals.sum()))
+        if self.is_too_small:
+            too_few = "These are too few rows, or too few of the rarer outcomes,"
+            cautions.append(f"{too_few} to judge the rules.")
+        heading = "cases" if cell_len(label) > MAX_HEADING else label or "right"
+        judged_on = "held-out" if network.has_holdout else "learning"
+        commonest = np.argsort(-network.judged.sum(axis=0))[:MAX_GAINS_CURVES].tolist()
+        gains = {k: self.gains(k)[1] for k in (commonest if reported is None else [reported])}
+        return Summary(
+            schema=schema,
+            root=network.root,
+            history=history,
+            predictions=self.predictions,
+            rules=rules,
+            columns={"rows": "rows", "total": heading} | _RATE_COLUMNS,
+            names_predictions=reported is None,
+            judged_on=judged_on,
+            measures=self._measures(),
+            opening=[*opening, *cautions],
+            closing=[*filter(None, self._results(history)), *learning_notes(history)],
+            question=f"Which rows have {target} = {label}?"
+            if label
+            else f"What predicts {target}?",
+            facts=list(self._facts(n_rows)),
+            finding=self._finding(),
+            cautions=cautions,
+            ranking="the highest risk" if label else "the surest",
+            guide=_guide(label, rules[0].baseline, network, judged_on),
+            recalls=self.recalls,
+            gains={self._label(outcome): points for outcome, points in gains.items() if points},
+            curves=[*_size_curves(network, history), *_round_curves(history)],
+        )
+
+    def _rules(self) -> Iterator[RuleSummary]:
+        network, rates, effects = (
+            self.network,
+            self.predictions.numbers,
+            self.network.design_effects,
+        )
+        judged, learned = (self.estimates(n, effects) for n in (network.judged, network.learned))
+        bases, learned_bases = (n.sum(axis=0) / n.sum() for n in (network.judged, network.learned))
+        confidences = _proportions(network.judged, self._predicted, effects)
+        total = float(network.judged.sum())
+        for place, (rate, outcome) in enumerate(zip(judged, self._counted, strict=True)):
+            base, expected = float(bases[outcome]), float(rates[place, outcome])
+            is_weaker = _is_weaker(learned[place], float(learned_bases[outcome]), rate, base)
+            is_risky = expected > learned_bases[outcome] + 1e-9
+            lift = rate.value / base if rate.rows and base else None
+            support = {"rows": rate.rows, "support": rate.rows / total}
+            support |= confidences[place].named("confidence")
+            details = {
+                **support,
+                **rate.record(),
+                "lift": lift,
+                "learned_rate": learned[place].value,
+                "is_weaker": is_weaker,
+                "inflation": rate.design_effect,
+                "probabilities": rates[place],
+                "learned": network.learned[place],
+                "held_out": network.held_out[place],
+            }
+            subject = self.outcomes[outcome]
+            yield RuleSummary(
+                number=place + 1,
+                prediction=self.predictions.labels[place],
+                subject=subject,
+                judged=rate,
+                learned=learned[place],
+                baseline=base,
+                is_weaker=is_weaker,
+                rank=expected,
+                colour=int(outcome if self.reported is None else is_risky),
+                record={**support, "outcome": subject, **rate.named("rate"), "lift": lift},
+                details=details,
+            )
+
+    def _measures(self) -> dict[str, Any]:
+        accuracy, baseline = self.accuracies(self.network.judged)
+        return {
+            "outcomes": self.outcomes,
+            "accuracy": accuracy,
+            "baseline_accuracy": baseline,
+            "auc": self.auc,
+            "recall": [recall.value for recall in self.recalls.values()],
+            "positive": None if self.reported is None else self.outcomes[self.reported],
+            "concentration": self.concentration and self.concentration._asdict(),
+            "is_too_small": self.is_too_small,
+        }
+
+    def _facts(self, n_rows: int) -> Iterator[Fact]:
+        network, usual = self.network, self._label(self._commonest)
+        held_out = amount(network.held_out.sum()) if network.has_holdout else "none"
+        yield Fact("Rows", f"{n_rows:,}", f"{held_out} held out")
+        shares = self._totals / self._totals.sum()
+        if (reported := self.reported) is None:
+            commonest = f"{percent(shares[self._commonest])}% are {usual}"
+            yield Fact("Outcomes", f"{len(shares):,}", commonest)
+        else:
+            cases = f"{amount(self._totals[reported])} {self._label(reported)}"
+            yield Fact("Base rate", f"{percent(shares[reported], 3)}%", cases)
+        yield size_fact(network.root)
+        accuracy, baseline = (percent(share, 3) for share in self.accuracies(network.judged))
+        yield Fact("Accuracy", f"{accuracy}%", f"always {usual}: {baseline}%")
+        if self.auc is not None:
+            yield Fact("AUC", f"{self.auc:.2f}", "chance: 0.50")
+
+    def _base_rate_sentence(self, target: str, totals: Numbers, n_rows: int) -> str:
+        if self.reported is None:
+            return ""
+        rate = percent(totals[self.reported] / totals.sum(), 3)
+        return f"{target} = {self._label(self.reported)} in {rate}% of {plural(n_rows, 'row')}."
+
+    def _accuracy_sentence(self, counts: Numbers) -> str:
+        accuracy, baseline = (percent(share, 3) for share in self.accuracies(counts))
+        return f"Accuracy {accuracy}% (always {self._label(self._commonest)}: {baseline}%)."
+
+    def _finding(self) -> str:
+        if not self.network.root.exceptions:
+            return "Found no rules that tell the outcomes apart."
+        if self.reported is None or (top := self.concentration) is None:
+            return ""
+        if len(top.rules) > MAX_NAMED:
+            subject = f"The {len(top.rules)} riskiest rules hold"
+        else:
+            subject = f"{rules_named(top.rules)} {'hold' if top.rules[1:] else 'holds'}"
+        label = self._label(self.reported)
+        return f"{subject} {percent(top.rows)}% of the rows and {percent(top.cases)}% of {label}."
+
+    def _results(self, history: History) -> Iterator[str]:
+        root = self.network.root
+        yield self._finding()
+        if self.reported is not None:
+            yield self._prediction_sentence(self.reported)
+        if root.exceptions:
+            size = f"{root.n_rules} rules, {plural(root.n_conditions, 'condition')}."
+            area = "" if self.auc is None else f" AUC {self.auc:.2f}."
+            yield f"{size} {self._accuracy_sentence(self.network.judged)}{area}"
+            recalls = [(name, r.total / r.rows) for name, r in self.recalls.items() if r.rows]
+            heading = "Recall"
+            if len(recalls) > MAX_NAMED:
+                heading, recalls = "Lowest recall", sorted(recalls, key=lambda r: r[1])[:MAX_NAMED]
+            yield f"{heading}: {', '.join(f'{name} {percent(rate)}%' for name, rate in recalls)}."
+        if len(history.ladder) > 1:
+            first, *others = history.ladder
+            rest = "".join(f", {percent(s.accuracy, 3)}% with {s.n_conditions}" for s in others)
+            size = plural(first.n_conditions, "condition")
+            yield f"On learning rows: {percent(first.accuracy, 3)}% right with {size}{rest}."
+
+    def _prediction_sentence(self, reported: int) -> str:
+        """Rates alone do not show which of two outcomes a rule predicts, since costs can tip it."""
+        chosen, other = self._label(reported), self._label(1 - reported)
+        numbers = (np.flatnonzero(self._predicted == reported) + 1).tolist()
+        if len(numbers) in (0, self.network.root.n_rules):
+            return f"The prediction is always {chosen if numbers else other}."
+        verb = "predicts" if len(numbers) == 1 else "predict"
+        return f"{rules_named(numbers)} {verb} {chosen}; otherwise the prediction is {other}."
+
+
+class TrialMetrics(ClassMetrics):
+    """Counts alone: experiments are chosen, so a rate among them would estimate nothing."""
+
+    def summary(self, schema: Schema, history: History) -> Summary:
+        target, root = quoted(schema.target.name), self.network.root
+        experiments = Fact("Experiments", f"{history.n_rows:,}", history.stop)
+        summary, keys = super().summary(schema, history), ("rows", "support", "confidence")
+        rules = [
+            replace(rule, details={k: v for k, v in rule.record.items() if k.startswith(keys)})
+            for rule in summary.rules
+        ]
+        return replace(
+            summary,
+            rules=rules,
+            columns={"rows": "trials", "total": "right"},
+            opening=[f"What {target} does, from {plural(history.n_rows, 'experiment')}."],
+            closing=[f"Stopped: {history.stop}."],
+            question=f"What does {target} do?",
+            facts=[experiments, Fact("Outcomes", f"{len(self.outcomes):,}", ""), size_fact(root)],
+            cautions=[
+                "The experiments were chosen, not sampled, so the page gives counts and no rates."
+            ],
+            guide="The arrow gives its prediction.",
+            recalls={},
+            gains={},
+        )
+
+
+def size_fact(root: Rule) -> Fact:
+    return Fact("Rules", f"{root.n_rules:,}", plural(root.n_conditions, "condition"))
+
+
+def _proportions(
+    counts: Numbers, outcomes: Rows, design_effects: Sequence[float] | None
+) -> list[Proportion]:
+    hits, rows = counts[range(len(counts)), outcomes].tolist(), counts.sum(axis=1).tolist()
+    return list(map(Proportion, hits, rows, design_effects or [1.0] * len(rows)))
+
+
+def _is_weaker(learned: Proportion, learned_base: float, judged: Proportion, base: float) -> bool:
+    """Whether a rule lost its edge over the base rate, both in points and in odds.
+
+    Either scale alone would blame a sound rule for a shift of the base rate itself.
+    """
+    # The learned rate, with its odds moved as the base rate's were.
+    hits = learned.total * base * (1 - learned_base)
+    rows = hits + (learned.rows - learned.total) * (1 - base) * learned_base
+    expected = replace(learned, total=learned.rows * (hits / rows if rows else base))
+    kept = (judged.value or 0.0) - base
+    edges = (learned.value or 0.0) - learned_base, (expected.value or 0.0) - base
+    has_faded = all(kept * edge < KEPT_EDGE * edge**2 for edge in edges)
+    # Nor is a rule to blame if its own rate has stayed, and others have moved the base rate.
+    return has_faded and all(judged.p_value(other) < 0.05 for other in (expected, learned))
+
+
+def _guide(label: str, base_rate: float, network: Network, judged_on: str) -> str:
+    rows = f"Figures are for the {amount(network.judged.sum())} {judged_on} rows"
+    rows += ", and the order comes from the learning rows" * network.has_holdout
+    arrow, dot = "The arrow gives its prediction", "how often the prediction is right"
+    line = "that outcome\u2019s base rate in these rows"
+    if label:
+        arrow, dot = f"An arrow marks any rule that predicts {label}", f"the rate of {label}"
+        line = f"the base rate in these rows, {percent(base_rate, 3)}%"
+    return (
+        f"{arrow}. {rows}. The dot is {dot}, the bar its 95% range, and the dashed line {line}. "
+        "Lift is the rate over the base rate."
+    )
+
+
+def _size_curves(network: Network, history: History) -> Iterator[Curve]:
+    if len(history.ladder) < 2:
+        return
+    rates = network.learned.sum(axis=0) / network.learned.sum()
+    rates = rates[rates > 0]
+    no_rules = Score(0, 1, float(rates.max()), float(-rates @ np.log2(rates)))
+    scores = [no_rules, *(score for score in history.ladder if score.n_conditions)]
+    # Rewording can shorten the final rules, so their score is the nearest and not an equal one.
+    chosen = int(np.argmin([abs(s.n_conditions - network.root.n_conditions) for s in scores]))
+    errors = [(score.n_conditions, 100 * (1 - score.accuracy)) for score in scores]
+    caption = "Where the line is flat, more conditions mend few predictions."
+    yield Curve(
+        "Error against size", caption, "Conditions", "Wrong predictions", errors, "%", chosen
+    )
+    bits = [(score.n_conditions, score.uncertainty) for score in scores]
+    caption = "This also falls when a rule changes a rate but not a prediction."
+    yield Curve("Uncertainty against size", caption, "Conditions", _BITS, bits, "", chosen)
+
+
+def _round_curves(history: History) -> Iterator[Curve]:
+    rounds = list(zip(accumulate(history.draws), history.rounds, strict=False))
+    if len(rounds) < 2:
+        return
+    bits = [(drawn, score.uncertainty) for drawn, score in rounds]
+    caption = "How mixed the outcomes within a rule were after each round."
+    yield Curve("Uncertainty against rows drawn", caption, "Rows drawn", _BITS, bits)
+    right = [(drawn, 100 * score.accuracy) for drawn, score in rounds]
+    caption = "On the rows drawn so far, weighted back to the table. Early rounds flatter."
+    yield Curve(
+        "Accuracy against rows drawn", caption, "Rows drawn", "Right predictions", right, "%"
+    )

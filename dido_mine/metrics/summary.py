@@ -1,0 +1,196 @@
+"""The summary: all that is said of a model, as plain data. Renderers read nothing else."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from dido_mine.formatting import amount, plural, printable, quoted
+from dido_mine.metrics.intervals import Estimate, Proportion
+from dido_mine.rules.conditions import Label, Numbers
+from dido_mine.rules.network import Group, History, Network, Rule
+from dido_mine.rules.schema import Schema
+
+Point: TypeAlias = tuple[float, float]
+
+
+class Predictions(NamedTuple):
+    """What a model answers for a row of each rule."""
+
+    labels: Sequence[Label]
+    names: Sequence[str]
+    """Of the numbers that go with a prediction, such as `p_yes`."""
+    numbers: Numbers
+    """(rules, names)"""
+
+
+@dataclass(frozen=True)
+class RuleSummary:
+    number: int
+    prediction: Label
+    subject: Label
+    """What the estimates measure, such as the outcome that a rate counts."""
+    judged: Estimate
+    learned: Estimate
+    baseline: float
+    """The same figure among all the judged rows."""
+    is_weaker: bool
+    """On held-out rows it fell back toward the baseline, by more than chance explains."""
+    rank: float
+    """The highest is listed first. It comes from learning rows: others would flatter the top."""
+    colour: int
+    """Rules of one number look alike."""
+    record: Mapping[str, Any]
+    """Its row in the table of rules, after the number, the conditions and the prediction."""
+    details: Mapping[str, Any]
+    """The same for JSON, which has more."""
+
+    @property
+    def lift(self) -> float | None:
+        value = self.judged.value
+        return value / self.baseline if value is not None and self.baseline else None
+
+    def cells(self) -> dict[str, str]:
+        if (lift := self.lift) is None:
+            return self.judged.cells() | {"lift": "-"}
+        decimals = 2 if 0 < lift < 0.05 else 1 if lift < 9.95 else 0
+        return self.judged.cells() | {"lift": f"{lift:,.{decimals}f}"}
+
+
+class Fact(NamedTuple):
+    """A figure for the head of the report."""
+
+    name: str
+    value: str
+    detail: str
+
+
+class Curve(NamedTuple):
+    """A line chart of how the learning went."""
+
+    title: str
+    caption: str
+    x: str
+    y: str
+    points: Sequence[Point]
+    unit: str = ""
+    chosen: int | None = None
+    """The place of the point that is this model."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    schema: Schema
+    root: Rule
+    history: History
+    predictions: Predictions
+    rules: Sequence[RuleSummary]
+    columns: Mapping[str, str]
+    """The heading of each of `RuleSummary.cells` that is shown."""
+    names_predictions: bool
+    """Whether a printed rule ends in THEN, since its figures do not show what it predicts."""
+    judged_on: str
+    """`held-out` or `learning`: the rows that figures are for."""
+    measures: Mapping[str, Any]
+    """The overall figures, under their keys in JSON."""
+    opening: Sequence[str]
+    closing: Sequence[str]
+    """The sentences above and below the printed rules."""
+
+    # The rest is for the report, which leaves out whatever is empty.
+    question: str
+    facts: Sequence[Fact]
+    finding: str
+    cautions: Sequence[str]
+    ranking: str
+    """What the first rules are, such as `the surest`."""
+    guide: str
+    """How to read the ranking."""
+    recalls: Mapping[str, Proportion] = field(default_factory=dict)
+    gains: Mapping[str, Sequence[Point]] = field(default_factory=dict)
+    """For each subject, the shares of all rows and of its total that the first rules hold."""
+    curves: Sequence[Curve] = ()
+
+    @property
+    def judged_key(self) -> str:
+        """`judged_on`, as JSON writes it."""
+        return "held_out" if self.judged_on == "held-out" else "learned"
+
+
+class Overall(NamedTuple):
+    """How all the rules together did on other rows."""
+
+    headline: str
+    result: str
+    measures: Mapping[str, float]
+
+
+class Metrics(ABC):
+    """What an objective makes of one network's sums."""
+
+    @abstractmethod
+    def summary(self, schema: Schema, history: History) -> Summary: ...
+
+    @abstractmethod
+    def estimates(self, sums: Numbers, design_effects: Sequence[float] | None) -> list[Estimate]:
+        """Each rule's printed figure, among any rows."""
+
+    @abstractmethod
+    def overall(self, target: str, sums: Numbers, n_rows: int) -> Overall: ...
+
+    @abstractmethod
+    def design_effects(self, groups: Iterable[Group]) -> tuple[float, ...]:
+        """Each rule's, from sums by rule, stratum and batch."""
+
+    @abstractmethod
+    def importances(self) -> dict[str, float]:
+        """Each tested column's share of what the rules explain."""
+
+
+def evidence_cautions(
+    schema: Schema, network: Network, history: History, weight: float
+) -> Iterator[str]:
+    """What to know before trusting the figures of any fit. `weight` is that of all its rows."""
+    if schema.weight or abs(weight - (history.n_rows - history.n_skipped)) > 1e-6:
+        yield "Rows are counted by their weights."
+    if not network.has_holdout:
+        yield f"Figures are for the {amount(weight)} learning rows: expect worse on new ones."
+    if schema.group:
+        yield f"Ranges allow for rows that share one {quoted(schema.group)}."
+    elif schema.weight and not network.design_effects:
+        yield "Ranges take a weight for that many independent rows."
+
+
+def reading_notes(n_skipped: int, notes: Iterable[str]) -> Iterator[str]:
+    if n_skipped:
+        yield f"Skipped {plural(n_skipped, 'row')} without an outcome."
+    yield from map(printable, notes)
+
+
+def learning_notes(history: History) -> Iterator[str]:
+    if history.is_capped:
+        yield "The cap limits the fit: more rules or conditions would sharpen the rates."
+    drawn, rounds = plural(sum(history.draws), "row"), plural(len(history.draws), "round")
+    yield f"Drew {drawn} in {rounds}. Stopped: {history.stop}."
+
+
+def impurity_shares(network: Network, impurity: Callable[[Numbers], float]) -> dict[str, float]:
+    """Each tested column's share of the fall in `impurity`, which takes some rules' pooled sums.
+
+    An exception splits the rows that reach it in two, and its conditions share the gain equally.
+    """
+    gains: dict[str, float] = defaultdict(float)
+
+    def credit(rule: Rule, sums: Numbers) -> None:
+        for exception in rule.exceptions:
+            taken, left = sums[: exception.n_rules], sums[exception.n_rules :]
+            before, *after = (impurity(part.sum(axis=0)) for part in (sums, taken, left))
+            for condition in exception.conditions:
+                gains[condition.column] += max(0.0, before - sum(after)) / len(exception.conditions)
+            credit(exception, taken)
+            sums = left
+
+    credit(network.root, network.learned)
+    total = sum(gains.values())
+    return {column: gain / total for column, gain in gains.items() if gain}

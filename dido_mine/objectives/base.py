@@ -1,0 +1,82 @@
+"""The objective: all that depends on what kind of answer the rules give.
+
+An objective sorts rows into *strata*, within which they are alike in outcome. For classes, each
+class is a stratum; for a number, a narrow band would be. The learner draws and counts rows by rule
+and stratum, and leaves it to the objective to say what such counts mean.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar, Protocol
+
+import numpy as np
+from sqlglot import exp
+
+from dido_mine.metrics.summary import Metrics, Predictions
+from dido_mine.rules.conditions import Label, Numbers
+from dido_mine.rules.network import Group, Network, Rule
+
+MIN_WEIGHT = 1e-7
+"""The search keeps counts by adding and subtracting, so an empty one may hold rounding error."""
+
+
+class Loss(Protocol):
+    """What the search minimises. It is a NamedTuple of arrays, whose method numba compiles."""
+
+    def of_leaf(self, counts: Numbers, leaf: int) -> float:
+        """In nats, for the rows whose weight in each stratum is `counts[leaf]`."""
+
+
+class Objective(ABC):
+    """Below, `counts` are (rules, strata) weights, and `sums` are what `accumulate` gives."""
+
+    ESTIMATOR: ClassVar[str]
+    """The public name of the scikit-learn estimator."""
+
+    @property
+    @abstractmethod
+    def strata(self) -> tuple[Label, ...]:
+        """The values that the target has, once its column has recoded it."""
+
+    @property
+    @abstractmethod
+    def usual_conditions(self) -> int:
+        """The cap on conditions where the user sets none."""
+
+    def values(self, column: Callable[[str], exp.Expr]) -> list[exp.Expr]:
+        """What the engine sums besides the rows' weights. `column` gives a column of numbers."""
+        return []
+
+    @abstractmethod
+    def accumulate(self, groups: Sequence[Group], n_rules: int) -> Numbers:
+        """(rules, sums): what a model keeps of the engine's sums by rule and stratum."""
+
+    @abstractmethod
+    def weights(self, sums: Numbers) -> Numbers:
+        """The weight of each rule's rows."""
+
+    @abstractmethod
+    def loss(self, error_penalty: float) -> Loss:
+        """The negative log-likelihood, plus `error_penalty` for each wrong prediction."""
+
+    @abstractmethod
+    def surprise(self, root: Rule, counts: Numbers) -> Numbers:
+        """(rules, strata): the size of a row's residual, by which curiosity draws rows."""
+
+    @abstractmethod
+    def variances(self, root: Rule, counts: Numbers, weights: Numbers) -> Numbers:
+        """(strata,): squared residuals under `counts`, summed with (rules, strata) `weights`."""
+
+    @abstractmethod
+    def contrasts(self, counts: Numbers, random: np.random.Generator) -> Iterator[Numbers]:
+        """Quantities in which pockets may stand out. Each gives every stratum from 0 to 1."""
+
+    @abstractmethod
+    def score(self, shares: Numbers) -> tuple[float, float]:
+        """The accuracy and uncertainty of a `Score`, from counts that add up to 1."""
+
+    @abstractmethod
+    def predictions(self, network: Network) -> Predictions: ...
+
+    @abstractmethod
+    def metrics(self, network: Network) -> Metrics: ...

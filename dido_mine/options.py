@@ -1,0 +1,281 @@
+"""Every option, declared once with its default, its help and its check.
+
+`fit`, `explore`, the estimator, the command line and the command that a model records are all
+made from these classes. The module imports little, so that `--help` starts at once.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, MISSING, Field, dataclass, field, fields
+from functools import wraps
+from inspect import cleandoc, signature
+from numbers import Integral, Real
+from pathlib import PurePath
+from textwrap import fill
+from typing import Any, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar, get_args
+
+from dido_connectors.errors import DidoError, as_flags, option
+
+Method: TypeAlias = Literal["search", "classic"]
+Sampling: TypeAlias = Literal["curiosity", "uniform"]
+Format: TypeAlias = Literal["text", "flat", "csv", "markdown", "sql", "python", "dot", "html"]
+ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
+Names: TypeAlias = Sequence[str]
+
+WITHHELD = "<withheld>"
+_SECRET = re.compile(
+    r"://|\w:[^\s/\\]+@|\bvalues\s*\(|pass(word|wd|phrase)|pwd|secret|token|credential"
+    r"|(api|access|account|encryption|private)[_ -]?key",
+    re.IGNORECASE,
+)
+"""Text with a URL, a login, literal rows or a word for a secret. Masking only a part could miss."""
+
+
+class Check(NamedTuple):
+    accepts: Callable[[Any], bool]
+    wanted: str
+
+
+def _whole(least: int, *others: Any) -> Check:
+    return Check(
+        lambda n: int(n) >= least if isinstance(n, Integral) else n in others,
+        f"a whole number, {least} or more",
+    )
+
+
+def _between(least: float, limit: float, wanted: str) -> Check:
+    return Check(lambda n: isinstance(n, Real) and least <= float(n) < limit, wanted)
+
+
+def _one_of(choices: Any) -> Check:
+    return Check(get_args(choices).__contains__, " or ".join(map(repr, get_args(choices))))
+
+
+def _option(default: Any, metavar: str | None, help: str, check: Check | None = None) -> Any:
+    """`metavar` stands for the value in `--help`. If it is None, the command lacks the option."""
+    return field(default=default, metadata={"metavar": metavar, "help": help, "check": check})
+
+
+@dataclass(kw_only=True, eq=False)
+class SourceOptions:
+    """Which rows of a source to read."""
+
+    table: str | None = _option(None, "NAME", "A table or view, or an Excel sheet.")
+    query: str | None = _option(None, "SQL", "A SELECT to read instead of a table.")
+    where: str | None = _option(None, "SQL", "Read only the rows that satisfy this.")
+    header: bool = _option(True, "", "Take the first line of a text file for names.")
+    encoding: str | None = _option(
+        None, "NAME", "Of a text file that is not in UTF-8, UTF-16 or Windows-1252."
+    )
+    key: Names = _option((), "COLUMN", "What tells a server's rows apart.")
+
+    def reading(self) -> dict[str, Any]:
+        """The keywords for `open_table`."""
+        return {each.name: getattr(self, each.name) for each in fields(SourceOptions)}
+
+
+@dataclass(kw_only=True, eq=False)
+class ColumnOptions:
+    """What the columns mean. The first four also take patterns, such as `*_id`."""
+
+    ignore: Names = _option((), "COLUMN", "Leave a column out.")
+    categorical: Names = _option((), "COLUMN", "Read a column's numbers as codes.")
+    numeric: Names = _option((), "COLUMN", "Read a column as numbers, and its words as missing.")
+    keep: Names = _option((), "COLUMN", "Use a column that would be left out.")
+    cut: Sequence[float] | str = _option(
+        (), "N,N...", "Make bands of a measured target at these numbers."
+    )
+    positive: str | float | None = _option(None, "VALUE", "Report this outcome, against the rest.")
+    weight: str | None = _option(None, "COLUMN", "How many cases each row stands for.")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LearningOptions:
+    """What to learn, and how hard to try. The estimator has these as its parameters."""
+
+    class_weight: ClassWeight = _option(
+        None,
+        None,
+        "What missing each outcome costs: a mapping, or 'balanced'. It moves predictions, while "
+        "probabilities stay true rates.",
+        Check(
+            lambda w: isinstance(w, Mapping) or w in (None, "balanced"), "'balanced' or a mapping"
+        ),
+    )
+    max_conditions: int | Literal["auto"] | None = _option(
+        "auto",
+        "N|none",
+        "The most conditions in all; auto is 16 per outcome.",
+        _whole(0, None, "auto"),
+    )
+    max_rules: int | None = _option(
+        None, "N", "The most rules, counting the last ELSE.", _whole(1, None)
+    )
+    max_rule_conditions: int | None = _option(
+        None, "N", "The most conditions in one IF.", _whole(1, None)
+    )
+    min_rule_rows: int | None = _option(
+        None, "N", "The least learning rows, by weight, that a rule decides.", _whole(1, None)
+    )
+    max_rows: int | None = _option(
+        None, "N", "The most rows to draw for learning.", _whole(100, None)
+    )
+    method: Method = _option(
+        "search", "", "Our search, or the classic algorithm as published.", _one_of(Method)
+    )
+    sampling: Sampling = _option(
+        "curiosity",
+        "",
+        "Choose the cases where the rules are unsure, or evenly.",
+        _one_of(Sampling),
+    )
+    effort: float = _option(
+        1.0,
+        "FACTOR",
+        "Search this many times as long as usual.",
+        _between(0.01, 1001, "a number from 0.01 to 1000"),
+    )
+
+
+@dataclass(eq=False)
+class FitOptions(LearningOptions, ColumnOptions, SourceOptions):
+    source: Any = _option(
+        MISSING, None, "A path, a pattern, a server's address, or pandas, Arrow or Spark data."
+    )
+    target: str = _option(MISSING, "COLUMN", "The column of outcomes to predict.")
+    _: KW_ONLY
+    holdout: float = _option(
+        0.2,
+        "SHARE",
+        "The share of rows set aside to judge the rules.",
+        _between(0, 1, "a share of at least 0 and below 1"),
+    )
+    group: str | None = _option(None, "COLUMN", "Hold out together the rows that share this value.")
+    test_where: str | None = _option(
+        None, "SQL", "Hold out the rows that satisfy this, not a share."
+    )
+    seed: int = _option(0, "N", "The same seed gives the same result.", _whole(0))
+    ladder: bool = _option(True, None, "Also try smaller and larger models, for the record.")
+    progress: Callable[[str], None] | None = _option(None, None, "Is told of each step in words.")
+
+    def __post_init__(self) -> None:
+        _check(self)
+        cut = _plain(self.cut)
+        self.cut = [] if cut is None else cut if isinstance(cut, list | str) else [cut]
+
+    def provenance(self) -> dict[str, Any]:
+        """For `History`: which rows were read, and how to learn the same rules. No secret stays."""
+        given = {
+            each.name: _shareable(value) if each.metadata["metavar"] == "SQL" else value
+            for each in fields(self)
+            if each.kw_only and each.name not in ("ladder", "progress")
+            if (value := _plain(getattr(self, each.name))) != _plain(each.default)
+        }
+        is_path = isinstance(self.source, str | os.PathLike)
+        path = _shareable(os.fspath(self.source)) if is_path else None
+        if path is not None and given.keys() <= {each.name for each in command_options(FitOptions)}:
+            flags = (word for name, value in given.items() for word in as_flags(name, value))
+            command = shlex.join(["dido-mine", "fit", path, "--target", str(self.target), *flags])
+        else:
+            keywords = "".join(f", {name}={value!r}" for name, value in given.items())
+            source = "frame" if path is None else repr(path)
+            command = f"dido_mine.fit({source}, {self.target!r}{keywords})"
+        population = _population(path, given)
+        return {"population": population, "command": command, "query": given.get("query", "")}
+
+
+def as_in_fit(name: str) -> Any:
+    declared = FitOptions.__dataclass_fields__[name]
+    return field(default=declared.default, metadata=declared.metadata)
+
+
+@dataclass(eq=False)
+class ExploreOptions:
+    domain: Any = _option(MISSING, None, "A `Domain`: objects, and operations to try on them.")
+    _: KW_ONLY
+    method: Method = as_in_fit("method")
+    seed: int = as_in_fit("seed")
+    max_experiments: int = _option(1_000, "N", "Stop after this many experiments.", _whole(1))
+    sampling: Sampling = as_in_fit("sampling")
+    resume: bool = _option(False, None, "Go on from `domain.record`, whose experiments count too.")
+    watch: Callable[[Any], None] | None = _option(
+        None, None, "Is given the theory so far before each experiment."
+    )
+
+    def __post_init__(self) -> None:
+        _check(self)
+
+
+def command_options(declaration: Any) -> list[Field[Any]]:
+    return [each for each in fields(declaration) if each.metadata["metavar"] is not None]
+
+
+def describe_options(declaration: Any, docstring: str | None) -> str:
+    """A docstring with the options' help in place of `{options}`."""
+    entries = (
+        f"{each.name}{'' if each.default is MISSING else f' : default {each.default!r}'}\n"
+        + fill(each.metadata["help"], 88, initial_indent=" " * 4, subsequent_indent=" " * 4)
+        for each in sorted(fields(declaration), key=lambda each: bool(each.kw_only))
+        if each.metadata
+    )
+    return cleandoc(docstring or "").replace("{options}", "\n".join(entries))
+
+
+_Arguments = ParamSpec("_Arguments")
+_Options = TypeVar("_Options")
+_Result = TypeVar("_Result")
+
+
+def takes(
+    declaration: Callable[_Arguments, _Options],
+) -> Callable[[Callable[[_Options], _Result]], Callable[_Arguments, _Result]]:
+    """Give a function of one options object the signature and the help of those options."""
+
+    def decorate(function: Callable[[_Options], _Result]) -> Callable[_Arguments, _Result]:
+        @wraps(function)
+        def public(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+            return function(declaration(*args, **kwargs))
+
+        result = signature(function).return_annotation
+        vars(public)["__signature__"] = signature(declaration).replace(return_annotation=result)
+        public.__doc__ = describe_options(declaration, function.__doc__)
+        return public
+
+    return decorate
+
+
+def _check(options: Any) -> None:
+    """Refuse a bad value, and make a list of a lone name."""
+    for each in fields(options):
+        value, check = getattr(options, each.name), each.metadata["check"]
+        if check and not check.accepts(value):
+            raise DidoError(f"{option(each.name)} cannot be {value!r}. Give {check.wanted}.")
+        if each.type == Names:
+            names = [] if value is None else [value] if isinstance(value, str) else _plain(value)
+            setattr(options, each.name, list(map(str, names)))
+
+
+def _plain(value: Any) -> Any:
+    """Lists and Python's own scalars, which compare and print simply."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(map(_plain, sorted(value) if isinstance(value, set) else value))
+    return value.item() if hasattr(value, "item") else value
+
+
+def _shareable(text: str) -> str:
+    return WITHHELD if _SECRET.search(str(text)) else text
+
+
+def _population(path: str | None, given: Mapping[str, Any]) -> str:
+    rows = "a data frame" if path is None else PurePath(path).name or path
+    if path == WITHHELD:
+        rows = "a source whose address is withheld"
+    if "table" in given:
+        rows = f"{given['table']} in {rows}"
+    if "query" in given:
+        rows = f"a query of {rows}"
+    return f"{rows} where {given['where']}" if "where" in given else rows
