@@ -4,26 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dido_connectors.errors import DidoError
-    from dido_mine.api import fit
-    from dido_mine.data.frames import UnseenValuesWarning
-    from dido_mine.estimator import DidoClassifier
-    from dido_mine.exploration.domain import Domain
-    from dido_mine.exploration.explore import explore
-    from dido_mine.exploration.theory import Theory
-    from dido_mine.model import Model, load
-
-__all__ = [
-    "DidoClassifier",
-    "DidoError",
-    "Domain",
-    "Model",
-    "Theory",
-    "UnseenValuesWarning",
-    "explore",
-    "fit",
-    "load",
-]
+    from dido_connectors.errors import DidoError as DidoError
+    from dido_mine.api import fit as fit
+    from dido_mine.data.frames import UnseenValuesWarning as UnseenValuesWarning
+    from dido_mine.estimator import DidoClassifier as DidoClassifier
+    from dido_mine.exploration.domain import Domain as Domain
+    from dido_mine.exploration.theory import Theory as Theory
+    from dido_mine.exploration.theory import explore as explore
+    from dido_mine.model import Model as Model
+    from dido_mine.model import load as load
 
 # Imported on first use: scikit-learn alone takes longer to load than most commands take to run.
 _HOMES = {
@@ -33,10 +22,11 @@ _HOMES = {
     "Model": "dido_mine.model",
     "Theory": "dido_mine.exploration.theory",
     "UnseenValuesWarning": "dido_mine.data.frames",
-    "explore": "dido_mine.exploration.explore",
+    "explore": "dido_mine.exploration.theory",
     "fit": "dido_mine.api",
     "load": "dido_mine.model",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

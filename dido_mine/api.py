@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from dido_mine.data.table import TableDomain, open_domain
-from dido_mine.data.target import reported_place
-from dido_mine.exploration.classic.tables import learn_classic
+from dido_mine.data.target import find_outcome
+from dido_mine.exploration.classic.learner import learn_classic
 from dido_mine.learn.kernels.compiling import warm_up
 from dido_mine.learn.loop import count_rules, learn_table
 from dido_mine.learn.settings import Settings, Task
@@ -49,25 +51,25 @@ def fit(options: FitOptions) -> Model:
 
 def fit_with(options: FitOptions, settings: Settings) -> Model:
     """`fit`, with other constants for the learner, so that their worth can be measured."""
-    progress = options.progress or (lambda _: None)
+    progress, random = options.progress or (lambda _: None), np.random.default_rng(options.seed)
     progress("Reading")
     with open_domain(options) as domain:
         warm_up()
         objective = _objective(options, domain)
-        task = Task.of(options, objective, len(domain.schema.features), settings)
+        task = Task(objective, options, settings, random, options.effort)
         learn = learn_classic if options.method == "classic" else learn_table
-        root, history = learn(domain, task, progress)
+        root, seen, history = learn(domain, task, progress)
         progress("Counting")
         network = count_rules(root, domain, task)
-        schema = domain.learned_schema(network.root)
+        schema = domain.learned_schema(network.root, seen)
     return Model(schema, objective, network, replace(history, **options.provenance()))
 
 
 def _objective(options: FitOptions, domain: TableDomain) -> Objective:
     """The one place that decides what kind of model to learn."""
-    outcomes, target = domain.strata, domain.schema.target
+    outcomes, target, positive = domain.strata, domain.schema.target, options.positive
     costs = misclassification_costs(options.class_weight, outcomes, domain.weights)
-    reported = (
-        None if options.positive is None else reported_place(options.positive, target, outcomes)
-    )
-    return Classes(outcomes, costs, reported)
+    if positive is None:
+        return Classes(outcomes, costs)
+    reported = find_outcome(positive, outcomes) if target.positive is None else target.sides[1]
+    return Classes(outcomes, costs, outcomes.index(reported))

@@ -1,18 +1,18 @@
-"""Evaluation: a model's rules counted on other rows in one pass, and what is said of the result."""
+"""Evaluation: a model's rules counted on other rows in one pass, and tested for drift."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from sqlglot import exp
 
 from dido_connectors.errors import IN_COMMAND, DidoError, find_name, option
 from dido_connectors.table import Table
 from dido_mine.data.categories import Unseen, checked_expressions, label_of
-from dido_mine.data.queries import (
+from dido_mine.data.table import (
     HOLDOUT_STREAM,
     WeightScale,
     batch_of,
@@ -24,17 +24,67 @@ from dido_mine.data.queries import (
 )
 from dido_mine.export.text import aligned, listing, paragraph
 from dido_mine.formatting import amount, percent, quoted, rules_named, value_words
-from dido_mine.metrics.drift import DriftTest, Slice, drift_tests
-from dido_mine.metrics.summary import Overall, Summary, reading_notes
+from dido_mine.metrics.intervals import Estimate, Proportion
+from dido_mine.metrics.summary import Overall, RuleSummary, Summary, reading_notes
 from dido_mine.objectives.base import Objective
 from dido_mine.rules.conditions import Label
 from dido_mine.rules.network import Group, Network
 from dido_mine.rules.schema import MAX_OUTCOMES
 from dido_mine.rules.sql import rule_number
 
+FALSE_ALARMS = 0.05
+"""The most often that any rule of an unchanged table is called shifted."""
+MIN_TESTED_ROWS = 20
+MIN_EVENT_CASES = 10
+
+Slice: TypeAlias = Label | datetime | None
+"""A value of the column that the rules are broken down by."""
+Status: TypeAlias = Literal["held", "shifted", "too few rows"]
+
 MAX_SLICES, MAX_EVALUATED_GROUPS = 5_000, 1_000_000
 MAX_SHOWN = 6
 MAX_SHOWN_LENGTH = 30
+
+
+@dataclass(frozen=True)
+class DriftTest:
+    number: int
+    subject: Label
+    before: Estimate
+    now: Estimate
+    p_value: float
+    status: Status
+    slices: Mapping[Slice, Estimate]
+    events: tuple[Slice, ...]
+    """The slice to which the rule owes most of its cases, if there is one."""
+
+
+def drift_tests(
+    rules: Sequence[RuleSummary],
+    estimates: Sequence[Estimate],
+    slices: Mapping[Slice, Sequence[Estimate]],
+) -> Iterator[DriftTest]:
+    """Both sides are samples, so each test allows for both, and the rules share the 5%."""
+    pairs = list(zip(rules, estimates, strict=True))
+    level = FALSE_ALARMS / max(1, sum(bool(rule.judged.rows and now.rows) for rule, now in pairs))
+    n_rows = sum(now.rows for now in estimates)
+    sizes = {value: Proportion(sum(e.rows for e in its), n_rows) for value, its in slices.items()}
+    for place, (rule, now) in enumerate(pairs):
+        p_value = rule.judged.p_value(now)
+        is_few = min(rule.judged.effective_rows, now.effective_rows) < MIN_TESTED_ROWS
+        status: Status = "shifted" if p_value < level else "too few rows" if is_few else "held"
+        parts = {value: its[place] for value, its in slices.items() if its[place].rows}
+        events = tuple(v for v in parts if _is_event(parts[v], now, sizes[v], level / len(slices)))
+        yield DriftTest(rule.number, rule.subject, rule.judged, now, p_value, status, parts, events)
+
+
+def _is_event(part: Estimate, whole: Estimate, size: Proportion, level: float) -> bool:
+    """Whether a slice has most of a rule's cases: far more than its `size` in the table."""
+    return (
+        part.total >= MIN_EVENT_CASES
+        and part.total / whole.total > max(0.5, 2 * size.total / size.rows)
+        and Proportion(part.total, whole.total, whole.design_effect).p_value(size) < level
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,19 +163,15 @@ class Evaluation:
         if unseen := [f"{value_words(o)} ({amount(n)})" for o, n in self.unseen_outcomes.items()]:
             named = ", ".join(unseen[:MAX_SHOWN]) + ", ..." * (len(unseen) > MAX_SHOWN)
             yield f"Outcomes that the fit never saw, whose rows count as errors: {named}."
-        was = f'"Was" is the {self._headings["value"]} on the'
+        was = f'"Was" is the {self.summary.headings["value"]} on the'
         if self.summary.judged_on == "held-out":
             yield f"{was} rows held out at the fit."
         else:
             yield f"{was} learning rows, which flatters: expect some shifts."
 
-    @property
-    def _headings(self) -> dict[str, str]:
-        return {"value": "rate", "range": "95% range", **self.summary.columns, "rows": "rows"}
-
     def _table(self) -> list[list[str]]:
         shown = itemgetter("rows", "value", "range")
-        table = [["rule", *shown(self._headings), "was", "verdict"]]
+        table = [["rule", *shown(self.summary.headings), "was", "verdict"]]
         for rule in self.rules:
             status = {"shifted": "SHIFTED", "too few rows": "too few"}.get(rule.status, rule.status)
             was = rule.before.cells()["value"]
@@ -142,7 +188,7 @@ class Evaluation:
 
     def _breakdown(self, by: str) -> Iterator[str]:
         shown = itemgetter("rows", "total", "value", "range")
-        table = [["rule", _shortened(by), *shown(self._headings)]]
+        table = [["rule", _shortened(by), *shown(self.summary.headings)]]
         for rule in self.rules:
             most = sorted(rule.slices, key=lambda value: -rule.slices[value].total)[:MAX_SHOWN]
             for place, value in enumerate(filter(most.__contains__, rule.slices)):
@@ -158,10 +204,8 @@ class Evaluation:
         for rule, value in events:
             part, elsewhere = rule.slices[value], "It has no rows elsewhere."
             if (rest := rule.now.without(part)).rows:
-                name = self._headings["value"]
-                elsewhere = "Elsewhere its {} is {value} of {rows} rows.".format(
-                    name, **rest.cells()
-                )
+                name, cells = self.summary.headings["value"], rest.cells()
+                elsewhere = f"Elsewhere its {name} is {cells['value']} of {cells['rows']} rows."
             share = f"{percent(part.total / rule.now.total)}% of its {value_words(rule.subject)}"
             event = f"{by} = {_slice_words(value)}"
             yield f"Rule {rule.number} may be one event: {event} has {share}. {elsewhere}"
@@ -184,11 +228,8 @@ def evaluate_table(
     scale = WeightScale(sum(g.rows for g in groups), sum(g.weight for g in groups))
     groups = list(map(scale.group, groups))
 
-    known, unseen, by_slice = (
-        set(objective.strata),
-        defaultdict[Label, float](float),
-        defaultdict(list),
-    )
+    known, by_slice = set(objective.strata), defaultdict(list)
+    unseen: dict[Label, float] = defaultdict(float)
     for group in groups:
         by_slice[group.slice].append(group)
         if group.stratum not in known:

@@ -15,12 +15,11 @@ from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
 from dido_mine import model_file
 from dido_mine.data.apply_schema import expressions, naming_query, reopen
-from dido_mine.export.dot import as_dot
 from dido_mine.export.html import as_html, as_notebook_table
+from dido_mine.export.pictures import as_dot
 from dido_mine.export.python import as_python
 from dido_mine.export.sql import added_columns, as_sql
-from dido_mine.export.tables import as_csv, as_markdown, rule_records
-from dido_mine.export.text import as_text
+from dido_mine.export.text import as_csv, as_markdown, as_text, rule_records
 from dido_mine.metrics.summary import Predictions, Summary
 from dido_mine.objectives.base import Objective
 from dido_mine.options import Format

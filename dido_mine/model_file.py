@@ -87,9 +87,8 @@ def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
         is_first_version = document["version"] == 1
         is_intact = is_first_version or document.pop("checksum", None) == _checksum(document)
         del document["format"], document["version"]
-        parts = msgspec.convert(
-            _from_version_1(document) if is_first_version else document, _Contents
-        )
+        document = _from_version_1(document) if is_first_version else document
+        parts = msgspec.convert(document, _Contents)
         msgspec.json.encode(parts)  # Half of a surrogate pair is valid JSON, but no text.
         _check_rules(parts.root, parts.schema)
         _check_sums(parts)
@@ -101,9 +100,8 @@ def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
         problem = f"{file} was edited, so its figures may not be those of its rules."
         raise DidoError(f"{problem} Restore it, or fit again.")
     kind = Trials if parts.history.stop in get_args(ExplorationStop) else Classes
-    network = Network(
-        parts.root, np.array(parts.learned), np.array(parts.held_out), parts.inflation
-    )
+    learned, held_out = np.array(parts.learned), np.array(parts.held_out)
+    network = Network(parts.root, learned, held_out, parts.inflation)
     return parts.schema, kind(parts.outcomes, parts.costs, parts.reported), network, parts.history
 
 
@@ -165,9 +163,8 @@ def _check_size(model: str, root: Any) -> None:
     """`root` is JSON that nothing has checked yet, since converting a huge one would take long."""
 
     def items(rule: Any, key: str) -> Any:
-        return (
-            rule[key] if isinstance(rule, dict) and isinstance(rule.get(key), list | tuple) else ()
-        )
+        found = rule.get(key) if isinstance(rule, dict) else None
+        return found if isinstance(found, list | tuple) else ()
 
     rules, n_rules, n_conditions, n_levels = [root], 0, 0, 0
     while rules:

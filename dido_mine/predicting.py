@@ -11,7 +11,7 @@ from typing import Any
 from sqlglot import exp
 
 from dido_connectors.duck import DuckTable
-from dido_connectors.engine import distinct_names, literal, parquet_options, quoted, sql
+from dido_connectors.engine import distinct_names, identifier, parquet_options, sql, sql_string
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.sources import PARQUET_SUFFIXES
@@ -94,11 +94,11 @@ def write_copy(table: DuckTable, path: Path, added: Mapping[str, exp.Expr]) -> t
         n_escaped, escaped = _escaped(table, rows, cells)
         headings = {name: f"'{n}" for name, n in names.items() if re.match(LIVE_FORMULA, n)}
         cells, names, n_escaped = cells | escaped, names | headings, n_escaped + len(headings)
-    inputs = [f"{cell} AS {quoted(names[name])}" for name, cell in cells.items()]
+    inputs = [f"{cell} AS {identifier(names[name])}" for name, cell in cells.items()]
 
     # An expression that others use gets a subquery of its own, to be computed only once.
     used = {column.name for value in added.values() for column in value.find_all(exp.Column)}
-    aliases = dict(zip(added, map(quoted, distinct_names(list(added))), strict=True))
+    aliases = dict(zip(added, map(identifier, distinct_names(list(added))), strict=True))
     outputs = {name: f"{sql(value)} AS {aliases[name]}" for name, value in added.items()}
     for name in filter(used.__contains__, added):
         rows, outputs[name] = f"(SELECT *, {outputs[name]} FROM {rows})", aliases[name]
@@ -165,7 +165,7 @@ def _count_cells(
 
 def _is_live(text: str) -> str:
     # The comparison spares most cells the slower test.
-    return f"{text} < 'A' AND regexp_matches({text}, {literal(LIVE_FORMULA)})"
+    return f"{text} < 'A' AND regexp_matches({text}, {sql_string(LIVE_FORMULA)})"
 
 
 def _output_options(path: Path, n_columns: int) -> str:

@@ -5,7 +5,7 @@ from sqlglot import exp
 from dido_connectors.spelling import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
-    MISSING,
+    MISSING_MARKS,
     OTHER_TYPE,
     PADDING,
     WHOLE,
@@ -120,7 +120,7 @@ class Casts:
         return f"TRIM({self.TEXT.format(column)}, {self.string(PADDING)})"
 
     def is_present(self, cell: str) -> str:
-        return f"LOWER({cell}) NOT IN ({', '.join(map(self.string, MISSING))})"
+        return f"LOWER({cell}) NOT IN ({', '.join(map(self.string, MISSING_MARKS))})"
 
     def matches(self, cell: str, regex: str) -> str:
         return self.MATCHES.format(f"LOWER({cell})", self.string(f"^({regex})$"))

@@ -1,25 +1,34 @@
-"""A table whose rows DuckDB scans, wherever they lie."""
+"""A table whose rows DuckDB scans, and the scan of a DuckDB file, which is opened read-only."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import duckdb
 from sqlglot import exp
 
 from dido_connectors.casting import typed
-from dido_connectors.engine import Engine, quoted, sql
-from dido_connectors.scan import POSITION, Scan
-from dido_connectors.table import Field, Levels
+from dido_connectors.engine import (
+    Engine,
+    EngineError,
+    Scan,
+    explained,
+    identifier,
+    scan_of,
+    sql,
+    sql_string,
+    staged,
+)
+from dido_connectors.errors import DidoError, find_name, listed, option
+from dido_connectors.table import Field, Levels, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
 @dataclass
-class DuckTable:
-    """See `Table` for what each member means."""
-
+class DuckTable(Table):
     engine: Engine
     scan: Scan
     paths: tuple[Path, ...] = ()
@@ -27,16 +36,11 @@ class DuckTable:
     queried: tuple[Field, ...] = ()
     condition: str = "true"
     """The user's choice of rows. It leaves their positions as they are in the whole source."""
-    is_text = is_workbook = False
-    dialect = "duckdb"
+    is_workbook = False
+    dialect, SUM = "duckdb", "fsum"
 
-    @property
-    def fields(self) -> Mapping[str, Field]:
-        return self.scan.fields
-
-    @property
-    def position(self) -> exp.Expr:
-        return exp.column(POSITION, quoted=True)
+    def __post_init__(self) -> None:
+        self.fields = self.scan.fields
 
     def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
         # Samples by hash(position, salt) would not be independent, as these are.
@@ -60,28 +64,11 @@ class DuckTable:
     def sql(self, value: exp.Expr) -> str:
         return sql(value)
 
-    def count(
-        self,
-        keys: Sequence[exp.Expr],
-        weight: exp.Expr | None = None,
-        limit: int | None = None,
-        summed: Sequence[exp.Expr] = (),
-    ) -> list[tuple[Any, ...]]:
-        total = "count(*)::DOUBLE" if weight is None else f"fsum({sql(weight)})"
-        selected = ", ".join(
-            [*map(sql, keys), "count(*)", total, *(f"fsum({sql(v)})" for v in summed)]
-        )
-        places = ", ".join(str(place + 1) for place in range(len(keys)))
-        grouping = f"GROUP BY {places} ORDER BY {places}" if keys else "HAVING count(*) > 0"
-        if limit is not None:
-            grouping += f" LIMIT {limit:d}"
-        return self.engine.rows(f"SELECT {selected} FROM {self.rows} {grouping}", self._reading)
-
-    def summarize(self, aggregates: Sequence[exp.Expr]) -> tuple[Any, ...]:
-        if not aggregates:
-            return ()
-        selected = ", ".join(map(sql, aggregates))
-        return self.engine.rows(f"SELECT {selected} FROM {self.rows}", self._reading)[0]
+    def aggregate(self, values: Sequence[exp.Expr], n_keys: int, limit: int | None) -> list[Any]:
+        query = f"SELECT {', '.join(map(sql, values))} FROM {self.rows}"
+        if places := ", ".join(map(str, range(1, n_keys + 1))):
+            query += f" GROUP BY {places} ORDER BY {places}"
+        return self.engine.rows(f"{query} LIMIT {'ALL' if limit is None else limit}", self._reading)
 
     def draw(
         self,
@@ -100,7 +87,7 @@ class DuckTable:
 
     def as_given(self) -> tuple[str, dict[str, str]]:
         """The rows to copy from, and the expression of each column's unchanged value."""
-        return self.rows, {name: quoted(alias) for name, alias in self.scan.aliases.items()}
+        return self.rows, {name: identifier(alias) for name, alias in self.scan.aliases.items()}
 
     @property
     def rows(self) -> str:
@@ -109,3 +96,59 @@ class DuckTable:
     @property
     def _reading(self) -> str:
         return f"read {self.paths[0] if len(self.paths) == 1 else 'the table'}"
+
+
+def scan_database(engine: Engine, path: Path, table: str | None, query: str | None) -> Scan:
+    _attach(engine, path)
+    if query is not None:
+        return scan_query(engine, query)
+    doing = f"read {path}"
+    relation, is_view = _find_relation(engine, path, table)
+    types = engine.describe(f"FROM {relation}", doing)
+    # A copy in Parquet has no collation, and so compares text exactly, as rules do.
+    defined = "SELECT bool_or(contains(sql, ' COLLATE ')) FROM duckdb_tables()"
+    [(has_collation,)] = engine.rows(defined, doing)
+    if not (is_view or has_collation) and "rowid" not in map(str.lower, types):
+        # Deleted rows leave gaps among the row ids.
+        [(gapless,)] = engine.rows(f"SELECT max(rowid) + 1 = count(*) FROM {relation}", doing)
+        if gapless:
+            return scan_of(relation, types, "rowid", list(types))
+    return staged(engine, f"FROM {relation}", doing)
+
+
+def scan_query(engine: Engine, query: str) -> Scan:
+    with explained(f"run {option('query')}"):
+        statements = engine.connection.extract_statements(query)
+    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        raise DidoError(f"{option('query')} must be one SELECT statement.")
+    return staged(engine, statements[0].query.strip().rstrip(";"), f"run {option('query')}")
+
+
+def _attach(engine: Engine, path: Path) -> None:
+    try:
+        attach = f"ATTACH {sql_string(path.absolute())} AS dido_source (TYPE duckdb, READ_ONLY)"
+        engine.rows(f"{attach}; USE dido_source", f"open {path}")
+    except EngineError as error:
+        if "Conflicting lock" in str(error) or "file handle conflict" in str(error):
+            advice = "Close that connection, or read a copy of the file."
+            raise DidoError(f"{path} is locked: it is open for writing. {advice}") from error
+        raise
+
+
+def _find_relation(engine: Engine, path: Path, table: str | None) -> tuple[str, bool]:
+    catalogue = """
+        SELECT table_schema, table_name, table_type = 'VIEW' FROM information_schema.tables
+        WHERE table_catalog = 'dido_source' ORDER BY ALL
+    """
+    relations = {
+        name if schema == "main" else f"{schema}.{name}": (
+            f"{identifier(schema)}.{identifier(name)}",
+            view,
+        )
+        for schema, name, view in engine.rows(catalogue, f"read {path}")
+    }
+    if table is not None:
+        return relations[find_name(table.removeprefix("main."), relations, "table")]
+    if len(relations) != 1:
+        raise DidoError(f"Give a {option('table')} of {path}. It has {listed(relations)}.")
+    return next(iter(relations.values()))

@@ -28,9 +28,8 @@ def as_flags(name: str, value: Any) -> list[str]:
         return [] if value else ["--no-header"]
     if name == "cut" and values[1:]:
         values = [",".join(str(float(cut)) for cut in values)]  # 2,500 may be one number.
-    return [
-        word for each in values for word in (f"--{flag}", "none" if each is None else str(each))
-    ]
+    words = ("none" if each is None else str(each) for each in values)
+    return [part for word in words for part in (f"--{flag}", word)]
 
 
 def find_name(wanted: str, names: Iterable[str], what: str = "column") -> str:

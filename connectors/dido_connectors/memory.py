@@ -1,17 +1,17 @@
 """Data that is already in Python: a pandas DataFrame, or anything that speaks Arrow."""
 
 import sys
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dido_connectors.engine import SLOW_OPTIMIZER, Engine
+from dido_connectors.engine import SLOW_OPTIMIZER, Engine, Scan, scan_of, staged
 from dido_connectors.errors import DidoError
-from dido_connectors.levels import arrow_levels
-from dido_connectors.scan import Scan, scan_of, staged
+from dido_connectors.table import Levels
 
 BATCH_ROWS = 122_880
 """DuckDB gives each thread one batch at a time."""
@@ -33,7 +33,7 @@ def scan_memory(engine: Engine, data: Any) -> Scan:
     coded = {field.name for field in stream.schema if pa.types.is_dictionary(field.type)}
     fields = {name: replace(field, coded=name in coded) for name, field in scan.fields.items()}
     if isinstance(data, pa.Table):
-        scan = replace(scan, levels=partial(arrow_levels, data))
+        scan = replace(scan, levels=lambda: ordered_levels(data.to_batches()))
     return replace(scan, fields=fields)
 
 
@@ -78,6 +78,18 @@ def period_starts(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArr
     if not _is_period(array.type):
         return array
     return pa.array(array.to_pandas().dt.start_time).cast(pa.timestamp("us"), safe=False)
+
+
+def ordered_levels(batches: Iterable[pa.RecordBatch]) -> Levels:
+    """Of the ordered categories, which DuckDB reads as plain text.
+
+    A column whose parts list different levels has no one order.
+    """
+    found = defaultdict(set)
+    for batch in batches:
+        for field in (field for field in batch.schema if getattr(field.type, "ordered", False)):
+            found[field.name].add(tuple(batch[field.name].dictionary.drop_null().to_pylist()))
+    return {name: orders.pop() for name, orders in found.items() if len(orders) == 1}
 
 
 def is_pandas(data: object) -> bool:

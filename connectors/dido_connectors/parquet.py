@@ -3,18 +3,25 @@
 import os
 import re
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 from urllib.parse import unquote
 
-from dido_connectors.engine import Engine, literal, quoted
+from dido_connectors.engine import (
+    Engine,
+    Scan,
+    identifier,
+    path_literal,
+    scan_of,
+    sql_string,
+    staged,
+)
 from dido_connectors.errors import DidoError
-from dido_connectors.levels import parquet_levels
-from dido_connectors.scan import Scan, path_literal, scan_of, staged
+from dido_connectors.table import Levels
 
 TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 """What marks a folder whose files also hold rows that were deleted or replaced."""
@@ -26,7 +33,9 @@ def scan_parquet(engine: Engine, paths: Sequence[Path], root: Path | None = None
     """The files as one table. Beneath `root`, a folder named `year=2024` gives a column."""
     if root:
         _refuse_table_formats(paths)
-    if _has_arrow_types(engine, paths[0]):
+    schema, has_long_decimals = _stored_types(engine, paths[0])
+    # DuckDB would read periods as integers, and long decimals as doubles.
+    if has_long_decimals or b"pandas.period" in schema:
         return _scan_with_arrow(engine, paths, root or paths[0].parent)
     doing = f"read {os.path.commonpath(paths)}"
     files = f"[{', '.join(map(path_literal, paths))}]"
@@ -39,7 +48,9 @@ def scan_parquet(engine: Engine, paths: Sequence[Path], root: Path | None = None
     names, taken = _true_names(paths[0], list(types)), {name.lower() for name in types}
     found = _partitions(paths, root or paths[0].parent)
     partitions = {name: values for name, values in found.items() if name.lower() not in taken}
-    added = "".join(f", {v}[file_index::BIGINT + 1] AS {quoted(n)}" for n, v in partitions.items())
+    added = "".join(
+        f", {v}[file_index::BIGINT + 1] AS {identifier(n)}" for n, v in partitions.items()
+    )
     names += partitions
     if {"file_row_number", "file_index"} & taken:
         scan = staged(engine, f"SELECT *{added} FROM {relation}", doing, names)
@@ -55,7 +66,7 @@ def scan_parquet(engine: Engine, paths: Sequence[Path], root: Path | None = None
             types = engine.describe(f"SELECT * EXCLUDE file_row_number FROM {relation}", doing)
             position = "file_row_number"
         scan = scan_of(relation, types, position, names)
-    return replace(scan, levels=partial(parquet_levels, engine, paths))
+    return replace(scan, levels=partial(_levels, schema, paths))
 
 
 def _refuse_table_formats(paths: Sequence[Path]) -> None:
@@ -91,18 +102,40 @@ def _partitions(paths: Sequence[Path], root: Path) -> dict[str, str]:
         type_ = next(
             t for t, p in PARTITION_TYPES.items() if all(re.fullmatch(p, v) for v in known)
         )
-        items = ", ".join(literal(value) if value in known else "NULL" for value in values)
+        items = ", ".join(sql_string(value) if value in known else "NULL" for value in values)
         lists[unquote(name)] = f"([{items}]::{type_}[])"
     return lists
 
 
-def _has_arrow_types(engine: Engine, path: Path) -> bool:
-    """Whether DuckDB would misread a column: periods as integers, or long decimals as doubles."""
+def _stored_types(engine: Engine, path: Path) -> tuple[bytes, bool]:
+    """The Arrow schema that the writer may have left, and whether a decimal has over 38 digits."""
     file = path_literal(path)
     stored = f"SELECT first(value) FROM parquet_kv_metadata({file}) WHERE key = 'ARROW:schema'"
     is_long = f"SELECT max(precision) > 38 FROM parquet_schema({file})"
     [(schema, has_long)] = engine.rows(f"SELECT ({stored}), ({is_long})", f"read {path}")
-    return bool(has_long) or b"pandas.period" in b64decode((schema or b"") + b"==")
+    return b64decode((schema or b"") + b"=="), bool(has_long)
+
+
+def _levels(schema: bytes, paths: Sequence[Path]) -> Levels:
+    import pyarrow as pa
+
+    from dido_connectors.memory import ordered_levels
+
+    def first_rows(names: list[str]) -> Iterator[pa.RecordBatch]:
+        """Each row group has its own dictionary, and any one row brings all of it."""
+        from pyarrow.parquet import ParquetFile
+
+        for path in paths:
+            with ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+                for group in range(file.num_row_groups):
+                    yield from islice(file.iter_batches(1, [group], names), 1)
+
+    try:
+        fields = pa.ipc.read_schema(pa.py_buffer(schema)) if schema else ()
+        names = [field.name for field in fields if getattr(field.type, "ordered", False)]
+        return ordered_levels(first_rows(names)) if names else {}
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise DidoError(f"Cannot read the types of {paths[0]}: {error}") from error
 
 
 def _true_names(path: Path, names: list[str]) -> list[str]:

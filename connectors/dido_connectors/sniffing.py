@@ -11,7 +11,7 @@ from typing import Final, cast
 from dido_connectors.spelling import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
-    MISSING,
+    MISSING_MARKS,
     OFFSETS,
     PADDING,
     WHOLE,
@@ -27,19 +27,9 @@ _DAY_FIRST = [f"%d{mark}%m{mark}{year}" for year in ("%Y", "%y") for mark in "/.
 _MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for year in ("%Y", "%y") for mark in "/.-"]
 _NAMED_MONTH = ["%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%b %d, %Y", "%b %d %Y", "%d%b%Y"]
 _NAMED_MONTH += ["%d%b%y", "%d/%b/%Y", "%b %Y", "%b-%Y", "%b-%y"]
-DATES = [
-    *(
-        "%Y/%m/%d",
-        "%Y.%m.%d",
-        "%Y-%m-%d",
-        "%Y-%m",
-        "%m/%Y",
-        *_DAY_FIRST,
-        *_MONTH_FIRST,
-        *_NAMED_MONTH,
-    ),
-    *(date.replace("%b", "%B") for date in _NAMED_MONTH),
-]
+_NAMED_MONTH += [date.replace("%b", "%B") for date in _NAMED_MONTH]
+_UNMISTAKABLE = ["%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%m/%Y"]
+DATES = [*_UNMISTAKABLE, *_DAY_FIRST, *_MONTH_FIRST, *_NAMED_MONTH]
 CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]
 
 CODE = re.compile(r'(=")?(0[0-9][0-9.]*|[0-9]+E[0-9]+|[+][0-9]{8,}|-?[0-9]{19,})"?')
@@ -63,7 +53,7 @@ def sniff(
     rows: Counter[str] = Counter()
     for cell in cells.keys() - {None}:
         rows[str(cell).strip(PADDING)] += cells[cell]
-    values = sorted(cell for cell in rows if cell.lower() not in MISSING)
+    values = sorted(cell for cell in rows if cell.lower() not in MISSING_MARKS)
     values = list(filter(is_number, values)) if expected.spelling.strays else values
     marks = tuple(sorted(rows.keys() - values))
     tidy = rows.keys() == cells.keys() - {None} and "" not in rows

@@ -6,22 +6,22 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import duckdb
 import sqlglot
 
-from dido_connectors.database import scan_database, scan_query
-from dido_connectors.duck import DuckTable
-from dido_connectors.engine import Engine, explained, quoted, start_engine
+from dido_connectors.duck import DuckTable, scan_database, scan_query
+from dido_connectors.engine import Engine, explained, identifier, start_engine
 from dido_connectors.errors import DidoError, option
-from dido_connectors.ordering import natural_order
 from dido_connectors.parquet import scan_parquet
 from dido_connectors.remote.addresses import engine_of
-from dido_connectors.scan import POSITION
-from dido_connectors.table import Reading, Table
+from dido_connectors.spelling import natural_order
+from dido_connectors.table import POSITION, Reading, Table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 SIGNATURES = {
@@ -63,15 +63,24 @@ def open_table(
         raise DidoError(f"Give either {option('table')} or {option('query')}, not both.")
     refuse_chance(where or "", "where")
     if remote := engine_of(source):
-        from dido_connectors.remote.opening import open_remote
+        is_named = table is not None or query is not None
+        if isinstance(source, str) and not is_named:
+            raise DidoError(f"Name the server's {option('table')} or {option('query')} to read.")
+        if is_named and not isinstance(source, str):
+            raise DidoError("A DataFrame is already a table. Leave out the table and the query.")
+        from dido_connectors.memory import scan_memory
+        from dido_connectors.remote.table import RemoteTable
 
-        with open_remote(remote, source, table, query, where, key, how.copying) as served:
-            yield served
+        with _driver(remote).connect(source, table, query, where) as server:
+            if not how.copying:
+                yield RemoteTable(server, key)
+                return
+            # Every row must travel anyway, so the local engine does the rest.
+            with start_engine() as local:
+                yield DuckTable(local, scan_memory(local, server.stream()))
         return
     if key:
-        raise DidoError(
-            f"{option('key')} is for PostgreSQL and Spark. Leave it out for local rows."
-        )
+        raise DidoError(f"{option('key')} is for PostgreSQL and Spark. Leave it out.")
     with start_engine() as engine:
         if query is not None or where is not None:
             how = replace(how, only_expected=False)
@@ -109,7 +118,7 @@ def _open(
         raise DidoError(f"Cannot read {source}: {error.strerror or error}.") from error
     if query is None:
         return opened
-    cases = f"SELECT * EXCLUDE {quoted(POSITION)} FROM {opened.rows}"
+    cases = f"SELECT * EXCLUDE {identifier(POSITION)} FROM {opened.rows}"
     engine.rows(f"CREATE VIEW cases AS {cases}", f"run {option('query')}")
     queried = tuple(opened.fields.values()) if opened.is_text else ()
     return DuckTable(engine, scan_query(engine, query), paths, opened.notes, queried)
@@ -190,3 +199,13 @@ def _condition(where: str) -> str:
         raise DidoError(f"{option('where', where)} is not a condition. {advice}") from error
     with explained(f"use {option('where')}"):
         return f"({duckdb.SQLExpression(where)})"
+
+
+def _driver(engine: str) -> ModuleType:
+    try:
+        return import_module(f"dido_connectors.remote.{engine}")
+    except ImportError as error:
+        raise DidoError(
+            f"This source needs {error.name}. In a clone of dido-mine, run: "
+            f'pip install ".[{engine}]"'
+        ) from error

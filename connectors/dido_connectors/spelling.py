@@ -8,6 +8,7 @@ and its patterns keep to the syntax that every engine knows.
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cache
 from typing import Literal, TypeAlias
 
@@ -29,6 +30,23 @@ DECIMAL_COMMA = "1.234,5"
 """Numbers as people write them, perhaps with thousands apart, a currency or brackets."""
 
 
+PADDING = " \t\xa0"
+MISSING_MARKS = (
+    *("", "?", "-", "--", ".", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "nat", "null"),
+    *("\\n", "-nan", "<na>", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!"),
+    "#name?",
+)
+"""What stands for a missing value among numbers or dates, in lower case. Never among words."""
+CURRENCIES = "$€£¥₹₩₽₺₪₫₴₦₱฿"
+SPACES = " \xa0\u202f'\u2019"
+NEGATIVES = "\u2212("
+PLAIN_NUMBER = "[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?|inf|infinity)"
+ISO_TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?"
+OFFSET = " ?(z|utc|[-+][0-9]{2}(:?[0-9]{2})?)"
+TIME_CODES = {"Y": "[0-9]{4}", "y": "[0-9]{2}", "f": "[0-9]{1,6}", "p": "[ap]m"}
+TIME_CODES |= {"b": "[a-z]{3}", "B": "[a-z]{3,9}"} | dict.fromkeys("mdHIMS", "[0-9]{1,2}")
+
+
 @dataclass(frozen=True)
 class Spelling:
     form: str = ""
@@ -46,23 +64,6 @@ class Spelling:
     def has_percent_signs(self) -> bool:
         """Plain numbers may also be percentages, as a workbook's are, but have no sign."""
         return bool(self.percent) and self.form in (DECIMAL_POINT, DECIMAL_COMMA)
-
-
-PADDING = " \t\xa0"
-MISSING = (
-    *("", "?", "-", "--", ".", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "nat", "null"),
-    *("\\n", "-nan", "<na>", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!"),
-    "#name?",
-)
-"""What stands for a missing value among numbers or dates, in lower case. Never among words."""
-CURRENCIES = "$€£¥₹₩₽₺₪₫₴₦₱฿"
-SPACES = " \xa0\u202f'\u2019"
-NEGATIVES = "\u2212("
-PLAIN_NUMBER = "[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?|inf|infinity)"
-ISO_TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?"
-OFFSET = " ?(z|utc|[-+][0-9]{2}(:?[0-9]{2})?)"
-TIME_CODES = {"Y": "[0-9]{4}", "y": "[0-9]{2}", "f": "[0-9]{1,6}", "p": "[ap]m"}
-TIME_CODES |= {"b": "[a-z]{3}", "B": "[a-z]{3,9}"} | dict.fromkeys("mdHIMS", "[0-9]{1,2}")
 
 
 @cache
@@ -98,7 +99,7 @@ def read_cell(cell: str, kind: Kind, spelling: Spelling) -> Value | None:
     bare = cell.strip(PADDING)
     if kind == "text":
         return (bare or None) if spelling.form == WRITTEN else cell
-    if (bare := bare.lower()) in MISSING:
+    if (bare := bare.lower()) in MISSING_MARKS:
         return None
     if kind == "boolean":
         return bool(["false", "true"].index(bare))
@@ -137,3 +138,9 @@ def _read_time(cell: str, spelling: Spelling) -> datetime:
         raise ValueError(cell)
     time, first = datetime.strptime(cell, spelling.form), spelling.first_year
     return time.replace(first + (time.year - first) % 100) if "%y" in spelling.form else time
+
+
+def natural_order(text: str) -> tuple[list[str | Decimal], str]:
+    """A sort key that puts part-2 before part-10."""
+    pieces = re.split("([0-9]+)", text)
+    return [Decimal(piece) if place % 2 else piece for place, piece in enumerate(pieces)], text

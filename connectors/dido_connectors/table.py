@@ -1,9 +1,10 @@
 """What every connector offers, whichever engine holds the rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlglot import exp
 
@@ -11,6 +12,8 @@ from dido_connectors.spelling import Kind, Spelling
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+POSITION = "dido position"
 
 Levels: TypeAlias = Mapping[str, tuple[Any, ...]]
 
@@ -57,29 +60,20 @@ class Reading:
     """Whether the rows are to be written out again, so that even an empty one counts."""
 
 
-class Table(Protocol):
+class Table(ABC):
+    fields: Mapping[str, Field]
+    """The columns by name, in the source's order."""
     dialect: str
     """Of its engine's SQL."""
-
-    @property
-    def fields(self) -> Mapping[str, Field]:
-        """The columns by name, in the source's order."""
-
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        """The files that hold the rows, if any do."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What the user should hear of how the source was read."""
-
-    @property
-    def queried(self) -> tuple[Field, ...]:
-        """The columns of the text file that the table is a query of, if it is one."""
-
-    @property
-    def is_text(self) -> bool:
-        """Whether the source has no types of its own, so that they were told from its cells."""
+    paths: tuple[Path, ...] = ()
+    """The files that hold the rows, if any do."""
+    notes: tuple[str, ...] = ()
+    """What the user should hear of how the source was read."""
+    queried: tuple[Field, ...] = ()
+    """The columns of the text file that the table is a query of, if it is one."""
+    is_text = False
+    """Whether the source has no types of its own, so that they were told from its cells."""
+    SUM = "SUM"
 
     @property
     def position(self) -> exp.Expr:
@@ -87,16 +81,21 @@ class Table(Protocol):
 
         In a local source it is the row's place, and so the same whatever format holds the rows.
         """
+        return exp.column(POSITION, quoted=True)
 
+    @abstractmethod
     def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
         """A number in [0, 1) for each row, or each value of `group`, independent between salts."""
 
+    @abstractmethod
     def value(self, name: str) -> exp.Expr:
         """A column in its kind: NaN is NULL, and a time is a timestamp in UTC without a zone."""
 
     def levels(self) -> Levels:
         """The categories, from the lowest, of each column that the source declares ordered."""
+        return {}
 
+    @abstractmethod
     def sql(self, value: exp.Expr) -> str:
         """An expression in the engine's own words. `exp.Var` makes an expression of such text."""
 
@@ -109,9 +108,23 @@ class Table(Protocol):
     ) -> list[tuple[Any, ...]]:
         """One `(*key, rows, weight, *sums)` for each key that occurs. A row weighs 1 by default."""
 
+        def total(value: exp.Expr) -> exp.Expr:
+            return exp.Anonymous(this=self.SUM, expressions=[exp.cast(value, "DOUBLE")])
+
+        rows = exp.Count(this=exp.Star())
+        sums = [total(weight) if weight else exp.cast(rows, "DOUBLE"), *map(total, summed)]
+        groups = self.aggregate([*keys, rows, *sums], len(keys), limit)
+        return [group for group in groups if group[len(keys)]]
+
     def summarize(self, aggregates: Sequence[exp.Expr]) -> tuple[Any, ...]:
         """The value of each aggregate over all the rows."""
+        return self.aggregate(aggregates, 0, None)[0] if aggregates else ()
 
+    @abstractmethod
+    def aggregate(self, values: Sequence[exp.Expr], n_keys: int, limit: int | None) -> list[Any]:
+        """Rows of `values`, grouped and ordered by the first `n_keys` of them."""
+
+    @abstractmethod
     def draw(
         self,
         columns: Mapping[str, exp.Expr],

@@ -13,17 +13,11 @@ from typing import Annotated, Any
 import typer
 
 from dido_connectors.errors import IN_COMMAND, DidoError
-from dido_mine.cli.explore import explore_command
-from dido_mine.cli.fit import fit_command
-from dido_mine.cli.models import evaluate_command, export_command, predict_command
+from dido_mine.cli.commands import app
 from dido_mine.cli.terminal import INTERRUPTED, complain, watch_for_signals
 
 UsageError: Any = typer.BadParameter.__base__
 """No public name serves both the versions of typer that import Click and those that hold a copy."""
-
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _command in (fit_command, predict_command, evaluate_command, export_command, explore_command):
-    app.command(_command.__name__.removesuffix("_command"))(_command)
 
 
 def _show_version(asked: bool) -> None:

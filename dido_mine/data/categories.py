@@ -152,9 +152,8 @@ class Unseen:
         """Whether there are enough to matter, and more than rare categories would explain."""
         singletons = self.column.seen.singletons if self.column.seen else 0
         rows, usual = self.counts.total(), 2 * singletons * self.n_rows
-        return rows > usual + 3 * usual**0.5 and (
-            rows >= MIN_UNSEEN_SHARE * self.n_rows or self.lacks_named
-        )
+        matters = rows >= MIN_UNSEEN_SHARE * self.n_rows or self.lacks_named
+        return matters and rows > usual + 3 * usual**0.5
 
     def __str__(self) -> str:
         rows, values = self.counts.total(), [value for value, _ in self.counts.most_common()]
@@ -203,8 +202,7 @@ def checked_expressions(
             unseen += unseen_among(column, labels, cells.total())
             is_whole = len(cells) < MAX_COUNTED and (not column.seen or column.seen.digests)
             if is_whole and labels == cells:
-                column = replace(
-                    column, merged=()
-                )  # Looking up would take time and change nothing.
+                # Looking up would take time and change nothing.
+                column = replace(column, merged=())
         values[column.name] = recoded(table, column, values[column.name])
     return values, unseen

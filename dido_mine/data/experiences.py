@@ -1,7 +1,7 @@
 """Rows in memory that the learner is given, and the check of them for leakage."""
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class Experiences:
     """Each row's inclusion probability: how likely it was to be drawn."""
     times: frozenset[str] = frozenset()
     """The ordered columns whose numbers are times."""
+    _distinct: dict[str, Numbers] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.strata)
@@ -62,10 +63,6 @@ class Experiences:
         values = self.cases[name]
         assert isinstance(values, Categories)
         return int(np.count_nonzero(np.bincount(values.codes + 1)[1:]))
-
-    @cached_property
-    def _distinct(self) -> dict[str, Numbers]:
-        return {}
 
     def look_up(self, root: Rule, table: Numbers) -> Numbers:
         """Each row's entry in a (rules, strata) table."""

@@ -65,9 +65,8 @@ def expecting_uses(options: FitOptions) -> Callable[[Sequence[str]], dict[str, F
 def infer_schema(table: Table, options: FitOptions) -> Schema:
     fields, cut = {name: with_doubt(field) for name, field in table.fields.items()}, options.cut
     target = find_name(options.target, fields)
-    weight, group = (
-        n if n is None else find_name(n, fields) for n in (options.weight, options.group)
-    )
+    roles = options.weight, options.group
+    weight, group = (name if name is None else find_name(name, fields) for name in roles)
     if target in (weight, group):
         raise DidoError(f"The target {target!r} cannot also be the weight or the group.")
     ignored = (_matching([*options.ignore, *options.key], fields) | {weight, group}) - {target}

@@ -3,41 +3,31 @@
 Every question is one pass of the table's own engine, so only drawn rows come into memory.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import sqlglot
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, option
-from dido_connectors.sources import open_table
+from dido_connectors.sources import open_table, refuse_chance
 from dido_connectors.table import Table
 from dido_mine.data.apply_schema import expressions
 from dido_mine.data.categories import with_seen_categories
 from dido_mine.data.experiences import Experiences, leakage_notes
 from dido_mine.data.frames import drawn_cases
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
-from dido_mine.data.queries import (
-    HOLDOUT_STREAM,
-    MAX_WEIGHT,
-    WeightScale,
-    batch_of,
-    is_drawn,
-    number_column,
-    refuse_bad_weights,
-    satisfies,
-    seeded_hash,
-    sign_of,
-    sum_groups,
-)
 from dido_mine.data.spellings import with_century
 from dido_mine.data.target import find_outcome, ordered_outcomes
+from dido_mine.metrics.intervals import N_BATCHES
 from dido_mine.objectives.base import Objective
 from dido_mine.options import FitOptions
-from dido_mine.rules.conditions import Cases, Categories, Numbers, Rows, is_missing
+from dido_mine.rules.conditions import Categories, Numbers, Rows, is_missing
 from dido_mine.rules.network import Group, Network, Rule
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
 from dido_mine.rules.sql import literal, rule_number
@@ -45,13 +35,35 @@ from dido_mine.rules.sql import literal, rule_number
 MAX_GROUPS = 8 * (MAX_OUTCOMES + 2)
 """Each stratum has up to 8 groups in the first count, so this many show that there are too many."""
 
+HOLDOUT_STREAM = 0
 
-@dataclass(frozen=True)
-class Draw:
+MAX_WEIGHT = 1e15
+"""Beyond this a single row is lost in the rounding of a sum."""
+
+
+class Draw(NamedTuple):
     experiences: Experiences
     positions: Rows
     hashes: Numbers
     """The random number in [0, 1) that fell below each row's sampling rate."""
+
+
+class WeightScale(NamedTuple):
+    """Weights are frequencies, so shares that sum to 1 would amount to a single case.
+
+    Where `n_rows` rows weigh less in `total` than 1 each, weights are raised to that mean.
+    """
+
+    n_rows: int
+    total: float
+
+    def as_cases(self, weight: Any) -> Any:
+        scale = float(self.n_rows) / float(self.total)
+        return weight * max(1.0, scale) if scale < math.inf else weight * self.n_rows / self.total
+
+    def group(self, group: Group) -> Group:
+        weight, *values = map(self.as_cases, (group.weight, *group.values))
+        return group._replace(weight=weight, values=values)
 
 
 class TableDomain:
@@ -68,11 +80,6 @@ class TableDomain:
         self._weight = number_column(table, schema.weight) if schema.weight else None
         self._count_strata(by_condition=options.test_where is not None)
         self.n_cells = self.n_rows * len(schema.features)
-        # What the drawn rows show of the columns, for `learned_schema`.
-        self._leakage: tuple[str, ...] | None = None
-        self._with_gaps: set[str] = set()
-        self._n_categories: Counter[str] = Counter()
-        self._times: dict[str, Column] = {}
 
     def _count_strata(self, by_condition: bool) -> None:
         """Count the target's values, and refuse a table that has nothing to teach."""
@@ -112,7 +119,9 @@ class TableDomain:
         if self._weight:
             wanted.append(self._weight > 0)
         if rates.min() < 1:
-            wanted.append(is_drawn(root, self._columns, place, row_hash, rates))
+            cell = (rule_number(root, self._columns) - 1) * rates.shape[1] + place
+            listed = exp.Array(expressions=[literal(float(rate)) for rate in rates.flat])
+            wanted.append(row_hash < exp.Bracket(this=listed, expressions=[cell]))
 
         own = {"stratum": place, "position": self._table.position, "hash": row_hash}
         own["weight"] = self._weight or literal(1.0)
@@ -130,9 +139,6 @@ class TableDomain:
             probabilities=np.ones(rows.num_rows),
             times=frozenset(column.name for column in features if column.kind == "time"),
         )
-        self._observe(seen.cases)
-        if self._leakage is None:
-            self._leakage = leakage_notes(replace(seen, probabilities=seen.look_up(root, rates)))
         return Draw(seen, numbers["position"].astype(np.intp), numbers["hash"])
 
     def count(self, root: Rule, objective: Objective) -> Network:
@@ -154,24 +160,15 @@ class TableDomain:
         effects = objective.metrics(network).design_effects(self._side(groups, network.has_holdout))
         return replace(network, design_effects=effects)
 
-    def learned_schema(self, root: Rule) -> Schema:
+    def learned_schema(self, root: Rule, seen: Experiences) -> Schema:
         """The schema, with what prediction must know of the values that the rows had."""
-        schema = with_seen_categories(
-            self._table, self.schema, root, self.strata, self._n_categories
-        )
-        features = (self._times.get(column.name, column) for column in schema.features)
-        gappy = tuple(replace(c, has_gaps=c.name in self._with_gaps) for c in features)
-        return replace(schema, features=gappy, notes=schema.notes + (self._leakage or ()))
-
-    def _observe(self, cases: Cases) -> None:
-        for column in self.schema.features:
-            name, values = column.name, cases[column.name]
-            if is_missing(values).any():
-                self._with_gaps.add(name)
-            if isinstance(values, Categories):
-                self._n_categories[name] = max(self._n_categories[name], len(values.labels))
-            elif column.kind == "time" and name not in self._times:
-                self._times[name] = with_century(column, values)
+        cases, features = seen.cases, []
+        sizes = {name: len(v.labels) for name, v in cases.items() if isinstance(v, Categories)}
+        schema = with_seen_categories(self._table, self.schema, root, self.strata, sizes)
+        for column in schema.features:
+            column = with_century(column, cases[column.name]) if column.kind == "time" else column
+            features.append(replace(column, has_gaps=bool(is_missing(cases[column.name]).any())))
+        return replace(schema, features=tuple(features), notes=schema.notes + leakage_notes(seen))
 
     def _groups(
         self, objective: Objective | None = None, limit: int | None = None, **keys: exp.Expr | None
@@ -196,3 +193,64 @@ def open_domain(options: FitOptions) -> Iterator[TableDomain]:
                 schema = replace(schema, target=replace(schema.target, positive=positive))
                 domain = TableDomain(table, schema, options)
         yield domain
+
+
+def seeded_hash(table: Table, seed: int, stream: int, group: str | None = None) -> exp.Expr:
+    """A number in [0, 1) for each row or group, independent from one stream to the next."""
+    salt = int(np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)[0]) >> 1
+    if group is None:
+        return table.row_hash(salt)
+    # Rows without a group are not known to have anything in common.
+    is_alone = table.value(group).is_(exp.null())
+    return exp.case().when(is_alone, table.row_hash(salt)).else_(table.row_hash(salt, group))
+
+
+def satisfies(table: Table, test_where: str) -> exp.Expr:
+    """The user's condition, which is false wherever SQL would leave it unknown."""
+    try:
+        condition = sqlglot.parse_one(test_where, dialect="duckdb", into=exp.Condition)
+    except sqlglot.errors.SqlglotError as error:
+        given, advice = option("test_where", test_where), "Write it as in SQL, such as: year > 2020"
+        raise DidoError(f"{given} is not a condition. {advice}") from error
+    refuse_chance(test_where, "test_where")
+    test = exp.case().when(exp.paren(condition), exp.true()).else_(exp.false())
+    try:
+        table.draw({}, test, limit=0)
+    except DidoError as error:
+        reason = str(error).partition(": ")[2]
+        raise DidoError(f"Cannot use {option('test_where')}: {reason}") from error
+    return test
+
+
+def number_column(table: Table, name: str) -> exp.Expr:
+    return expressions(table, [Column(name, "number", nominal=False)])[name]
+
+
+def sum_groups(
+    table: Table,
+    keys: Mapping[str, exp.Expr | None],
+    weight: exp.Expr | None,
+    objective: Objective | None = None,
+    limit: int | None = None,
+) -> list[Group]:
+    """One pass that groups by the fields of `Group` that `keys` gives an expression for."""
+    given = {name: key for name, key in keys.items() if key is not None}
+    values = objective.values(partial(number_column, table)) if objective else []
+    summed = [weight * exp.paren(value) if weight else value for value in values]
+    n, found = len(given), table.count(list(given.values()), weight, limit, summed)
+    return [Group(r[n], r[n + 1], r[n + 2 :], **dict(zip(given, r, strict=False))) for r in found]
+
+
+def sign_of(weight: exp.Expr | None) -> exp.Expr | None:
+    return exp.func("sign", weight.copy()) if weight else None
+
+
+def refuse_bad_weights(name: str | None, groups: Iterable[Group]) -> None:
+    # A compensated sum that overflows is NaN, which is not below the limit either.
+    if name and not all(group.sign in (0, 1) and group.weight <= MAX_WEIGHT for group in groups):
+        raise DidoError(f"Every weight in {name!r} must be zero or more, and their sum below 1e15.")
+
+
+def batch_of(row_hash: exp.Expr) -> exp.Expr:
+    """By the hash's later digits, since its first ones decide what is held out."""
+    return exp.cast(row_hash * literal(2.0**28), exp.DataType.Type.INT) % literal(N_BATCHES)

@@ -85,8 +85,3 @@ def find_outcome(wanted: Label, outcomes: Sequence[Label]) -> Label:
         with suppress(TypeError, ValueError):
             return outcomes[outcomes.index(float(wanted))]
     return by_name[find_name(str(wanted), by_name, "outcome")]
-
-
-def reported_place(positive: Label, target: Column, outcomes: Sequence[Label]) -> int:
-    chosen = find_outcome(positive, outcomes) if target.positive is None else target.sides[1]
-    return outcomes.index(chosen)

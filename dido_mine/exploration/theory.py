@@ -1,4 +1,4 @@
-"""What an exploration found: a model of each operation."""
+"""`explore`, and the theory that it finds: a model of each operation."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dido_connectors.errors import find_name
-from dido_mine.exploration.domain import Experiment, Outcome
-from dido_mine.export.tables import rule_details
-from dido_mine.export.text import listing
+from dido_connectors.errors import DidoError, find_name
+from dido_mine.exploration.classic.learner import Classic
+from dido_mine.exploration.domain import BudgetSpent, Domain, Experiment, Experimenter, Outcome
+from dido_mine.exploration.explorer import Explorer
+from dido_mine.exploration.verification import ExplorerSettings
+from dido_mine.export.text import listing, rule_details
 from dido_mine.formatting import plural, quoted
+from dido_mine.learn.loop import run_loop
 from dido_mine.model import Model
 from dido_mine.objectives.classes import Trials
+from dido_mine.options import ExploreOptions, takes
 from dido_mine.rules.conditions import Numbers
 from dido_mine.rules.network import ExplorationStop, History, Network, Rule
 from dido_mine.rules.schema import Column, Schema
@@ -134,3 +138,70 @@ def _labels(outcomes: Sequence[Outcome]) -> tuple[str, ...]:
         if len(set(labels)) == len(labels):
             return labels
     return tuple(f"{label} ({code})" for code, label in enumerate(labels))
+
+
+@takes(ExploreOptions)
+def explore(options: ExploreOptions) -> Theory:
+    """Learn what each of a domain's operations does, by choosing experiments.
+
+    Every experiment is kept in `domain.record`, also if an operation raises or you interrupt.
+
+    Parameters
+    ----------
+    {options}
+
+    Returns
+    -------
+    Theory
+        Rules for each operation, and the experiments that they rest on.
+
+    Examples
+    --------
+    >>> from dido_mine import Domain, explore
+    >>> parcels = pd.DataFrame({"kg": range(1, 31)})
+    >>> def quote(parcel):
+    ...     return "refused" if parcel["kg"] > 20 else None
+    >>> theory = explore(Domain(parcels, {"quote": quote}))
+    >>> theory.predict("quote", pd.DataFrame({"kg": [20, 21]})).tolist()
+    [None, 'refused']
+    """
+    return explore_with(options, ExplorerSettings())
+
+
+def explore_with(options: ExploreOptions, settings: ExplorerSettings) -> Theory:
+    """`explore`, with other constants, so that their worth can be measured."""
+    domain, is_classic = options.domain, options.method == "classic"
+    if not isinstance(domain, Domain):
+        raise DidoError("Give explore a Domain(objects=..., operations=...).")
+    if not options.resume:
+        domain.record = []
+
+    def belief(name: str) -> Belief:
+        root, counts = learner.beliefs(name)
+        return Belief(root, counts, experimenter.outcomes(name))
+
+    def theory(stop: ExplorationStop) -> Theory:
+        beliefs = {name: belief(name) for name in domain.operations}
+        return Theory(experimenter.features, beliefs, tuple(domain.record), stop)
+
+    def before_experiment() -> None:
+        if len(domain.record) >= options.max_experiments:
+            raise BudgetSpent
+        if options.watch:
+            options.watch(theory("still exploring"))
+
+    experimenter = Experimenter(domain, before_experiment)
+    random, curious = np.random.default_rng(options.seed), options.sampling == "curiosity"
+    given = experimenter, random, curious
+    learner: Any = Classic(*given) if is_classic else Explorer(*given, settings)
+    try:
+        run_loop(learner)
+    except BudgetSpent:
+        return theory("experiment budget spent")
+    except BaseException as error:
+        error.add_note(
+            f"The {len(domain.record):,} experiments so far are kept in domain.record. "
+            "Go on with explore(domain, resume=True)."
+        )
+        raise
+    return theory("every rule fixated" if is_classic else "every rule verified")

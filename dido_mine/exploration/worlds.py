@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from dido_connectors.errors import DidoError
 from dido_mine.exploration.domain import Domain, Outcome
 from dido_mine.exploration.theory import Theory
-from dido_mine.export.charts import Panel, panels_svg
+from dido_mine.export.pictures import Axis, Series, plot, side_by_side, ticks
 
 Attributes: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -91,9 +91,6 @@ class World:
         """An exam of a theory that is already marked."""
         return int(self._exam_random.choice(marks.ravel(), N_QUESTIONS).sum())
 
-    def is_exact(self, theory: Theory) -> bool:
-        return bool(self.marks(theory).all())
-
     def _operate(self, operation: str, row: Mapping[str, Any]) -> Outcome:
         holding = (law for law in self.laws[operation] if law.terms.items() <= row.items())
         outcome = next((law.outcome for law in holding), None)
@@ -125,12 +122,14 @@ class Curves:
     def svg(self, title: str) -> str:
         errors, bits = self._errors, self._uncertainties
         rates = [100 * fmean(errors[:n][-WINDOW:] or [0]) for n in range(len(errors) + 1)]
-        panels = [
-            Panel("Exam score (of 100 random questions)", self._scores, 100),
-            Panel("Mean uncertainty of the rules (bits)", bits, math.ceil(max(*bits, 1))),
-            Panel(f"Error rate on the latest {WINDOW} experiments (%)", rates, 100),
-        ]
-        return panels_svg(title, "Experiments", panels)
+        x, plots = Axis("Experiments", ticks(len(errors), least_step=1)), []
+        for name, values, top in (
+            ("Exam score (of 100 random questions)", self._scores, 100),
+            ("Mean uncertainty of the rules (bits)", bits, math.ceil(max(*bits, 1))),
+            (f"Error rate on the latest {WINDOW} experiments (%)", rates, 100),
+        ):
+            plots.append(plot(x, Axis(name, (0, top / 2, top)), [Series(list(enumerate(values)))]))
+        return side_by_side(title, plots)
 
 
 def adventure(seed: int = 0) -> World:

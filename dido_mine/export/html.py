@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dido_mine.export.charts import BLUE, FAINT, GUIDE, ORANGE, Axis, Dot, Series, plot, ticks
+from dido_mine.export.pictures import BLUE, FAINT, GUIDE, ORANGE, Axis, Dot, Series, plot, ticks
 from dido_mine.export.sql import as_sql
 from dido_mine.formatting import (
     TERMINAL_CONTROL,
@@ -115,7 +115,7 @@ def _box(rule: Rule, keyword: str, remaining: Iterator[RuleSummary]) -> Box:
 
 def _checks(summary: Summary) -> Iterator[Figure]:
     if summary.root.exceptions and summary.judged_on == "held-out":
-        yield _agreement([r for r in summary.rules if r.judged.rows], summary.columns["value"])
+        yield _agreement([r for r in summary.rules if r.judged.rows], summary.headings["value"])
     if summary.root.exceptions and summary.gains:
         yield _gains(summary.gains)
 

@@ -1,13 +1,19 @@
-"""The rules as plain text for 80 columns, each with one line of figures."""
+"""The rules as text: in 80 columns beside their figures, or as records, CSV or Markdown."""
 
+import csv
+import io
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from textwrap import wrap
+from typing import Any
 
+import numpy as np
 from rich.cells import cell_len
 
-from dido_mine.formatting import rules_named, value_words
+from dido_mine.formatting import inert, quoted, rules_named, value_words
 from dido_mine.metrics.summary import Summary
-from dido_mine.rules.printing import flat_lines, nested_lines
+from dido_mine.rules.printing import conjunction_words, definition_words, flat_lines, nested_lines
 
 WIDTH = 80
 WEAKER = "!"
@@ -64,7 +70,7 @@ def aligned(table: list[list[str]]) -> list[str]:
 
 
 def _figures(summary: Summary) -> list[list[str]]:
-    table = [["rule", *summary.columns.values()]]
+    table = [["rule", *map(summary.headings.__getitem__, summary.columns)]]
     for rule in summary.rules:
         cells = map(rule.cells().__getitem__, summary.columns)
         table.append([f"{WEAKER * rule.is_weaker}[{rule.number}]", *cells])
@@ -85,3 +91,85 @@ def _wrapped(phrases: list[list[str]], margin: str, room: int) -> list[str]:
             else:
                 lines.append(margin + 2 * _CONTINUED + piece)
     return lines
+
+
+def rule_records(summary: Summary, conditions: Iterable[str] = ()) -> list[dict[str, Any]]:
+    """A record for each rule. By default, its conditions are its definition."""
+    conditions = conditions or definition_words(summary.schema, summary.root)
+    return [
+        {"rule": rule.number, "conditions": words, "prediction": rule.prediction, **rule.record}
+        for rule, words in zip(summary.rules, conditions, strict=True)
+    ]
+
+
+def rule_details(summary: Summary) -> list[dict[str, Any]]:
+    """A record for each rule of the flat list, with all that is known of it."""
+    levels = summary.schema.levels
+    words = [conjunction_words(line.conditions, levels) for line in flat_lines(summary.root)]
+    return [
+        record | {key: np.asarray(value).tolist() for key, value in rule.details.items()}
+        for record, rule in zip(rule_records(summary, words), summary.rules, strict=True)
+    ]
+
+
+def as_dict(summary: Summary) -> dict[str, Any]:
+    """All that the text says, for a program to read."""
+    schema, history = summary.schema, summary.history
+    return {
+        "target": schema.target.name,
+        "n_rows": history.n_rows,
+        "n_skipped": history.n_skipped,
+        "n_drawn": sum(history.draws),
+        "stop": history.stop,
+        "notes": schema.notes,
+        "n_conditions": summary.root.n_conditions,
+        "figures_for": summary.judged_key,
+        **summary.measures,
+        "ladder": [asdict(score) for score in history.ladder],
+        "is_capped": history.is_capped,
+        "group": schema.group,
+        "weight": schema.weight,
+        "rules": rule_details(summary),
+    }
+
+
+def as_csv(summary: Summary) -> str:
+    rules = rule_records(summary)
+    return "\n".join(map(_csv_line, [list(rules[0]), *(list(rule.values()) for rule in rules)]))
+
+
+def as_markdown(summary: Summary) -> str:
+    target, figure = _code(quoted(summary.schema.target.name)), summary.headings["value"].title()
+    lines = [
+        f"Rules for {target}. Figures are for the {summary.judged_on} rows.",
+        "",
+        f"| Rule | Definition | Predicts | Rows | Outcome | {figure} | 95% range | Lift |",
+        "|--:|---|---|--:|---|--:|--:|--:|",
+    ]
+    definitions = definition_words(summary.schema, summary.root)
+    for rule, definition in zip(summary.rules, definitions, strict=True):
+        figures = rule.cells()
+        cells = [
+            str(rule.number),
+            _code(definition),
+            _code(value_words(rule.prediction)),
+            figures["rows"],
+            _code(value_words(rule.subject)),
+            figures["value"],
+            figures["range"],
+            "-" if rule.lift is None else f"{rule.lift:.2f}",
+        ]
+        lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+    return "\n".join(lines)
+
+
+def _csv_line(cells: list[Any]) -> str:
+    # The writer quotes only the line breaks of its own terminator, and the default has both.
+    csv.writer(line := io.StringIO()).writerow(map(inert, cells))
+    return line.getvalue().removesuffix("\r\n")
+
+
+def _code(words: str) -> str:
+    """A code span, in which nothing is markup or a link. `words` has no backtick at either end."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", words)), default=0))
+    return f"{fence}{words}{fence}"

@@ -155,9 +155,8 @@ class Penalties:
         # nearly all can be, the table is one of many true rules.
         elasticity = settings.elasticity * math.sqrt(1 - left) * left
         rise = settings.size_penalty_per_dispersion * (self.dispersion - 1)
-        return min(
-            elasticity * loss / max(size, settings.free_size), settings.max_size_penalty + rise
-        )
+        wanted = elasticity * loss / max(size, settings.free_size)
+        return min(wanted, settings.max_size_penalty + rise)
 
     def totals(self, chains: Sequence[Chain]) -> list[float]:
         """Loss plus penalties. The size penalty depends on the tree, so all share a middle one."""
@@ -199,7 +198,7 @@ def anneal(
     )
     if not chain.size:
         greedy = max(1.0, schedule.multiplier) * settings.greedy_multiplier * per_nat
-        step(replace(loose, penalty=greedy, temperature=COLD), share=0.5)
+        step(replace(loose, penalty=greedy, temperature=COLD), settings.greedy_work)
     for index in range(schedule.n_steps):
         progress = index / (schedule.n_steps - 1)
         # The penalties reach their true values two thirds of the way.
@@ -216,7 +215,7 @@ def anneal(
             adjusted(chain.multipliers.rules, chain.n_rules, limits.rules),
         )
         is_large = len(chain.sample.words) > MANY_WORDS and chain.size > loose.free_size
-        if is_large and index in range(0, schedule.n_steps, settings.regroup_steps):
+        if is_large and index in settings.regroup_steps:
             chain.regroup()
 
     tight = replace(now, rule_penalty=0.0, max_size=limits.conditions, max_splits=limits.rules - 1)

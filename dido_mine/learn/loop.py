@@ -1,13 +1,14 @@
-"""The DIDO loop, as in figure 1 of the 1993 paper, and its steps on a table."""
+"""The DIDO loop of figure 1 in the 1993 paper, and its steps on a table: drawing by curiosity."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
 from typing import Protocol, TypeAlias, TypeVar
 
+import numpy as np
+
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.table import TableDomain
-from dido_mine.learn.sampling import Sampler, with_near_misses
 from dido_mine.learn.search import Revision, refine_thresholds, revise
 from dido_mine.learn.settings import Task
 from dido_mine.rules.conditions import Numbers
@@ -16,6 +17,8 @@ from dido_mine.rules.network import History, Network, Rule, Stop
 Problem = TypeVar("Problem")
 Experience = TypeVar("Experience")
 Progress: TypeAlias = Callable[[str], None]
+Learned: TypeAlias = tuple[Rule, Experiences, History]
+"""Rules, the rows that they were learned from, and how."""
 
 
 class Learner(Protocol[Problem, Experience]):
@@ -34,17 +37,73 @@ def run_loop(learner: Learner[Problem, Experience]) -> None:
         learner.revise(learner.experience(problem))
 
 
+class Sampler:
+    """The rows drawn so far. Each knows its probability of being drawn in at least one round."""
+
+    def __init__(self, domain: TableDomain, task: Task) -> None:
+        self._domain, self._task = domain, task
+        self._rounds: list[tuple[Rule, Numbers]] = []
+        self._positions = np.empty(0, np.intp)
+        self.seen: Experiences
+
+    def rates(self, root: Rule, n_rows: int) -> Numbers:
+        """The sampling rate of each (rule, stratum) cell, for about `n_rows` in all.
+
+        A rate of 1 or more takes the whole cell.
+        """
+        sizes, settings = self._domain.sizes[None], self._task.settings
+        if self._task.options.sampling == "uniform" or n_rows >= sizes.sum():
+            return np.full((root.n_rules, sizes.size), min(1, n_rows / sizes.sum()))
+        if root.exceptions:
+            [sizes] = self.seen.tabulate(root, sizes.size, 1 / self.seen.probabilities)
+        surprise = self._task.objective.surprise(root, sizes)
+        surprise_share = 1 - settings.uniform_share - settings.even_share
+        rates = (
+            settings.uniform_share / sizes.sum()
+            + settings.even_share / sizes.size / np.maximum(sizes, 1)
+            + surprise_share * surprise / max(1, (surprise * sizes).sum())
+        )
+        # Cells that are drawn whole leave part of their share to the others.
+        scale = n_rows
+        for _ in range(20):
+            scale *= n_rows / (sizes * np.minimum(1, scale * rates)).sum()
+        return scale * rates
+
+    def draw(self, root: Rule, n_rows: int) -> int:
+        """Draw at most `n_rows` new rows, mostly where `root` is unsure, and say how many."""
+        rates = np.minimum(1, wanted := self.rates(root, n_rows))
+        draw = self._domain.draw(root, rates, stream=len(self._rounds) + 1)
+        fresh = np.flatnonzero(~np.isin(draw.positions, self._positions))
+        if len(fresh) > n_rows:
+            # Scaling the rates down drops the rows whose hashes were only just low enough.
+            ratios = (draw.hashes / draw.experiences.look_up(root, wanted))[fresh]
+            limit = np.partition(ratios, n_rows)[n_rows]
+            fresh, rates = fresh[ratios < limit], np.minimum(1, wanted * limit)
+
+        seen = draw.experiences if len(fresh) == len(draw.hashes) else draw.experiences[fresh]
+        missed = np.ones(len(seen))
+        for earlier, its_rates in self._rounds:
+            missed *= 1 - seen.look_up(earlier, its_rates)
+        seen = replace(seen, probabilities=1 - missed)
+        if self._rounds:
+            seen = self.seen + seen
+        before, now = seen.probabilities, seen.look_up(root, rates)
+        self.seen = replace(seen, probabilities=before + now * (1 - before))
+        self._rounds.append((root, rates))
+        self._positions = np.append(self._positions, draw.positions[fresh])
+        return len(fresh)
+
+
 class TableLearner:
     """Draws in rounds, and revises the theory until nothing is gained or the budget is spent."""
 
     def __init__(self, domain: TableDomain, task: Task, progress: Progress) -> None:
         self._task, self._progress, settings = task, progress, task.settings
         self.sampler, self.theory = Sampler(domain, task), Rule()
-        self._is_whole = bool(domain.sizes.sum() <= task.max_rows)
+        max_rows = task.row_budget(domain.schema)
+        self._is_whole = bool(domain.sizes.sum() <= max_rows)
         shares = settings.few_rounds if domain.n_cells > settings.max_cells else settings.rounds
-        if shares is settings.few_rounds and not self._is_whole:
-            self._task = replace(task, caution=settings.caution)
-        self._budgets = [int(s * task.max_rows) for s in ((1,) if self._is_whole else shares)]
+        self._budgets = [int(share * max_rows) for share in ((1,) if self._is_whole else shares)]
         self.draws: list[int] = []
         self.revisions: list[Revision] = []
         self.stop: Stop = "every row drawn" if self._is_whole else "row budget spent"
@@ -55,17 +114,13 @@ class TableLearner:
             return self._task
         return replace(self._task, effort=self._task.effort * self._task.settings.later_effort)
 
-    def choose(self) -> tuple[Rule, Numbers, int] | None:
-        if not self._budgets:
-            return None
-        cells, n_rows = self.theory, self._budgets.pop(0) - sum(self.draws)
-        if self.draws:
-            cells = with_near_misses(self.theory, self.sampler.seen, self._task.settings)
-        return cells, self.sampler.rates(cells, n_rows), n_rows
+    def choose(self) -> int | None:
+        """How many rows to draw next. The sampler chooses which."""
+        return self._budgets.pop(0) - sum(self.draws) if self._budgets else None
 
-    def experience(self, problem: tuple[Rule, Numbers, int]) -> Experiences:
+    def experience(self, n_rows: int) -> Experiences:
         self._progress("Drawing rows")
-        self.draws.append(self.sampler.draw(*problem))
+        self.draws.append(self.sampler.draw(self.theory, n_rows))
         return self.sampler.seen
 
     def revise(self, seen: Experiences) -> None:
@@ -81,9 +136,9 @@ class TableLearner:
             self.revise(seen)
 
 
-def learn_table(domain: TableDomain, task: Task, progress: Progress) -> tuple[Rule, History]:
+def learn_table(domain: TableDomain, task: Task, progress: Progress) -> Learned:
     run_loop(learner := TableLearner(domain, task, progress))
-    last = learner.revisions[-1]
+    last, seen = learner.revisions[-1], learner.sampler.seen
     history = History(
         domain.n_rows,
         domain.n_skipped,
@@ -93,7 +148,7 @@ def learn_table(domain: TableDomain, task: Task, progress: Progress) -> tuple[Ru
         ladder=tuple(sorted({score.n_conditions: score for score in last.scores[::-1]}.values())),
         is_capped=last.is_capped,
     )
-    return refine_thresholds(learner.theory, learner.sampler.seen, learner.task), history
+    return refine_thresholds(learner.theory, seen, learner.task), seen, history
 
 
 def count_rules(root: Rule, domain: TableDomain, task: Task) -> Network:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dido_mine.learn.annealing import Chain
-from dido_mine.learn.binning import Codes, packed
-from dido_mine.learn.encoding import enlarged
+from dido_mine.learn.encoding import Codes, enlarged, packed
 from dido_mine.learn.kernels.columns import GROUPS, extreme_cells
 from dido_mine.learn.kernels.layout import ANY_VALUE, MISSING, Sample, Tree
 from dido_mine.learn.settings import Task
@@ -51,9 +50,8 @@ def suspected_pockets(chain: Chain, task: Task) -> list[Pocket]:
         ]
 
     with ThreadPoolExecutor(2) as pool:
-        return [
-            pocket for found in pool.map(scan, *zip(*contrasts, strict=True)) for pocket in found
-        ]
+        scans = pool.map(scan, *zip(*contrasts, strict=True))
+        return [pocket for found in scans for pocket in found]
 
 
 def with_rule(tree: Tree, tests: list[Test], node: int) -> Tree:

@@ -60,9 +60,8 @@ def reword(root: Rule, seen: Experiences) -> Rule:
             return condition.replace(labels=tuple(sorted(listed)))
         assert isinstance(condition, Threshold)
         probabilities = seen.probabilities[rows][~missing]
-        return centred(
-            condition, values[~missing], probabilities, seen.distinct(name), name in seen.times
-        )
+        distinct, is_time = seen.distinct(name), name in seen.times
+        return centred(condition, values[~missing], probabilities, distinct, is_time)
 
     def exceptions(rule: Rule, rows: Rows) -> tuple[Rule, ...]:
         kept: list[Rule] = []
@@ -112,12 +111,6 @@ def centred(
             threshold.column, comparison, roundest_time(low, high), threshold.or_missing
         )
     return threshold.replace(value=shortest_decimal(low, high))
-
-
-def moved(threshold: Threshold, cut: float) -> Threshold:
-    """The threshold, moved so that `cut` is the highest number on its low side."""
-    is_time = isinstance(threshold.value, datetime)
-    return threshold.replace(value=roundest_time(cut, cut + 1) if is_time else cut)
 
 
 def shortest_decimal(low: float, high: float) -> float:

@@ -11,12 +11,10 @@ import numpy as np
 
 from dido_mine.data.experiences import Experiences
 from dido_mine.learn.annealing import Chain, Multipliers, Penalties, anneal
-from dido_mine.learn.binning import Bins
 from dido_mine.learn.encoding import blank_tree, encode, to_rule, to_tree
 from dido_mine.learn.kernels.layout import TOP, Sample, Tree
 from dido_mine.learn.pockets import Test, suspected_pockets, with_rule
 from dido_mine.learn.rewording import reword
-from dido_mine.learn.sampling import as_evidence
 from dido_mine.learn.settings import NO_LIMIT, Schedule, Task
 from dido_mine.objectives.base import MIN_WEIGHT, Objective
 from dido_mine.rules.network import Rule, Score
@@ -43,7 +41,7 @@ class Search:
         """Anneal from no rules, or refine those of the last round."""
         if start.size:
             return self._refine(start)
-        for _ in range(self.settings.early_scans if self._dispersion > 1 else 0):
+        if self.settings.scans_first and self._dispersion > 1:
             start = self.add_pockets(start)
         best = self._refine(self._anneal(start, self.settings.growing))
         # A small, clean theory may be one of many, so try again until two attempts agree.
@@ -78,8 +76,7 @@ class Search:
     def prune(self, chain: Chain) -> Chain:
         """Retract what luck could have made: whatever saves less likelihood than its length."""
         sample = chain.sample._replace(loss=self.task.objective.loss(error_penalty=0.0))
-        penalty = 1 + self.task.caution * (self._dispersion - 1)
-        pruned = self.chain(sample, chain.tree)
+        pruned, penalty = self.chain(sample, chain.tree), self._dispersion
         pruned.descend(penalty, self.work * self.settings.pruning_work, retracting=True)
         blank = self.chain(sample, blank_tree(2, self._n_strata))
         if blank.loss - pruned.loss < penalty * (pruned.length + self.settings.min_evidence):
@@ -94,9 +91,8 @@ class Search:
         penalties = replace(self.penalties, discount=self.settings.exception_discount)
         cap = min(self.task.limits.conditions, chain.size + chain.size // 3 + 2)
         for _ in range(max(1, self._n_attempts // 3)):
-            chain = penalties.best(
-                chain, self._anneal(chain, self.settings.excepting, penalties, cap)
-            )
+            larger = self._anneal(chain, self.settings.excepting, penalties, cap)
+            chain = penalties.best(chain, larger)
         chain.multipliers = Multipliers()  # The cap that was met here is not the user's.
         return chain
 
@@ -180,7 +176,7 @@ def revise(theory: Rule, seen: Experiences, task: Task, *, final: bool) -> Revis
         best = stage(search, best)
 
     before, after = search.penalties.totals([start, best])
-    others = search.other_sizes(best) if final and task.wants_path and best.size else []
+    others = search.other_sizes(best) if final and task.options.ladder and best.size else []
     return Revision(
         theory=reword(to_rule(best.tree, search.encoding), rows),
         gain=(before - after) / (task.settings.typical_length * search.penalties.per_nat),
@@ -192,12 +188,11 @@ def revise(theory: Rule, seen: Experiences, task: Task, *, final: bool) -> Revis
 def refine_thresholds(theory: Rule, seen: Experiences, task: Task) -> Rule:
     """Move thresholds off the bins' edges, by binning ever more finely around them."""
     rows, dispersion = as_evidence(seen, theory, task)
-    rows = replace(
-        rows, cases={name: v for name, v in rows.cases.items() if name in theory.columns}
-    )
+    tested = {name: values for name, values in rows.cases.items() if name in theory.columns}
+    rows = replace(rows, cases=tested)
     for _ in range(task.settings.threshold_passes):
         search = Search(rows, dispersion, theory, task)
-        if all(scale.complete for scale in search.encoding.scales if isinstance(scale, Bins)):
+        if not search.encoding.coarse:
             break
         chain = search.start(theory)
         # A low penalty, since the conditions have already earned their place.
@@ -213,3 +208,21 @@ def _score(chain: Chain, seen: Experiences, objective: Objective) -> Score:
     totals = np.bincount(seen.strata, seen.weights, counts.shape[1])
     shares = counts * totals / totals.sum() / counts.sum(axis=0).clip(MIN_WEIGHT)
     return Score(chain.size, len(counts), *objective.score(shares))
+
+
+def as_evidence(seen: Experiences, theory: Rule, task: Task) -> tuple[Experiences, float]:
+    """The rows to search on, and their dispersion: how far drawing inflates a residual's variance.
+
+    Penalties rise with the dispersion. A rare stratum is drawn whole and has none, so its rows are
+    made heavier to match. Otherwise the noise of the common strata would forbid its rules.
+    """
+    if seen.probabilities.min() == 1:
+        return seen, 1.0
+    objective, weights = task.objective, seen.weights
+    tables = seen.tabulate(theory, len(objective.strata), weights, weights / seen.probabilities)
+    whole, drawn = (objective.variances(theory, tables[0], table) + 1e-9 for table in tables)
+    dispersion = float(drawn.sum() / whole.sum())
+    if task.settings.reweights_rare:
+        factors = np.maximum(1, dispersion * whole / drawn)
+        seen = replace(seen, frequencies=seen.frequencies * factors[seen.strata])
+    return seen, dispersion

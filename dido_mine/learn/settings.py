@@ -4,7 +4,8 @@ Losses and penalties are in nats. docs/learning.md says what each mechanism is m
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from dido_mine.learn.kernels.layout import MAX_DEPTH
 from dido_mine.objectives.base import Objective
 from dido_mine.options import FitOptions
 from dido_mine.rules.network import Rule
+from dido_mine.rules.schema import Schema
 
 NO_LIMIT = 10**9
 
@@ -47,13 +49,8 @@ class Settings:
     """Of a draw, which ignores the theory in case that is confidently wrong."""
     even_share: float = 0.3
     """Of a draw, split evenly between (rule, stratum) cells, so that small ones are drawn whole."""
-    small_rule: float = 0.01
-    """Up to this share of the rows, a rule's near misses are drawn as a cell of their own."""
-    near_misses: int = 3
-    """They reach past this many of the most thinly drawn rows."""
     reweights_rare: bool = True
     """Whether rare strata, which are drawn whole, are spared the others' sampling noise."""
-    caution: float = 2.0
 
     # What is minimised
     error_penalty: float = 2.0
@@ -76,8 +73,9 @@ class Settings:
     work: float = 1.2e7
     work_exponent: float = 0.35
     """Words of rows to test, for a table of 10,000 cells, and the power by which that grows."""
+    greedy_work: float = 0.5
     greedy_multiplier: float = 4
-    """Of the penalty, while the first rules are taken greedily."""
+    """The first rules are taken greedily: for this share of a step, at this high a penalty."""
     growing: tuple[Schedule, ...] = (Schedule(3.0, 0.4, 0.5), Schedule(0.35, 0.4, 0.5))
     refining: tuple[Schedule, ...] = (Schedule(1.5, 0.25, 0.35), Schedule(0.7, 0.25, 0.35))
     final_temperature: float = 0.1
@@ -87,8 +85,8 @@ class Settings:
     """The share by which a tree may exceed a cap until then."""
     multiplier_step: float = 1.2
     """The factor by which a penalty rises while its cap is exceeded, and falls otherwise."""
-    regroup_steps: int = 5
-    """How often rows are sorted by leaf, so that a small rule's rows fill few words."""
+    regroup_steps: tuple[int, ...] = (0, 5, 10, 15)
+    """After these, rows are sorted by leaf, so that a small rule's rows fill few words."""
     max_attempts: int = 12
     attempt_cells: int = 85_000
     """A table that fits into this several times may be searched afresh as often..."""
@@ -103,8 +101,8 @@ class Settings:
     """The most rows times pairs of columns in one scan."""
     pocket_promise: float = 0.3
     """The share of its penalty that a pocket must save before it is annealed."""
-    early_scans: int = 2
-    """Before the first rules on drawn rows, so that a pocket is not split among other rules."""
+    scans_first: bool = True
+    """On drawn rows, also before the first rules, so that a pocket is not split among them."""
     shaping: tuple[Schedule, ...] = (Schedule(0.5, 0.1, 0.15), Schedule(0.2, 0.1, 0.15))
 
     # Pruning, exceptions and thresholds
@@ -140,36 +138,23 @@ class Limits:
 @dataclass(frozen=True)
 class Task:
     objective: Objective
-    limits: Limits
-    max_rows: int
-    is_curious: bool
-    effort: float
-    wants_path: bool
-    """Whether to try other sizes too, for the complexity path."""
-    random: np.random.Generator
+    options: FitOptions
     settings: Settings
-    caution: float = 1.0
+    random: np.random.Generator
+    effort: float
+    """The user's, or less for a later round."""
 
-    @classmethod
-    def of(
-        cls, options: FitOptions, objective: Objective, n_columns: int, settings: Settings
-    ) -> Self:
-        cap = options.max_conditions
-        cap = objective.usual_conditions if cap == "auto" else NO_LIMIT if cap is None else cap
-        limits = Limits(
+    @cached_property
+    def limits(self) -> Limits:
+        options, cap = self.options, self.options.max_conditions
+        cap = self.objective.usual_conditions if cap == "auto" else NO_LIMIT if cap is None else cap
+        return Limits(
             conditions=min(int(cap), NO_LIMIT),
             rules=min(options.max_rules or NO_LIMIT, NO_LIMIT),
             depth=options.max_rule_conditions or MAX_DEPTH,
             min_rows=options.min_rule_rows or 0,
         )
-        return cls(
-            objective,
-            limits,
-            max_rows=options.max_rows
-            or min(settings.max_rows, settings.max_cells // max(1, n_columns)),
-            is_curious=options.sampling == "curiosity",
-            effort=options.effort,
-            wants_path=options.ladder,
-            random=np.random.default_rng(options.seed),
-            settings=settings,
-        )
+
+    def row_budget(self, schema: Schema) -> int:
+        by_width = self.settings.max_cells // max(1, len(schema.features))
+        return self.options.max_rows or min(self.settings.max_rows, by_width)

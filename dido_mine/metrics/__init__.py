@@ -1,1 +1,1 @@
-"""How well rules hold: intervals, the summary that every rendering reads, and drift tests."""
+"""How well rules hold: intervals, and the summary that every rendering reads."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from rich.cells import cell_len
 from dido_mine.formatting import amount, percent, plural, quoted, rules_named, value_words
 from dido_mine.metrics.intervals import N_BATCHES, Proportion, proportion_design_effect
 from dido_mine.metrics.summary import (
-    Curve,
     Fact,
     Metrics,
     Overall,
@@ -24,9 +22,12 @@ from dido_mine.metrics.summary import (
     impurity_shares,
     learning_notes,
     reading_notes,
+    round_curves,
+    size_curves,
+    size_fact,
 )
 from dido_mine.rules.conditions import Label, Numbers, Rows
-from dido_mine.rules.network import Group, History, Network, Rule, Score
+from dido_mine.rules.network import Group, History, Network, Score
 from dido_mine.rules.schema import Schema
 
 MIN_JUDGED_ROWS, MIN_JUDGED_CASES = 50, 10
@@ -37,8 +38,7 @@ MAX_NAMED = 8
 """The most rules or recalls in one sentence."""
 MAX_GAINS_CURVES = 30
 MAX_HEADING = 10
-_RATE_COLUMNS = {"value": "rate", "range": "95% range", "lift": "lift"}
-_BITS = "Uncertainty (bits)"
+_HEADINGS = {"rows": "rows", "value": "rate", "range": "95% range", "lift": "lift"}
 
 
 class Concentration(NamedTuple):
@@ -181,7 +181,7 @@ class ClassMetrics(Metrics):
             history=history,
             predictions=self.predictions,
             rules=rules,
-            columns={"rows": "rows", "total": heading} | _RATE_COLUMNS,
+            headings=_HEADINGS | {"total": heading},
             names_predictions=reported is None,
             judged_on=judged_on,
             measures=self._measures(),
@@ -197,7 +197,7 @@ class ClassMetrics(Metrics):
             guide=_guide(label, rules[0].baseline, network, judged_on),
             recalls=self.recalls,
             gains={self._label(outcome): points for outcome, points in gains.items() if points},
-            curves=[*_size_curves(network, history), *_round_curves(history)],
+            curves=[*size_curves(history, self._no_rules(), network.root), *round_curves(history)],
         )
 
     def _rules(self) -> Iterator[RuleSummary]:
@@ -218,9 +218,7 @@ class ClassMetrics(Metrics):
             support = {"rows": rate.rows, "support": rate.rows / total}
             support |= confidences[place].named("confidence")
             details = {
-                **support,
-                **rate.record(),
-                "lift": lift,
+                "cases": rate.total,
                 "learned_rate": learned[place].value,
                 "is_weaker": is_weaker,
                 "inflation": rate.design_effect,
@@ -236,12 +234,18 @@ class ClassMetrics(Metrics):
                 judged=rate,
                 learned=learned[place],
                 baseline=base,
+                lift=lift,
                 is_weaker=is_weaker,
                 rank=expected,
                 colour=int(outcome if self.reported is None else is_risky),
                 record={**support, "outcome": subject, **rate.named("rate"), "lift": lift},
                 details=details,
             )
+
+    def _no_rules(self) -> Score:
+        rates = self.network.learned.sum(axis=0) / self.network.learned.sum()
+        rates = rates[rates > 0]
+        return Score(0, 1, float(rates.max()), float(-rates @ np.log2(rates)))
 
     def _measures(self) -> dict[str, Any]:
         accuracy, baseline = self.accuracies(self.network.judged)
@@ -331,30 +335,23 @@ class TrialMetrics(ClassMetrics):
     def summary(self, schema: Schema, history: History) -> Summary:
         target, root = quoted(schema.target.name), self.network.root
         experiments = Fact("Experiments", f"{history.n_rows:,}", history.stop)
-        summary, keys = super().summary(schema, history), ("rows", "support", "confidence")
-        rules = [
-            replace(rule, details={k: v for k, v in rule.record.items() if k.startswith(keys)})
-            for rule in summary.rules
-        ]
+        summary = super().summary(schema, history)
         return replace(
             summary,
-            rules=rules,
-            columns={"rows": "trials", "total": "right"},
+            rules=[replace(rule, details={}) for rule in summary.rules],
+            headings=_HEADINGS | {"rows": "trials", "total": "right"},
+            columns=("rows", "total"),
             opening=[f"What {target} does, from {plural(history.n_rows, 'experiment')}."],
             closing=[f"Stopped: {history.stop}."],
             question=f"What does {target} do?",
             facts=[experiments, Fact("Outcomes", f"{len(self.outcomes):,}", ""), size_fact(root)],
             cautions=[
-                "The experiments were chosen, not sampled, so the page gives counts and no rates."
+                "The experiments were chosen, not sampled, so there are counts and no rates."
             ],
             guide="The arrow gives its prediction.",
             recalls={},
             gains={},
         )
-
-
-def size_fact(root: Rule) -> Fact:
-    return Fact("Rules", f"{root.n_rules:,}", plural(root.n_conditions, "condition"))
 
 
 def _proportions(
@@ -391,37 +388,4 @@ def _guide(label: str, base_rate: float, network: Network, judged_on: str) -> st
     return (
         f"{arrow}. {rows}. The dot is {dot}, the bar its 95% range, and the dashed line {line}. "
         "Lift is the rate over the base rate."
-    )
-
-
-def _size_curves(network: Network, history: History) -> Iterator[Curve]:
-    if len(history.ladder) < 2:
-        return
-    rates = network.learned.sum(axis=0) / network.learned.sum()
-    rates = rates[rates > 0]
-    no_rules = Score(0, 1, float(rates.max()), float(-rates @ np.log2(rates)))
-    scores = [no_rules, *(score for score in history.ladder if score.n_conditions)]
-    # Rewording can shorten the final rules, so their score is the nearest and not an equal one.
-    chosen = int(np.argmin([abs(s.n_conditions - network.root.n_conditions) for s in scores]))
-    errors = [(score.n_conditions, 100 * (1 - score.accuracy)) for score in scores]
-    caption = "Where the line is flat, more conditions mend few predictions."
-    yield Curve(
-        "Error against size", caption, "Conditions", "Wrong predictions", errors, "%", chosen
-    )
-    bits = [(score.n_conditions, score.uncertainty) for score in scores]
-    caption = "This also falls when a rule changes a rate but not a prediction."
-    yield Curve("Uncertainty against size", caption, "Conditions", _BITS, bits, "", chosen)
-
-
-def _round_curves(history: History) -> Iterator[Curve]:
-    rounds = list(zip(accumulate(history.draws), history.rounds, strict=False))
-    if len(rounds) < 2:
-        return
-    bits = [(drawn, score.uncertainty) for drawn, score in rounds]
-    caption = "How mixed the outcomes within a rule were after each round."
-    yield Curve("Uncertainty against rows drawn", caption, "Rows drawn", _BITS, bits)
-    right = [(drawn, 100 * score.accuracy) for drawn, score in rounds]
-    caption = "On the rows drawn so far, weighted back to the table. Early rounds flatter."
-    yield Curve(
-        "Accuracy against rows drawn", caption, "Rows drawn", "Right predictions", right, "%"
     )

@@ -59,7 +59,7 @@ class Estimate(ABC):
         return replace(self, total=total, rows=rows)
 
     def cells(self) -> dict[str, str]:
-        """The figures as printed, under the keys of `Summary.columns`."""
+        """The figures as printed, under the keys of `Summary.headings`."""
         value = self.value
         return {
             "rows": amount(self.rows),

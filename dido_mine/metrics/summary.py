@@ -1,18 +1,21 @@
 """The summary: all that is said of a model, as plain data. Renderers read nothing else."""
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from itertools import accumulate
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
 
 from dido_mine.formatting import amount, plural, printable, quoted
 from dido_mine.metrics.intervals import Estimate, Proportion
 from dido_mine.rules.conditions import Label, Numbers
-from dido_mine.rules.network import Group, History, Network, Rule
+from dido_mine.rules.network import Group, History, Network, Rule, Score
 from dido_mine.rules.schema import Schema
 
 Point: TypeAlias = tuple[float, float]
+_BITS = "Uncertainty (bits)"
 
 
 class Predictions(NamedTuple):
@@ -35,6 +38,7 @@ class RuleSummary:
     learned: Estimate
     baseline: float
     """The same figure among all the judged rows."""
+    lift: float | None
     is_weaker: bool
     """On held-out rows it fell back toward the baseline, by more than chance explains."""
     rank: float
@@ -44,12 +48,7 @@ class RuleSummary:
     record: Mapping[str, Any]
     """Its row in the table of rules, after the number, the conditions and the prediction."""
     details: Mapping[str, Any]
-    """The same for JSON, which has more."""
-
-    @property
-    def lift(self) -> float | None:
-        value = self.judged.value
-        return value / self.baseline if value is not None and self.baseline else None
+    """What JSON adds to that."""
 
     def cells(self) -> dict[str, str]:
         if (lift := self.lift) is None:
@@ -86,8 +85,10 @@ class Summary:
     history: History
     predictions: Predictions
     rules: Sequence[RuleSummary]
-    columns: Mapping[str, str]
-    """The heading of each of `RuleSummary.cells` that is shown."""
+    headings: Mapping[str, str]
+    """Of `RuleSummary.cells`."""
+    columns: Sequence[str] = ("rows", "total", "value", "range", "lift")
+    """Those that stand beside the rules."""
     names_predictions: bool
     """Whether a printed rule ends in THEN, since its figures do not show what it predicts."""
     judged_on: str
@@ -126,24 +127,19 @@ class Overall(NamedTuple):
     measures: Mapping[str, float]
 
 
-class Metrics(ABC):
+class Metrics(Protocol):
     """What an objective makes of one network's sums."""
 
-    @abstractmethod
     def summary(self, schema: Schema, history: History) -> Summary: ...
 
-    @abstractmethod
     def estimates(self, sums: Numbers, design_effects: Sequence[float] | None) -> list[Estimate]:
         """Each rule's printed figure, among any rows."""
 
-    @abstractmethod
     def overall(self, target: str, sums: Numbers, n_rows: int) -> Overall: ...
 
-    @abstractmethod
     def design_effects(self, groups: Iterable[Group]) -> tuple[float, ...]:
         """Each rule's, from sums by rule, stratum and batch."""
 
-    @abstractmethod
     def importances(self) -> dict[str, float]:
         """Each tested column's share of what the rules explain."""
 
@@ -194,3 +190,37 @@ def impurity_shares(network: Network, impurity: Callable[[Numbers], float]) -> d
     credit(network.root, network.learned)
     total = sum(gains.values())
     return {column: gain / total for column, gain in gains.items() if gain}
+
+
+def size_fact(root: Rule) -> Fact:
+    return Fact("Rules", f"{root.n_rules:,}", plural(root.n_conditions, "condition"))
+
+
+def size_curves(history: History, no_rules: Score, root: Rule) -> Iterator[Curve]:
+    if len(history.ladder) < 2:
+        return
+    scores = [no_rules, *(score for score in history.ladder if score.n_conditions)]
+    # Rewording can shorten the final rules, so their score is the nearest and not an equal one.
+    chosen = int(np.argmin([abs(s.n_conditions - root.n_conditions) for s in scores]))
+    errors = [(score.n_conditions, 100 * (1 - score.accuracy)) for score in scores]
+    caption = "Where the line is flat, more conditions mend few predictions."
+    yield Curve(
+        "Error against size", caption, "Conditions", "Wrong predictions", errors, "%", chosen
+    )
+    bits = [(score.n_conditions, score.uncertainty) for score in scores]
+    caption = "This also falls when a rule changes a rate but not a prediction."
+    yield Curve("Uncertainty against size", caption, "Conditions", _BITS, bits, "", chosen)
+
+
+def round_curves(history: History) -> Iterator[Curve]:
+    rounds = list(zip(accumulate(history.draws), history.rounds, strict=False))
+    if len(rounds) < 2:
+        return
+    bits = [(drawn, score.uncertainty) for drawn, score in rounds]
+    caption = "How mixed the outcomes within a rule were after each round."
+    yield Curve("Uncertainty against rows drawn", caption, "Rows drawn", _BITS, bits)
+    right = [(drawn, 100 * score.accuracy) for drawn, score in rounds]
+    caption = "On the rows drawn so far, weighted back to the table. Early rounds flatter."
+    yield Curve(
+        "Accuracy against rows drawn", caption, "Rows drawn", "Right predictions", right, "%"
+    )

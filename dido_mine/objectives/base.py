@@ -5,7 +5,6 @@ class is a stratum; for a number, a narrow band would be. The learner draws and 
 and stratum, and leaves it to the objective to say what such counts mean.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Protocol
 
@@ -27,19 +26,17 @@ class Loss(Protocol):
         """In nats, for the rows whose weight in each stratum is `counts[leaf]`."""
 
 
-class Objective(ABC):
+class Objective(Protocol):
     """Below, `counts` are (rules, strata) weights, and `sums` are what `accumulate` gives."""
 
     ESTIMATOR: ClassVar[str]
     """The public name of the scikit-learn estimator."""
 
     @property
-    @abstractmethod
     def strata(self) -> tuple[Label, ...]:
         """The values that the target has, once its column has recoded it."""
 
     @property
-    @abstractmethod
     def usual_conditions(self) -> int:
         """The cap on conditions where the user sets none."""
 
@@ -47,36 +44,27 @@ class Objective(ABC):
         """What the engine sums besides the rows' weights. `column` gives a column of numbers."""
         return []
 
-    @abstractmethod
     def accumulate(self, groups: Sequence[Group], n_rules: int) -> Numbers:
         """(rules, sums): what a model keeps of the engine's sums by rule and stratum."""
 
-    @abstractmethod
     def weights(self, sums: Numbers) -> Numbers:
         """The weight of each rule's rows."""
 
-    @abstractmethod
     def loss(self, error_penalty: float) -> Loss:
         """The negative log-likelihood, plus `error_penalty` for each wrong prediction."""
 
-    @abstractmethod
     def surprise(self, root: Rule, counts: Numbers) -> Numbers:
         """(rules, strata): the size of a row's residual, by which curiosity draws rows."""
 
-    @abstractmethod
     def variances(self, root: Rule, counts: Numbers, weights: Numbers) -> Numbers:
         """(strata,): squared residuals under `counts`, summed with (rules, strata) `weights`."""
 
-    @abstractmethod
     def contrasts(self, counts: Numbers, random: np.random.Generator) -> Iterator[Numbers]:
         """Quantities in which pockets may stand out. Each gives every stratum from 0 to 1."""
 
-    @abstractmethod
     def score(self, shares: Numbers) -> tuple[float, float]:
         """The accuracy and uncertainty of a `Score`, from counts that add up to 1."""
 
-    @abstractmethod
     def predictions(self, network: Network) -> Predictions: ...
 
-    @abstractmethod
     def metrics(self, network: Network) -> Metrics: ...

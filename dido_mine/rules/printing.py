@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from dido_connectors.ordering import natural_order
+from dido_connectors.spelling import natural_order
 from dido_connectors.table import Levels
 from dido_mine.formatting import quoted, value_words
 from dido_mine.rules.conditions import Condition, IsMissing, Label, OneOf, Threshold

@@ -24,7 +24,7 @@ def rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
     if not root.exceptions:
         # GROUP BY would take a bare 1 for a position.
         return exp.cast(literal(1), exp.DataType.Type.INT)
-    return optimized(by_rule(root, columns, range(1, root.n_rules + 1)))
+    return _optimized(by_rule(root, columns, range(1, root.n_rules + 1)))
 
 
 def by_rule(
@@ -108,7 +108,7 @@ def _operand(column: exp.Expr) -> exp.Expr:
     return exp.Paren(this=column.copy()) if loose else column.copy()
 
 
-def optimized(routing: exp.Expr) -> exp.Expr:
+def _optimized(routing: exp.Expr) -> exp.Expr:
     """The same routing, in the forms that the engines run fastest."""
     # NULLIF(x, NaN) copies the column. Engines sort NaN last, so only `>` needs to exclude it.
     for test in list(routing.find_all(exp.LTE, exp.GT)):

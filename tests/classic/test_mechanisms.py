@@ -5,9 +5,18 @@ from itertools import product
 import numpy as np
 import pytest
 
-from dido_mine.exploration.classic.classes import DUMMY, IGNORANCE, THINGS, ClassNetwork, Estimates
+from dido_mine.exploration.classic.classes import (
+    DUMMY,
+    IGNORANCE,
+    THINGS,
+    ClassNetwork,
+    Estimates,
+    Term,
+    Vocabulary,
+    essential,
+    pick,
+)
 from dido_mine.exploration.classic.learner import Round, generalize, intersect, retract, specialize
-from dido_mine.exploration.classic.terms import Term, Vocabulary, essential, pick
 from dido_mine.exploration.domain import NO_EFFECT
 from dido_mine.rules.conditions import Categories
 

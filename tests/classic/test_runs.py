@@ -9,7 +9,7 @@ import pytest
 from dido_mine.exploration import worlds
 from dido_mine.exploration.classic.learner import Classic
 from dido_mine.exploration.domain import BudgetSpent, Domain, Experimenter
-from dido_mine.exploration.explore import explore
+from dido_mine.exploration.theory import explore
 from dido_mine.learn.loop import run_loop
 from dido_mine.objectives.classes import smoothed_rates
 
@@ -42,9 +42,14 @@ def test_uncertainty_falls_from_one_bit_to_none():
     learner = Classic(
         Experimenter(worlds.adventure().domain, lambda: None), np.random.default_rng(0)
     )
-    assert learner.uncertainty == 1
+
+    def uncertainties():
+        held = learner.network.conditionals.values()
+        return {c.estimates.uncertainty for each in held for c in each if c.residual}
+
+    assert uncertainties() == {1}
     run_loop(learner)
-    assert learner.uncertainty == 0
+    assert uncertainties() == {0}
 
 
 def test_some_runs_learn_adventure_exactly():

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from typer.main import get_command
 
-from dido_mine.cli import app
+from dido_mine.cli.commands import app
 
 
 def blocks(page, language):

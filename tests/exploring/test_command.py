@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from dido_mine.cli.explore import WorldName
+from dido_mine.cli.commands import WorldName
 from dido_mine.exploration.worlds import WORLDS
 
 
@@ -27,7 +27,7 @@ def test_a_plot_has_three_curves_and_leaves_the_run_alone(method, command, tmp_p
     arguments = ["explore", "noise", "--noise", 0.2, "--method", method, "--max-experiments", 30]
     plain = json.loads(command(*arguments, "--json").out)
     assert json.loads(command(*arguments, "--json", "--plot", "run.svg").out) == plain
-    lines = ElementTree.parse(tmp_path / "run.svg").iterfind("{*}polyline")
+    lines = ElementTree.parse(tmp_path / "run.svg").iterfind(".//{*}polyline")
     lengths = [len(line.get("points").split()) for line in lines]
     assert lengths.count(plain["n_experiments"] + 1) == 3
 

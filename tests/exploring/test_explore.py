@@ -25,7 +25,7 @@ def mistakes(objects, operation):
 def test_adventure_is_learned_exactly():
     world = worlds.adventure()
     theory = explore(world.domain)
-    assert world.is_exact(theory)
+    assert world.marks(theory).all()
     assert theory.stop == "every rule verified"
     assert theory.n_experiments < 300
 
@@ -143,14 +143,14 @@ def test_it_halts_under_noise():
     world = worlds.noisy(noise=0.15)
     theory = explore(world.domain)
     assert theory.stop == "every rule verified"
-    assert world.is_exact(theory)
+    assert world.marks(theory).all()
 
 
 def test_a_changed_rule_is_relearned():
     world = worlds.changing(at=20)
     theory = explore(world.domain)
     assert world.has_changed
-    assert world.is_exact(theory)
+    assert world.marks(theory).all()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import fisher_exact
 
 from dido_mine.data.table import open_domain
-from dido_mine.metrics.drift import drift_tests
+from dido_mine.evaluation import drift_tests
 from dido_mine.metrics.intervals import Proportion
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import FitOptions

@@ -9,7 +9,7 @@ from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.columns import GROUPS, bin_values, extreme_cells
 from dido_mine.learn.kernels.compiling import OPTIONS, popcount, within
 from dido_mine.learn.kernels.layout import LEAF, MAX_DEPTH, MISSING, TOP
-from dido_mine.learn.kernels.tree import _divide, weight_of_part
+from dido_mine.learn.kernels.tree import _divide, part_weight
 from dido_mine.objectives.classes import ClassLoss
 from learn import plain
 
@@ -22,7 +22,7 @@ def bits_of(codes, start, low, span):
 
 @njit(**OPTIONS)
 def weight_of(sample, parts, index):
-    return weight_of_part(sample, parts[index])
+    return part_weight(sample, parts[index])
 
 
 divide = njit(**OPTIONS)(_divide.py_func)

@@ -7,7 +7,7 @@ import pytest
 from dido_connectors.errors import DidoError
 from dido_mine import fit
 from dido_mine.data.table import open_domain
-from dido_mine.learn.sampling import Sampler
+from dido_mine.learn.loop import Sampler
 from dido_mine.learn.settings import Settings, Task
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import FitOptions
@@ -34,9 +34,11 @@ def domain(frame):
 
 def three_rounds(domain, sampling):
     options = FitOptions(None, "y", sampling=sampling)
-    sampler = Sampler(domain, Task.of(options, Classes(domain.strata), 3, Settings()))
+    sampler = Sampler(
+        domain, Task(Classes(domain.strata), options, Settings(), random=None, effort=1)
+    )
     for theory in (Rule(), THEORY, THEORY):
-        assert sampler.draw(theory, sampler.rates(theory, BUDGET), BUDGET) <= BUDGET
+        assert sampler.draw(theory, BUDGET) <= BUDGET
     return sampler.seen
 
 

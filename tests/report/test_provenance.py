@@ -10,7 +10,7 @@ from typer.main import get_command
 
 import dido_mine
 from dido_mine import fit, load
-from dido_mine.cli import app
+from dido_mine.cli.commands import app
 from dido_mine.options import FitOptions, command_options
 from handmade import churn_model, loans
 

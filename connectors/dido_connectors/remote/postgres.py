@@ -15,9 +15,9 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from dido_connectors.casting import typed
+from dido_connectors.engine import check_names
 from dido_connectors.errors import DidoError, option
 from dido_connectors.remote.addresses import POSTGRES_SCHEME, without_secrets
-from dido_connectors.scan import check_names
 from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field
 from dido_connectors.waiting import interruptibly

@@ -14,9 +14,9 @@ from pyspark.sql import DataFrame, SparkSession, types
 from sqlglot import exp
 
 from dido_connectors.casting import typed
+from dido_connectors.engine import check_names
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import without_secrets
-from dido_connectors.scan import check_names
 from dido_connectors.spelling import WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field
 from dido_connectors.waiting import Result, interruptibly
@@ -30,7 +30,7 @@ SPARK_TYPES: dict[type, tuple[Kind, str]] = {
     types.TimestampNTZType: ("time", ""),
     types.TimestampType: ("time", ZONED),
 }
-TIMEOUT_SECONDS = {"max_retries": 4, "max_backoff": 2_000}
+RETRIES = {"max_retries": 4, "max_backoff": 2_000}
 """Spark Connect would otherwise try for ten minutes to reach a server that is gone."""
 
 
@@ -61,7 +61,7 @@ def _session(address: str) -> Iterator[Any]:
         with _explained(address):
             session: Any = SparkSession.builder.remote(address).create()
         try:
-            session.client.set_retry_policies([DefaultPolicy(**TIMEOUT_SECONDS)])
+            session.client.set_retry_policies([DefaultPolicy(**RETRIES)])
             yield session
         finally:
             session.stop()
@@ -159,9 +159,8 @@ def _written(expression: exp.Expr) -> str:
 
 def _field(column: types.StructField) -> Field:
     type_ = column.dataType
-    kind, form = next(
-        (m for known, m in SPARK_TYPES.items() if isinstance(type_, known)), (None, "")
-    )
+    known = (meaning for base, meaning in SPARK_TYPES.items() if isinstance(type_, base))
+    kind, form = next(known, (None, ""))
     exact = "UTF8_BINARY" * (getattr(type_, "collation", "UTF8_BINARY") != "UTF8_BINARY")
     return Field(column.name, kind, Spelling(form), type=type_.simpleString(), collation=exact)
 

@@ -11,9 +11,8 @@ from sqlglot import exp
 from dido_connectors.casting import typed
 from dido_connectors.engine import distinct_names
 from dido_connectors.errors import DidoError, find_name
-from dido_connectors.scan import POSITION
 from dido_connectors.spelling import WHOLE, Spelling
-from dido_connectors.table import Field, Levels
+from dido_connectors.table import POSITION, Field, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -43,11 +42,8 @@ class Server(Protocol):
         """The whole table, under its own names."""
 
 
-class RemoteTable:
-    """See `Table` for what each member means. A row's position is a hash of its key or values."""
-
-    paths = notes = queried = ()
-    is_text = False
+class RemoteTable(Table):
+    """A row's position is a hash of its key, or else of its values."""
 
     def __init__(self, server: Server, key: Sequence[str] = ()) -> None:
         names = list(server.fields)
@@ -55,10 +51,6 @@ class RemoteTable:
         # Expressions use the names that the local engine would, as --test-where does.
         self._aliases = dict(zip(names, distinct_names(names), strict=True))
         self._key = [find_name(name, names) for name in key]
-
-    @property
-    def position(self) -> exp.Expr:
-        return exp.column(POSITION, quoted=True)
 
     def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
         value = (self.position, _WHOLE) if group is None else self._stored(group)
@@ -68,29 +60,15 @@ class RemoteTable:
     def value(self, name: str) -> exp.Expr:
         return typed(*self._stored(name))
 
-    def levels(self) -> Levels:
-        return {}
-
     def sql(self, value: exp.Expr) -> str:
         return self._server.sql(self.on_server(value))
 
-    def count(
-        self,
-        keys: Sequence[exp.Expr],
-        weight: exp.Expr | None = None,
-        limit: int | None = None,
-        summed: Sequence[exp.Expr] = (),
-    ) -> list[tuple[Any, ...]]:
-        rows = exp.Count(this=exp.Star())
-        total = exp.Sum(this=exp.cast(weight, "DOUBLE")) if weight else exp.cast(rows, "DOUBLE")
-        query = self._select([*keys, rows, total, *(exp.Sum(this=value) for value in summed)])
-        if places := [exp.Literal.number(place + 1) for place in range(len(keys))]:
+    def aggregate(self, values: Sequence[exp.Expr], n_keys: int, limit: int | None) -> list[Any]:
+        query = self._select(values)
+        if places := [exp.Literal.number(place + 1) for place in range(n_keys)]:
             query = query.group_by(*places).order_by(*places)
-        groups = _tuples(self._server.fetch(query if limit is None else query.limit(limit)))
-        return [group for group in groups if group[len(keys)]]
-
-    def summarize(self, aggregates: Sequence[exp.Expr]) -> tuple[Any, ...]:
-        return _tuples(self._server.fetch(self._select(aggregates)))[0] if aggregates else ()
+        found = self._server.fetch(query if limit is None else query.limit(limit))
+        return list(zip(*map(_listed, found.columns), strict=True))
 
     def draw(
         self,
@@ -169,10 +147,6 @@ def _any_order(value: exp.Expr) -> exp.Order:
 
 def _double(number: float) -> exp.Expr:
     return exp.Literal(this=f"{number:.17e}", is_string=False)
-
-
-def _tuples(table: "pa.Table") -> list[tuple[Any, ...]]:
-    return list(zip(*map(_listed, table.columns), strict=True))
 
 
 def _listed(column: "pa.ChunkedArray") -> list[Any]:

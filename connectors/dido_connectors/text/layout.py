@@ -8,10 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, dropwhile, islice, pairwise, zip_longest
+from math import isclose
 
 from dido_connectors.errors import DidoError, option
-from dido_connectors.spelling import MISSING, PADDING, is_number
-from dido_connectors.text.contents import MIN_RECORDS, Contents, Sums
+from dido_connectors.spelling import MISSING_MARKS, PADDING, is_number
 from dido_connectors.text.sheets import MalformedError, Row, Sheet
 
 TOP_ROWS, HEADER_ROWS, FOOTER_ROWS = 200, 4, 30
@@ -19,6 +19,73 @@ FILLER = PADDING + ",;\x1a"
 """Spreadsheets leave stray separators behind, and DOS programs an end-of-file mark."""
 TOTAL = re.compile(r"(?i)(grand |\bsub-? ?|\b)(totaa?l[es]?|sum(me)?|gesamt\w*)\b( for)?:?")
 SUMMARY = re.compile(r"(?i)average|avg|mean|median|min\w*|max\w*|count|.*\w:")
+
+MIN_RECORDS = 8
+"""Fewer rows do not show what a column holds."""
+MAX_SUMMED = 16
+_DATE = re.compile(r"\d{1,4}[-/. ]?(\d\d?|[A-Za-z]{3,9})[-/. ]?\d{2,4}\b.*")
+
+
+class Contents:
+    """What one column holds in the first rows."""
+
+    def __init__(self, cells: Sequence[str]) -> None:
+        self.counts = Counter(cell for cell in cells if cell.lower() not in MISSING_MARKS)
+        n_filled, n_lone = self.counts.total(), sum(n == 1 for n in self.counts.values())
+        n_measured = sum(n for cell, n in self.counts.items() if _is_measured(cell))
+        self.is_full = len(cells) >= MIN_RECORDS and all(cells[:-3])
+        self.is_measured = n_measured >= 0.75 * max(n_filled, MIN_RECORDS / 2)
+        self._is_closed = n_filled >= max(MIN_RECORDS, 4 * len(self.counts)) and n_lone < 3
+
+    def fit(self, cell: str) -> int:
+        """1 if the cell is like the others, -1 if it is unlike them, and 0 if nothing tells."""
+        if cell.lower() in MISSING_MARKS:
+            return 0
+        if self.is_measured:
+            return 1 if _is_measured(cell) else -any(map(str.isalpha, cell))
+        return 1 if self.counts[cell] > 1 else -self._is_closed
+
+
+class Sums:
+    """The running sums of the records' numbers, which show a row of totals for what it is."""
+
+    def __init__(self, columns: Sequence[Contents]) -> None:
+        self._places = [n for n, column in enumerate(columns) if column.is_measured][-MAX_SUMMED:]
+        self._sums, self._n_terms = [0.0] * len(self._places), [0] * len(self._places)
+        self._largest = [0.0] * len(self._places)
+        self._starts = [self._sums]
+        """The sums as they stood at the start, and at the latest totals."""
+        self.waiting: list[list[str]] = []
+
+    def add_waiting(self) -> None:
+        columns = [[_amount(cells[n]) for cells in self.waiting] for n in self._places]
+        self._sums = [old + sum(new) for old, new in zip(self._sums, columns, strict=True)]
+        self._n_terms = [n + sum(map(bool, c)) for n, c in zip(self._n_terms, columns, strict=True)]
+        self._largest = [max([old, *new]) for old, new in zip(self._largest, columns, strict=True)]
+        self.waiting.clear()
+
+    def are_in(self, cells: Sequence[str], min_terms: int) -> bool:
+        """Whether most of a row's numbers are the sums since the start, or since some total."""
+        given = self._numbers(cells)
+        for start in self._starts:
+            sums = [
+                k for k, x in given.items() if isclose(x, self._sums[k] - start[k], rel_tol=1e-3)
+            ]
+            # A small whole number may equal a sum by chance.
+            sure = (k for k in sums if abs(given[k]) >= 10 or given[k] % 1)
+            if 2 * len(sums) > len(given) and any(self._n_terms[k] >= min_terms for k in sure):
+                self._starts[1:] = [*self._starts[1:][-50:], self._sums]
+                return True
+        return False
+
+    def are_exceeded(self, cells: Sequence[str]) -> list[bool]:
+        """For each of a row's numbers, whether it is well above that of every record so far."""
+        return [x > 1.5 * self._largest[k] for k, x in self._numbers(cells).items()]
+
+    def _numbers(self, cells: Sequence[str]) -> dict[int, float]:
+        self.add_waiting()
+        given = {k: _amount(cells[n]) for k, n in enumerate(self._places) if cells[n : n + 1]}
+        return {k: amount for k, amount in given.items() if amount}
 
 
 class Layout:
@@ -63,7 +130,7 @@ class Layout:
         self.is_plain = start == 1 + header and bool(head) and usual == self.width > 1
         """Whether the records start at once, and have one cell for each column."""
         self.is_plain &= not head or head[0].line == start
-        self.labels: set[str] = set()
+        self.labels: set[str] = set()  # Empty while they are being found.
         self.labels = self._categories(head)
 
     def _categories(self, head: list[Row]) -> set[str]:
@@ -155,9 +222,8 @@ class Layout:
         own = [n for n, spans in enumerate(spanned[: len(fits)]) if not spans]
         if "" in header[1:] and all(cells[n] in ("", header[n]) for n in own):
             return -1 in fits or all(re.fullmatch(r"((19|20)\d\d)?", cell) for cell in cells)
-        is_unit = 0 < len(words) == sum(c.lower() not in MISSING for c in cells) and not re.search(
-            r"\d", "".join(words)
-        )
+        n_present = sum(cell.lower() not in MISSING_MARKS for cell in cells)
+        is_unit = 0 < len(words) == n_present and not re.search(r"\d", "".join(words))
         is_unlike = is_unit or fits.count(-1) >= 3 - bool(words) - ("" in header[1:])
         return self.width > 1 and is_unlike and all(fits[n] < 1 for n in own)
 
@@ -253,3 +319,17 @@ def _joined(upper: list[str], lower: list[str]) -> list[str]:
             name = f"{heading} {below}".strip() if repeats[below] > 1 else below
         names.append(name)
     return names
+
+
+def _is_measured(cell: str) -> bool:
+    return cell.replace(".", "", 1).isdecimal() or is_number(cell) or bool(_DATE.fullmatch(cell))
+
+
+def _amount(cell: str) -> float:
+    """A cell's number, in whichever spelling is likeliest, or else 0."""
+    try:
+        return number if abs(number := float(cell)) < 1e300 else 0.0
+    except ValueError:
+        found = re.fullmatch(r"(\W*)(\d[\d., ]*?)(?:[.,](\d\d?))?\W*", cell)
+    sign = -1 if found and set(found[1]) & set("-(") else 1
+    return sign * float(re.sub(r"\D", "", found[2]) + f".{found[3] or 0}") if found else 0.0

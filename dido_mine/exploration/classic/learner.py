@@ -1,20 +1,34 @@
-"""DIDO's control structure, and the conjectures and retractions that change its theory.
+"""DIDO's control structure, its conjectures and retractions, and its use on a table.
 
 The comments give the step numbers of figure 3 in the 1993 paper.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Protocol
 
 import numpy as np
 
-from dido_mine.exploration.classic.classes import ClassNetwork, Conditional, Estimates, to_beliefs
-from dido_mine.exploration.classic.terms import Intension, Objects, Vocabulary, pick
-from dido_mine.exploration.domain import NO_EFFECT
+from dido_mine.data.experiences import Experiences
+from dido_mine.data.table import TableDomain
+from dido_mine.exploration.classic.classes import (
+    ClassNetwork,
+    Conditional,
+    Estimates,
+    Intension,
+    Objects,
+    Vocabulary,
+    pick,
+    to_beliefs,
+    to_rules,
+)
+from dido_mine.exploration.domain import NO_EFFECT, BudgetSpent
+from dido_mine.learn.loop import Learned, Progress, run_loop
+from dido_mine.learn.rewording import reword
+from dido_mine.learn.settings import Limits, Task
 from dido_mine.rules.conditions import Cases, Numbers
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import History, Rule, Stop
 
 MAX_ROUND_LENGTH = 7
 """A round ends once it has more outcomes than this."""
@@ -22,18 +36,19 @@ MAX_ROUND_LENGTH = 7
 MAX_CONDITIONALS = 200
 """For one operation. Without a limit, the intersections on a noisy table multiply for ever."""
 
+ASK = "ask for the outcome"
+LOOKUPS = 5_000
+"""At the usual effort. Under noise the conditionals never all fixate, so something must stop."""
+
 
 class Oracle(Protocol):
     """What the learner needs of a `Experimenter`. A table can offer it too."""
 
-    @property
-    def operations(self) -> tuple[str, ...]: ...
-    @property
-    def n_objects(self) -> int: ...
-    @property
-    def cases(self) -> Cases: ...
-    @property
-    def times(self) -> Collection[str]: ...
+    operations: tuple[str, ...]
+    n_objects: int
+    cases: Cases
+    times: frozenset[str]
+
     def recorded(self) -> list[tuple[str, int, int]]: ...
     def perform(self, operation: str, row: int) -> int: ...
 
@@ -118,21 +133,13 @@ class Classic:
         """Ordinary rules that predict as the classes do, and their (rules, outcomes) counts."""
         return to_beliefs(self.network, operation)
 
-    @property
-    def uncertainty(self) -> float:
-        """Figure 4b: the mean over the conditionals that have objects to speak of, in bits."""
-        return fmean(each.estimates.uncertainty for each in self._conditionals() if each.residual)
-
     def _conditionals(self) -> list[Conditional]:
         return [each for held in self.network.conditionals.values() for each in held]
 
     def _any_conditional(self) -> Conditional:
-        operation = self._experimenter.operations[
-            self._random.integers(len(self._experimenter.operations))
-        ]
-        return self.network.deciding(
-            operation, int(self._random.integers(self._experimenter.n_objects))
-        )
+        operations, n_objects = self._experimenter.operations, self._experimenter.n_objects
+        operation = operations[self._random.integers(len(operations))]
+        return self.network.deciding(operation, int(self._random.integers(n_objects)))
 
     def _experiment(self, operation: str, objects: Objects) -> tuple[int, int]:
         """A random one of the objects and its outcome, from an earlier run's record if possible."""
@@ -217,3 +224,71 @@ def _conjecture(
     if is_full or network.find(intension, operation):
         return None
     return network.add(intension, operation, estimates)
+
+
+class TableOracle:
+    """Drawn rows as objects, with one operation. The commonest outcome plays "nothing"."""
+
+    operations: tuple[str, ...] = (ASK,)
+
+    def __init__(self, seen: Experiences, n_lookups: int) -> None:
+        self.cases, self.times, self.n_objects = seen.cases, seen.times, len(seen)
+        commonest = np.bincount(seen.strata).argmax()
+        self._codes = np.where(seen.strata == commonest, NO_EFFECT, seen.strata + 1)
+        self._n_left = n_lookups
+
+    def recorded(self) -> list[tuple[str, int, int]]:
+        return []
+
+    def perform(self, operation: str, row: int) -> int:
+        if not self._n_left:
+            raise BudgetSpent
+        self._n_left -= 1
+        return int(self._codes[row])
+
+
+def learn_classic(domain: TableDomain, task: Task, progress: Progress) -> Learned:
+    """On a table, an experiment is to look up one row's outcome."""
+    progress("Drawing rows")
+    seen = _draw(domain, max_rows := task.row_budget(domain.schema))
+    progress(f"Conjecturing and retracting on {len(seen):,} rows")
+    oracle = TableOracle(_repeated(seen, max_rows), round(LOOKUPS * task.effort))
+    learner = Classic(oracle, task.random, task.options.sampling == "curiosity")
+    with suppress(BudgetSpent):
+        run_loop(learner)
+    # Rewording drops the rules that decide no row.
+    root = reword(_within(task.limits, learner.network), seen)
+    stop: Stop = "every row drawn" if len(seen) == domain.sizes.sum() else "row budget spent"
+    return root, seen, History(domain.n_rows, domain.n_skipped, (len(seen),), stop)
+
+
+def _draw(domain: TableDomain, max_rows: int) -> Experiences:
+    """A uniform sample, in the table's order."""
+    rate = min(1.0, max_rows / domain.sizes.sum())
+    draw = domain.draw(Rule(), np.full((1, len(domain.strata)), rate), stream=1)
+    kept = np.argsort(draw.hashes)[:max_rows]
+    return draw.experiences[kept[np.argsort(draw.positions[kept])]]
+
+
+def _repeated(seen: Experiences, max_rows: int) -> Experiences:
+    """Each row about as often as its weight says, since DIDO picks objects evenly."""
+    ends = seen.frequencies.cumsum()
+    n_objects = int(np.clip(round(ends[-1]), len(seen), max_rows))
+    return seen[np.searchsorted(ends, (np.arange(n_objects) + 0.5) * ends[-1] / n_objects)]
+
+
+def _within(limits: Limits, network: ClassNetwork) -> Rule:
+    """The rules of as many conditionals as the limits allow, from those that decide most rows."""
+    order, left = network.precedence(ASK), network.vocabulary.everything
+    decided: dict[Conditional, int] = {}
+    for conditional in order[:-1]:
+        decided[conditional] = (left & conditional.owner.members).bit_count()
+        left &= ~conditional.owner.members
+
+    root, kept = Rule(), {order[-1]}
+    for conditional in sorted(filter(decided.get, decided), key=lambda each: -decided[each]):
+        wanted = kept | {conditional}
+        larger, _ = to_rules([each for each in order if each in wanted], network.vocabulary)
+        if limits.allow(larger):
+            root, kept = larger, wanted
+    return root

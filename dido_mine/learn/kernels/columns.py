@@ -4,14 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dido_mine.learn.kernels.compiling import entry
-from dido_mine.learn.kernels.layout import MISSING, Floats
+from dido_mine.learn.kernels.layout import MISSING
+from dido_mine.rules.conditions import Numbers
 
 GROUPS = 16
 """Each column is cut into this many groups."""
 
 
 @entry
-def bin_values(values: Floats, cuts: Floats, codes: NDArray[np.uint8]) -> None:
+def bin_values(values: Numbers, cuts: Numbers, codes: NDArray[np.uint8]) -> None:
     """How many of 255 rising cuts lie below each value. With no branch, it outruns NumPy."""
     for row in range(len(values)):
         value, code = values[row], 0
@@ -22,7 +23,11 @@ def bin_values(values: Floats, cuts: Floats, codes: NDArray[np.uint8]) -> None:
 
 @entry
 def extreme_cells(
-    groups: NDArray[np.uint8], rows: Floats, pairs: NDArray[np.int64], sums: Floats, found: Floats
+    groups: NDArray[np.uint8],
+    rows: Numbers,
+    pairs: NDArray[np.int64],
+    sums: Numbers,
+    found: Numbers,
 ) -> None:
     """For each pair, find the cell whose summed residual is the most standard deviations above 0.
 

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dido_mine.objectives.base import Loss
-from dido_mine.rules.conditions import MAX_LISTED
+from dido_mine.rules.conditions import MAX_LISTED, Numbers
 
 Record: TypeAlias = Any
 Records: TypeAlias = Any
-Floats: TypeAlias = NDArray[np.float64]
 
 MISSING = 255
 """A cell is one byte: its bin or its category, or this."""
@@ -112,7 +111,7 @@ class Sample(NamedTuple):
     words: Records
     scattered: NDArray[np.int64]
     """Every word once, in an order of which any stretch is spread evenly over them all."""
-    weights: Floats
+    weights: Numbers
     """(64 * words,)"""
     columns: Records
     loss: Loss
@@ -122,14 +121,14 @@ class Tree(NamedTuple):
     nodes: Records
     tests: Records
     """(nodes, MAX_TESTS)"""
-    counts: Floats
+    counts: Numbers
     """(nodes, strata), for leaves."""
 
 
 class Scratch(NamedTuple):
     parts: Records
     """A stack of sets of rows."""
-    trial: Floats
+    trial: Numbers
     """(nodes, strata): the counts of touched leaves, were the move accepted."""
     touched: NDArray[np.int64]
     routing: Records

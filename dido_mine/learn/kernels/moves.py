@@ -34,7 +34,7 @@ TRIES = 8
 NONE, ALL, INSIDE, OUTSIDE = range(4)
 
 Move = tuple[int, int, int, int]
-"""The replacement, the sieve, and which of the matching and of the failing rows move."""
+"""The replacement, the selector, and which of the matching and of the failing rows move."""
 
 NO_MOVE = (LEAF, LEAF, NONE, NONE)
 
@@ -144,14 +144,14 @@ def narrow(
     free: int,
     n_tests: int,
 ) -> bool:
-    """Add tests to a node that keep one of `rows`, each shedding a rival that was still in."""
+    """Add tests to a node that keep one of `rows`, and each exclude a row of another stratum."""
     included = any_row(scratch.parts, state, rows)
     while True:
         slot = tree.nodes[node].n_tests
         excluded = contrasting_row(sample, scratch.parts, state, rows, included)
-        if slot == MAX_TESTS or not separate(
-            sample, state, tree.tests[node, slot], included, excluded
-        ):
+        if slot == MAX_TESTS:
+            return False
+        if not separate(sample, state, tree.tests[node, slot], included, excluded):
             return False
         tree.nodes[node].n_tests += 1
         n_tests -= 1
@@ -267,15 +267,13 @@ def propose(
         return move
     if rows[0] == rows[1]:
         return NO_MOVE
-    if (
-        n_added == 1 and uniform(state) < REUSE_SHARE
-    ):  # A test that serves elsewhere may serve here.
+    # A test that serves elsewhere may serve here.
+    if n_added == 1 and uniform(state) < REUSE_SHARE:
         source = TOP + random_below(state, new - TOP)
         slot = tree.nodes[new].n_tests
         if tree.nodes[source].n_tests and slot < MAX_TESTS:
-            tree.tests[new, slot] = tree.tests[
-                source, random_below(state, tree.nodes[source].n_tests)
-            ]
+            reused = random_below(state, tree.nodes[source].n_tests)
+            tree.tests[new, slot] = tree.tests[source, reused]
             tree.tests[new, slot].negated = uniform(state) < 0.5
             tree.nodes[new].n_tests += 1
             return move

@@ -7,20 +7,11 @@ import numpy as np
 from numba.extending import overload
 
 from dido_mine.learn.kernels.compiling import OPTIONS, entry, inlined, kernel, step
-from dido_mine.learn.kernels.layout import (
-    ANCHOR,
-    LEAF,
-    TOP,
-    Floats,
-    Record,
-    Records,
-    Sample,
-    Scratch,
-    Tree,
-)
+from dido_mine.learn.kernels.layout import ANCHOR, LEAF, TOP, Record, Records, Sample, Scratch, Tree
 from dido_mine.learn.kernels.moves import INSIDE, NONE, Move, propose, random_below, uniform
 from dido_mine.learn.kernels.tree import Span, accumulate, compact, divide, measure
 from dido_mine.objectives.base import MIN_WEIGHT, Loss
+from dido_mine.rules.conditions import Numbers
 
 TOO_SMALL = 1e9
 """The loss that forbids a leaf."""
@@ -28,11 +19,11 @@ TOO_SMALL = 1e9
 MOVES_PER_VISIT = 30
 WORK_OF_A_MOVE = 40
 MANY_WORDS = 32
-CHEAPEST_TEST = 2.0
+MIN_TEST_LENGTH = 2.0
 MAX_NEW_NODES = 3
 
 
-def leaf_loss(loss: Loss, counts: Floats, leaf: int) -> float:
+def leaf_loss(loss: Loss, counts: Numbers, leaf: int) -> float:
     return loss.of_leaf(counts, leaf)
 
 
@@ -50,10 +41,8 @@ def added_loss(tree: Tree, scratch: Scratch, loss: Loss, state: Record) -> float
         leaf, rows = scratch.touched[index], 0.0
         for stratum in range(n_strata if state.min_rows else 0):
             rows += scratch.trial[leaf, stratum] * (scratch.trial[leaf, stratum] > MIN_WEIGHT)
-        node = tree.nodes[leaf]
-        node.trial_loss = leaf_loss(loss, scratch.trial, leaf) + TOO_SMALL * (
-            0 < rows < state.min_rows
-        )
+        node, is_small = tree.nodes[leaf], 0 < rows < state.min_rows
+        node.trial_loss = leaf_loss(loss, scratch.trial, leaf) + TOO_SMALL * is_small
         added += node.trial_loss - node.loss
     state.work += (8 + n_strata) * state.n_touched
     return added
@@ -92,8 +81,8 @@ def is_accepted(
     node = tree.nodes[old]
     n_parts = sides[0][1] - sides[0][0] + sides[1][1] - sides[1][0]
     done, share = 0, 1 if n_parts >= 8 * MANY_WORDS else 8 if n_parts >= MANY_WORDS else 64
-    # A random patience lets any move through now and then, even if its first rows mislead.
-    margin = CHEAPEST_TEST * state.penalty / (1.0 - uniform(state))
+    # A random margin lets any move through now and then, even if its first rows mislead.
+    margin = MIN_TEST_LENGTH * state.penalty / (1.0 - uniform(state))
     while True:
         for side in range(2):
             which, (start, stop) = (move[3], sides[1]) if side else (move[2], sides[0])
@@ -137,7 +126,7 @@ def improve(
         if first_new + MAX_NEW_NODES > len(tree.nodes) // 2:
             break
         allowance = -state.temperature * math.log(1.0 - uniform(state))
-        if node.match == LEAF and node.loss + allowance <= CHEAPEST_TEST * state.penalty:
+        if node.match == LEAF and node.loss + allowance <= MIN_TEST_LENGTH * state.penalty:
             continue
         if divided != old:
             divided = old
@@ -155,9 +144,8 @@ def improve(
         size = state.size + tree.nodes[new].size - node.size
         n_splits = state.n_splits + tree.nodes[new].n_splits - node.n_splits
         allowance -= state.penalty * (tree.nodes[new].length - node.length)
-        allowance -= state.size_penalty * (
-            max(size, state.free_size) - max(state.size, state.free_size)
-        )
+        n_penalised = max(size, state.free_size) - max(state.size, state.free_size)
+        allowance -= state.size_penalty * n_penalised
         allowance -= state.rule_penalty * (n_splits - state.n_splits)
         sides = (matched, failed)
         accepted = is_accepted(sample, tree, scratch, state, old, move, sides, free, allowance)

@@ -163,7 +163,7 @@ def divide(
 
 
 @inlined
-def weight_of_part(sample: Sample, part: Record) -> float:
+def part_weight(sample: Sample, part: Record) -> float:
     word = sample.words[part.word]
     uneven = part.rows & word.uneven
     weight = popcount(part.rows ^ uneven) * word.weight
@@ -214,7 +214,7 @@ def accumulate(
             start_trial(tree, scratch, state, node)
             for index in range(rows[0], rows[1]):
                 part = scratch.parts[index]
-                scratch.trial[node, sample.words[part.word].stratum] += sign * weight_of_part(
+                scratch.trial[node, sample.words[part.word].stratum] += sign * part_weight(
                     sample, part
                 )
         if n_waiting == 0:

@@ -1,0 +1,312 @@
+"""The commands. Each parses its line, calls the library and prints."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import MISSING, Field
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from typer import Argument, BadParameter, Exit, Option, Typer
+
+from dido_connectors.errors import listed
+from dido_mine.cli.terminal import announcing_compilation, emit, emit_json, progress, remark, show
+from dido_mine.formatting import percent, printable, quoted
+from dido_mine.options import (
+    ExploreOptions,
+    FitOptions,
+    Format,
+    Names,
+    SourceOptions,
+    command_options,
+)
+from dido_mine.outputs import check_output, write_text
+
+app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file saved by fit -o.")]
+Source = Annotated[
+    str,
+    Argument(
+        metavar="SOURCE",
+        help="A CSV, Parquet, Excel or DuckDB file, a folder, a glob, or a server's address.",
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
+WorldName = Literal[
+    "adventure", "conjunction", "disjunction", "noise", "xor", "multiplexer", "random", "change"
+]
+WORLDS_WITH = {"noise": ("noise",), "terms": ("conjunction", "disjunction", "random")}
+
+SHIFTED = 3
+"""An exit status of its own, so that a scheduled job can tell a shift from a failure."""
+
+
+def with_options(declaration: Any, without: Sequence[str] = ()) -> Callable[[_Command], _Command]:
+    """Add declared options to a command, which receives them in its `**options`."""
+
+    def decorate(command: _Command) -> _Command:
+        *own, _ = signature(command).parameters.values()
+        added = [_parameter(f) for f in command_options(declaration) if f.name not in without]
+        required_first = sorted([*own, *added], key=lambda each: each.default is not each.empty)
+        keywords = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in required_first]
+        vars(command)["__signature__"] = Signature(keywords)
+        return command
+
+    return decorate
+
+
+def _parameter(declared: Field[Any]) -> Parameter:
+    name, type_, default = declared.name, declared.type, declared.default
+    metavar, help = declared.metadata["metavar"] or None, declared.metadata["help"]
+    if type_ == Names:
+        type_, default, help = list[str] | None, None, f"{help} May be repeated."
+    flag, parser = "--" + name.replace("_", "-"), _PARSERS.get(name)
+    option = Option(flag, metavar=metavar, help=help, parser=parser)
+    if default is True:
+        option = Option(
+            f"--no-{name}", help=f"Do not {help.lower()}", callback=lambda given: not given
+        )
+        default = False
+    annotation = Annotated[str if parser else type_, option]  # type: ignore[valid-type]
+    default = Parameter.empty if default is MISSING else None if default == () else default
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _cuts(text: str) -> str:
+    """Left as text, since only the target's values can tell whether 2,500 is one cut or two."""
+    try:
+        list(map(float, text.split(",")))
+    except ValueError:
+        raise BadParameter(f"{text!r} is not numbers such as 5,7.5.") from None
+    return text
+
+
+def _cap(text: str) -> int | str | None:
+    if text.lower() not in ("auto", "none") and not text.isdecimal():
+        raise BadParameter(f"{text!r} is not a count, none or auto.")
+    return int(text) if text.isdecimal() else None if text.lower() == "none" else "auto"
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {"max_conditions": _cap, "cut": _cuts, "positive": str}
+"""For the options whose types in Python the command line cannot give."""
+
+
+@app.command("fit")
+@with_options(FitOptions)
+def fit_command(
+    source: Source,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a report here, as one HTML page.")
+    ] = None,
+    as_json: AsJson = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show how the columns are read, and learn nothing.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Learn rules from a table and print them.
+
+    Example: dido-mine fit cases.parquet --target outcome -o model.json
+    """
+    if dry_run:
+        _show_schema(FitOptions(source, **options), as_json)
+        return
+
+    from dido_connectors.sources import find_files
+    from dido_mine.api import fit
+    from dido_mine.export.text import as_dict
+
+    # Checked first, so that a bad path does not cost a whole fit.
+    files = [check_output(file, find_files(source)) for file in (output, report) if file]
+    if len(set(files)) < len(files):
+        raise BadParameter("--output and --report need different files.")
+    with progress("Reading the table") as tell, announcing_compilation():
+        model = fit(source, **options, progress=tell)
+    if output:
+        model.save(output)
+    if report:
+        write_text(report, f"{model.export('html')}\n")
+
+    if as_json:
+        emit_json(as_dict(model.summary))
+        return
+    show(str(model))
+    if report:
+        show(f"Wrote the report to {printable(str(report))}.")
+    if output:
+        path = printable(shlex.quote(str(output)))
+        show(f"Saved {path}. Next: dido-mine export {path} --format sql")
+
+
+def _show_schema(options: FitOptions, as_json: bool) -> None:
+    from dido_mine.data.table import open_domain
+
+    with progress("Reading the table"), open_domain(options) as domain:
+        schema, outcomes, n_rows = domain.schema, domain.strata, domain.n_rows
+    uses, target = {column.name: column.use for column in schema.features}, schema.target.name
+    if as_json:
+        counts = {"target": target, "outcomes": outcomes, "n_rows": n_rows}
+        emit_json(counts | {"columns": uses, "notes": schema.notes})
+        return
+    opening = f"{n_rows:,} rows. The outcomes are {listed(map(str, outcomes))}."
+    lines = [f"{use:<18}  {quoted(name)}" for name, use in (uses | {target: "target"}).items()]
+    show("\n".join([*map(printable, (opening, *schema.notes)), "", *lines]))
+
+
+@app.command("predict")
+@with_options(SourceOptions, without=["key"])
+def predict_command(
+    model_file: ModelFile,
+    source: Source,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The .csv or .parquet file to write.")
+    ],
+    explain: Annotated[
+        bool, Option("--explain", help="Add dido_why: the deciding rule's whole definition.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Copy a table, adding each row's prediction, rule and rates.
+
+    Example: dido-mine predict model.json cases.parquet -o scored.csv
+    """
+    from dido_mine.model import load
+    from dido_mine.predicting import check_outside, write_predictions
+
+    model = load(model_file)
+    check_output(output, inputs=[model_file])
+    check_outside(output, source)
+    with progress("Predicting"):
+        n_rows, notes = write_predictions(model, source, output, explain, **options)
+    for note in notes:
+        remark(printable(note))
+    show(f"Wrote {n_rows:,} rows to {printable(str(output))}.")
+
+
+@app.command("evaluate")
+@with_options(SourceOptions, without=["key"])
+def evaluate_command(
+    model_file: ModelFile,
+    source: Source,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Break each rule down by this column.")
+    ] = None,
+    as_json: AsJson = False,
+    fail_on_shift: Annotated[
+        bool,
+        Option("--fail-on-shift", help=f"Exit with status {SHIFTED} if anything has shifted."),
+    ] = False,
+    **options: Any,
+) -> None:
+    """Check whether each rule still holds on other rows.
+
+    Example: dido-mine evaluate model.json later.parquet --by year
+    """
+    from dido_mine.model import load
+
+    model = load(model_file)
+    with progress("Counting"):
+        result = model.evaluate(source, by=by, **options)
+    if as_json:
+        emit_json(result.to_dict())
+    else:
+        show(str(result))
+    if fail_on_shift and (result.shifted or result.shifted_columns):
+        raise Exit(SHIFTED)
+
+
+@app.command("export")
+def export_command(
+    model_file: ModelFile,
+    format: Annotated[
+        Format, Option(help="Rules to read, a table of them, code, a graph, or the report.")
+    ] = "text",
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write here instead of printing."),
+    ] = None,
+    dialect: Annotated[
+        str | None, Option(metavar="NAME", help="For sql: duckdb (default), postgres, sqlite...")
+    ] = None,
+    table: Annotated[
+        str | None,
+        Option("--table", "--from", metavar="TABLE", help="For sql: the table (default: cases)."),
+    ] = None,
+) -> None:
+    """Write a model's rules as text, a table, SQL, Python or a picture.
+
+    Example: dido-mine export model.json --format sql --dialect postgres
+    """
+    if format not in ("sql", "html") and (dialect or table):
+        raise BadParameter("--dialect and --table need --format sql or html.")
+
+    from dido_mine.model import load
+
+    rendering = load(model_file).export(format, dialect=dialect or "duckdb", table=table or "cases")
+    if output:
+        write_text(output, f"{rendering}\n", inputs=[model_file])
+    elif format in ("text", "flat"):
+        show(rendering)
+    else:
+        emit(rendering)
+
+
+@app.command("explore")
+@with_options(ExploreOptions, without=["sampling"])
+def explore_command(
+    name: Annotated[WorldName, Argument(metavar="WORLD", help=", ".join(get_args(WorldName)))],
+    noise: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="For noise: the share of answers inverted (default: 0.1)."),
+    ] = None,
+    terms: Annotated[
+        int | None,
+        Option(metavar="N", help="For conjunction, disjunction and random: the terms of a rule."),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Draw exam score, uncertainty and error rate in an .svg file."),
+    ] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Learn a built-in world by experiment and print the theory.
+
+    Example: dido-mine explore adventure --plot run.svg
+    """
+    given = {key: value for key, value in (("noise", noise), ("terms", terms)) if value is not None}
+    for key in given:
+        if name not in WORLDS_WITH[key]:
+            raise BadParameter(f"--{key} is only for {', '.join(WORLDS_WITH[key])}.")
+    if plot and plot.suffix.lower() != ".svg":
+        raise BadParameter("The file's name must end in .svg.", param_hint="'--plot'")
+
+    from dido_mine.exploration.theory import explore
+    from dido_mine.exploration.worlds import WORLDS, Curves
+
+    if plot:
+        check_output(plot)
+    # Made here, so that a bad seed is refused before a world is built from it.
+    checked = ExploreOptions(None, **options)
+    world = WORLDS[name](checked.seed, **given)
+    curves = Curves(world)
+    with progress("Experimenting"), announcing_compilation():
+        theory = explore(world.domain, **options, watch=curves.add if plot else None)
+    if plot:
+        curves.add(theory)
+        write_text(plot, curves.svg(f"{name}: {checked.method} method, seed {checked.seed}"))
+
+    marks = world.marks(theory)
+    if as_json:
+        run = {"world": name, "method": checked.method, "seed": checked.seed}
+        emit_json(run | {"exact": bool(marks.all()), "accuracy": marks.mean()} | theory.summary())
+        return
+    share = "Exact: right on all" if marks.all() else f"Right on {percent(marks.mean(), 3)}% of the"
+    show(f"{theory}\n{share} {marks.size:,} possible experiments, judged by the world's laws.")

@@ -1,1 +1,0 @@
-"""The default explorer of interactive domains: it remembers, searches, and verifies."""
