@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
 from learners import LEARNERS
 
 OFFSETS = {"error": 0.005, "conditions": 1.0, "seconds": 0.0}

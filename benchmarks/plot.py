@@ -11,8 +11,9 @@ import argparse
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from accuracy import OFFSETS
 from matplotlib.ticker import NullFormatter
+
+from accuracy import OFFSETS
 
 COLOURS = ("#1f6fb2", "#d9822b", "#7a7a7a", "#3a9b5c")
 

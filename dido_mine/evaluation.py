@@ -89,14 +89,7 @@ def _is_event(part: Estimate, whole: Estimate, size: Proportion, level: float) -
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Whether each rule holds on other rows. Print it, or read its members.
-
-    Examples
-    --------
-    >>> result = model.evaluate("examples/cases.parquet", where="year = 2002")
-    >>> result.shifted, round(result.accuracy, 2)
-    ([], 0.96)
-    """
+    """Whether each rule holds on other rows. Print it, or read its members."""
 
     summary: Summary
     rules: Sequence[DriftTest]

@@ -129,6 +129,11 @@ class Model:
             A column by whose values each rule is broken down.
         **reading
             `table`, `query`, `where`, `header`, `encoding` or `key`, as for `fit`.
+
+        Examples
+        --------
+        >>> model.evaluate("examples/cases.parquet", where="year = 2002").shifted
+        []
         """
         # Imported here, since printing and exporting have no use for DuckDB.
         from dido_mine.evaluation import evaluate_table

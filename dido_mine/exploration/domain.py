@@ -38,6 +38,13 @@ class Domain:
     """Each row of `objects` is an object. An operation takes one as a mapping, and may be costly.
 
     `record` holds the experiments of the latest exploration, even one that failed midway.
+
+    Examples
+    --------
+    >>> doors = Domain(pd.DataFrame({"locked": [True, False]}), {"push": lambda d: d["locked"]})
+    >>> _ = explore(doors, max_experiments=1)
+    >>> len(doors.record)
+    1
     """
 
     objects: "pd.DataFrame"

@@ -40,7 +40,14 @@ class Belief(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Theory:
-    """Rules for each operation, and the experiments that they rest on."""
+    """Rules for each operation, and the experiments that they rest on. `explore` gives one.
+
+    Examples
+    --------
+    >>> doors = Domain(pd.DataFrame({"locked": [True, False]}), {"push": lambda d: d["locked"]})
+    >>> explore(doors).models["push"]
+    <Model of 'push': rules=2, conditions=1>
+    """
 
     features: tuple[Column, ...]
     beliefs: Mapping[str, Belief]

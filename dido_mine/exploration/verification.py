@@ -170,7 +170,10 @@ class Hypothesis:
 
     @cached_property
     def root(self) -> Rule:
-        return reword(to_rule(self.tree, self.pool.encoding), self.pool.objects)
+        # The side with fewer objects is the exception, wherever the experiments fell.
+        sizes = np.bincount(self.leaves, minlength=len(self.tree.nodes))[:, None] * 1.0
+        rule = to_rule(self.tree._replace(counts=sizes), self.pool.encoding)
+        return reword(rule, self.pool.objects)
 
     @cached_property
     def has_narrow_rule(self) -> bool:

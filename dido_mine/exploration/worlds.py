@@ -187,13 +187,13 @@ def noisy(seed: int = 0, noise: float = 0.1, balanced: bool = False) -> World:
     return World(objects, laws, seed, noise)
 
 
-def changing(seed: int = 0, at: int = 20) -> World:
+def changing(seed: int = 0, at: int = 20, noise: float = 0.0) -> World:
     """Two terms among five attributes of three, and two others after `at` experiments."""
     attributes, random = _plain_attributes(3), _random(seed)
     before = after = _terms(attributes, 2, random)
     while after == before:
         after = _terms(attributes, 2, random)
-    return World(_every(attributes), _concept(before), seed, change=(at, _concept(after)))
+    return World(_every(attributes), _concept(before), seed, noise, (at, _concept(after)))
 
 
 def xor(seed: int = 0) -> World:

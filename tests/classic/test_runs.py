@@ -55,7 +55,7 @@ def test_uncertainty_falls_from_one_bit_to_none():
 def test_some_runs_learn_adventure_exactly():
     world = worlds.adventure()
     theories = (explore(world.domain, method="classic", seed=seed) for seed in range(20))
-    assert next(filter(world.is_exact, theories)).stop == "every rule fixated"
+    assert next(t for t in theories if world.marks(t).all()).stop == "every rule fixated"
 
 
 @pytest.mark.parametrize("sampling", ["curiosity", "uniform"])

@@ -1,5 +1,7 @@
 """The README, the manual and the examples do what they say."""
 
+import doctest
+import inspect
 import re
 import runpy
 import shlex
@@ -10,6 +12,7 @@ import pandas as pd
 import pytest
 from typer.main import get_command
 
+import dido_mine
 from dido_mine.cli.commands import app
 
 
@@ -36,6 +39,27 @@ def test_the_python_runs(page, repository, checkout):
     names = {}
     exec(blocks(repository / page, "python"), names)
     assert 0 < names["clf"].n_conditions_ <= 6
+
+
+@pytest.mark.parametrize(
+    "name", ["fit", "load", "explore", "Model", "DidoClassifier", "Domain", "Theory"]
+)
+def test_the_docstrings_have_examples_that_run(name, checkout):
+    model = dido_mine.fit("examples/cases.parquet", "outcome", max_conditions=2, ignore=["year"])
+    names = {"pd": pd, "model": model} | {n: getattr(dido_mine, n) for n in dido_mine.__all__}
+    runner = doctest.DocTestRunner()
+    for test in doctest.DocTestFinder().find(names[name], name, globs=names):
+        runner.run(test)
+    assert (runner.failures, runner.tries > 0) == (0, True)
+
+
+def test_an_option_is_described_wherever_it_is_taken(command):
+    words = "The most rules, counting the last ELSE."
+    assert words in dido_mine.fit.__doc__
+    assert words in dido_mine.DidoClassifier.__doc__
+    assert words in command("fit", "--help").out
+    for function in (dido_mine.fit, dido_mine.DidoClassifier):
+        assert inspect.signature(function).parameters["max_conditions"].default == "auto"
 
 
 def test_the_pipeline_example_beats_chance(repository, capsys):

@@ -1,0 +1,141 @@
+"""Each mechanism of the learner does better on some table than the learner does without it."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ablation import SEARCH_WITHOUT
+from dido_mine.api import fit_with
+from dido_mine.learn.encoding import Bins
+from dido_mine.learn.rewording import centred
+from dido_mine.learn.settings import Settings
+from dido_mine.options import FitOptions
+from dido_mine.rules.conditions import Threshold
+
+
+def uniform(n_rows, n_columns):
+    random = np.random.default_rng(0)
+    return pd.DataFrame(random.random((n_rows, n_columns))).add_prefix("x"), random.random(n_rows)
+
+
+def parity():
+    x = uniform(1_500, 16)[0] > 0.5
+    return x.assign(y=x.x0 ^ x.x1 ^ x.x2 ^ x.x3)
+
+
+def exactly_two():
+    x = pd.DataFrame(product("abc", "abc", "ab", "abc", "abcd", "ab")).add_prefix("x")
+    return x.assign(y=(x == "a").sum(axis=1) == 2).sample(340, random_state=0)
+
+
+def sphere():
+    x, _ = uniform(6_000, 5)
+    return x.assign(y=(4 * (x**2).sum(axis=1) / 3).astype(int).clip(0, 3))
+
+
+def smooth_risk(n_rows=30_000):
+    x, luck = uniform(n_rows, 5)
+    return x.assign(y=luck < x.mean(axis=1) ** 2 * 2)
+
+
+def pocket():
+    x, luck = uniform(30_000, 12)
+    inside = x.x0.between(0.5, 0.56) & x.x1.between(0.25, 0.31)
+    return x.assign(y=luck < np.where(inside, 0.95, 0.3))
+
+
+def rare_pocket():
+    x, luck = uniform(100_000, 6)
+    inside = x.x0.between(0.5, 0.52) & x.x1.between(0.25, 0.27)
+    return x.assign(y=np.where(inside, 2, luck < np.where(x.x2 > x.x3, 0.7, 0.2)))
+
+
+def one_threshold():
+    x, _ = uniform(20_000, 1)
+    return x.assign(y=x.x0 > 0.4321)
+
+
+def noise(n_rows=1_000):
+    x, luck = uniform(n_rows, 10)
+    return x.assign(y=luck < 0.5)
+
+
+def large_noise():
+    return noise(60_000)
+
+
+def errors(model, table):
+    return (model.predict(table) != table.y).sum()
+
+
+def conditions(model, table):
+    return model.n_conditions
+
+
+def rare_errors(model, table):
+    return ((model.predict(table) == 2) != (table.y == 2)).sum()
+
+
+def loss(model, table):
+    rates = model.predict_proba(table)[table.y.to_numpy()[:, None] == model.outcomes]
+    return -np.log(rates).sum()
+
+
+def rows_drawn(model, table):
+    return sum(model.history.draws)
+
+
+CASES = {
+    "greedy-start": (sphere, {"effort": 0.02}, loss),
+    "penalty-schedules": (parity, {"effort": 0.2}, errors),
+    "refining": (sphere, {"effort": 0.1}, loss),
+    "restarts": (exactly_two, {"effort": 0.1}, errors),
+    "quench": (sphere, {"effort": 0.05}, loss),
+    "overshoot": (sphere, {"effort": 0.1, "max_conditions": 8}, loss),
+    "regrouping": (sphere, {"effort": 0.1}, loss),
+    "pockets": (pocket, {"effort": 0.1}, errors),
+    "first-scan": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, conditions),
+    "pruning": (noise, {"effort": 0.1}, conditions),
+    "exceptions": (exactly_two, {"effort": 0.1}, errors),
+    "thresholds": (one_threshold, {"effort": 0.1}, errors),
+    "error-penalty": (sphere, {"effort": 0.1, "max_conditions": 8}, errors),
+    "size-penalty": (smooth_risk, {"effort": 0.1}, conditions),
+    "dispersion": (large_noise, {"effort": 0.1, "max_rows": 2_000}, conditions),
+    "reweighting": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, rare_errors),
+    "uniform-share": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, errors),
+    "even-share": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, rare_errors),
+    "early-stop": (large_noise, {"effort": 0.1, "max_rows": 2_000}, rows_drawn),
+}
+
+
+@cache
+def fits(build, without, **options):
+    table, settings = build(), replace(Settings(), **SEARCH_WITHOUT.get(without, {}))
+    options = {"holdout": 0, "ladder": False, "max_conditions": None} | options
+    asked = (FitOptions(table, "y", seed=seed, **options) for seed in range(3))
+    return [(fit_with(each, settings), table) for each in asked]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_does_worse_without(name):
+    build, options, measure = CASES[name]
+    usual, without = (sum(measure(*f) for f in fits(build, n, **options)) for n in (None, name))
+    print(name, usual, without)
+    assert usual < without
+
+
+def test_bins_are_finer_in_the_tails():
+    values = np.arange(100_000.0)
+    widths = np.diff(Bins.of(values, values, [])[0].cuts)
+    assert max(widths[:5].max(), widths[-5:].max()) < widths.max() / 10
+
+
+def test_a_threshold_keeps_near_the_side_that_was_drawn_whole():
+    """The gap is mostly rows of the other side that went unseen."""
+    values, distinct = np.array([10.0, 90.0]), np.arange(100.0)
+    threshold = centred(Threshold("x", "<=", 10.0), values, np.array([1, 0.02]), distinct, False)
+    assert 10 <= threshold.value < 15
