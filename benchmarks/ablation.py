@@ -37,7 +37,6 @@ SEARCH_WITHOUT = {
     "overshoot": {"overshoot": 0, "multiplier_step": 1},
     "regrouping": {"regroup_steps": ()},
     "pockets": {"pocket_contrasts": 0},
-    "first-scan": {"scans_first": False},
     "pruning": {"pruning_work": 0, "min_evidence": -math.inf},
     "exceptions": {"nearly_exact": 0},
     "thresholds": {"threshold_passes": 0},

@@ -52,7 +52,7 @@ class Examiner:
         if self.first_exact is None and self._marks.all():
             self.first_exact = elapsed
         sits_exam = elapsed and (elapsed % EXAM_INTERVAL == 0 or theory.stop != "still exploring")
-        if self.first_perfect is None and sits_exam and self._world.score(self._marks) == 100:
+        if self.first_perfect is None and sits_exam and self._world.exam(self._marks) == 100:
             self.first_perfect = elapsed
         if None not in (self.first_exact, self.first_perfect):
             raise Enough

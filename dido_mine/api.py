@@ -71,5 +71,7 @@ def _objective(options: FitOptions, domain: TableDomain) -> Objective:
     costs = misclassification_costs(options.class_weight, outcomes, domain.weights)
     if positive is None:
         return Classes(outcomes, costs)
-    reported = find_outcome(positive, outcomes) if target.positive is None else target.sides[1]
+    reported = (
+        find_outcome(positive, outcomes) if target.positive is None else target.binary_labels[1]
+    )
     return Classes(outcomes, costs, outcomes.index(reported))

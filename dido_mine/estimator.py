@@ -17,7 +17,7 @@ from dido_connectors.errors import DidoError
 from dido_mine.model import Model
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import LearningOptions, as_in_fit, describe_options
-from dido_mine.rules.conditions import Label, Rows
+from dido_mine.rules.network import Label, Rows
 
 
 @dataclass(eq=False, repr=False)

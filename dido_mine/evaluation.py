@@ -27,8 +27,7 @@ from dido_mine.formatting import amount, percent, quoted, rules_named, value_wor
 from dido_mine.metrics.intervals import Estimate, Proportion
 from dido_mine.metrics.summary import Overall, RuleSummary, Summary, reading_notes
 from dido_mine.objectives.base import Objective
-from dido_mine.rules.conditions import Label
-from dido_mine.rules.network import Group, Network
+from dido_mine.rules.network import Group, Label, Network
 from dido_mine.rules.schema import MAX_OUTCOMES
 from dido_mine.rules.sql import rule_number
 
@@ -164,7 +163,7 @@ class Evaluation:
 
     def _table(self) -> list[list[str]]:
         shown = itemgetter("rows", "value", "range")
-        table = [["rule", *shown(self.summary.headings), "was", "verdict"]]
+        table = [["rule", "rows", *shown(self.summary.headings)[1:], "was", "verdict"]]
         for rule in self.rules:
             status = {"shifted": "SHIFTED", "too few rows": "too few"}.get(rule.status, rule.status)
             was = rule.before.cells()["value"]
@@ -181,7 +180,7 @@ class Evaluation:
 
     def _breakdown(self, by: str) -> Iterator[str]:
         shown = itemgetter("rows", "total", "value", "range")
-        table = [["rule", _shortened(by), *shown(self.summary.headings)]]
+        table = [["rule", _shortened(by), "rows", *shown(self.summary.headings)[1:]]]
         for rule in self.rules:
             most = sorted(rule.slices, key=lambda value: -rule.slices[value].total)[:MAX_SHOWN]
             for place, value in enumerate(filter(most.__contains__, rule.slices)):

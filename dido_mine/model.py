@@ -24,8 +24,7 @@ from dido_mine.metrics.summary import Predictions, Summary
 from dido_mine.objectives.base import Objective
 from dido_mine.options import Format
 from dido_mine.outputs import write_text
-from dido_mine.rules.conditions import Cases, Label, Numbers, Rows, is_missing
-from dido_mine.rules.network import History, Network
+from dido_mine.rules.network import Cases, History, Label, Network, Numbers, Rows, is_missing
 from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Column, Schema
 
@@ -45,13 +44,13 @@ class Model:
     Examples
     --------
     >>> model = fit("examples/cases.parquet", "outcome", max_conditions=2, ignore=["year"])
-    >>> crashes = pd.DataFrame({"impact_kmh": ["55+", "10-24"], "age": [70, 30]})
+    >>> crashes = pd.DataFrame({"impact_kmh": ["55+", "10-24"], "seatbelt": ["none", "belted"]})
     >>> model.predict(crashes).tolist()
     ['alive', 'alive']
     >>> model.predict_proba(crashes).round(2).tolist()
-    [[0.7, 0.3], [0.98, 0.02]]
+    [[0.83, 0.17], [0.99, 0.01]]
     >>> model.explain(crashes)[0]
-    'impact_kmh = 55+'
+    'impact_kmh in {40-54, 55+}'
     """
 
     schema: Schema
@@ -151,7 +150,7 @@ class Model:
         Examples
         --------
         >>> model.rules().loc[1, ["conditions", "prediction"]].tolist()
-        ['impact_kmh = 55+', 'alive']
+        ['impact_kmh in {40-54, 55+}', 'alive']
         """
         import pandas as pd
 

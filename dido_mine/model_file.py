@@ -28,8 +28,16 @@ from dido_connectors.spelling import (
 )
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.classes import Classes, Trials
-from dido_mine.rules.conditions import Condition, Label, OneOf, Threshold
-from dido_mine.rules.network import ExplorationStop, History, Network, Rule
+from dido_mine.rules.network import (
+    Condition,
+    ExplorationStop,
+    History,
+    Label,
+    Network,
+    OneOf,
+    Rule,
+    Threshold,
+)
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema, lowered
 
 FORMAT, VERSION = "dido-mine model", 2
@@ -49,7 +57,7 @@ _FORMS = {
 _KINDS = {int: "number", float: "number", datetime: "time", str: "text", bool: "boolean"}
 
 
-class _Contents(Struct, forbid_unknown_fields=True):
+class _Contents(Struct):
     schema: Schema
     outcomes: Annotated[tuple[Label, ...], Meta(max_length=MAX_OUTCOMES)]
     costs: tuple[_Amount, ...] | None
@@ -89,7 +97,8 @@ def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
         del document["format"], document["version"]
         document = _from_version_1(document) if is_first_version else document
         parts = msgspec.convert(document, _Contents)
-        msgspec.json.encode(parts)  # Half of a surrogate pair is valid JSON, but no text.
+        # Encoding also refuses half of a surrogate pair, which is valid JSON but no text.
+        _check_keys(document, json.loads(msgspec.json.encode(parts)))
         _check_rules(parts.root, parts.schema)
         _check_sums(parts)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -181,6 +190,17 @@ def _check_limit(model: str, count: int, most: int, what: str) -> None:
     if count > most:
         advice = f"Fit again with a smaller {option('max_conditions')}."
         raise DidoError(f"{model} exceeds the limit of {most:,} {what}. {advice}")
+
+
+def _check_keys(given: Any, kept: Any) -> None:
+    """msgspec skips a key that a dataclass lacks, and a misspelt one would take its default."""
+    if isinstance(given, dict):
+        for key, value in given.items():
+            _require(key in kept, f"it has the unknown key {key!r}")
+            _check_keys(value, kept[key])
+    elif isinstance(given, list) and given and isinstance(given[0], dict):
+        for pair in zip(given, kept, strict=True):
+            _check_keys(*pair)
 
 
 def _check_rules(root: Rule, schema: Schema) -> None:

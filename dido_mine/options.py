@@ -9,8 +9,8 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, MISSING, Field, dataclass, field, fields
-from functools import wraps
-from inspect import cleandoc, signature
+from functools import partial, wraps
+from inspect import cleandoc, formatannotation, signature
 from numbers import Integral, Real
 from pathlib import PurePath
 from textwrap import fill
@@ -25,6 +25,7 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 Names: TypeAlias = Sequence[str]
 
 WITHHELD = "<withheld>"
+_CLASS_WEIGHTS = "'balanced' or a mapping"
 _SECRET = re.compile(
     r"://|\w:[^\s/\\]+@|\bvalues\s*\(|pass(word|wd|phrase)|pwd|secret|token|credential"
     r"|(api|access|account|encryption|private)[_ -]?key",
@@ -40,9 +41,13 @@ class Check(NamedTuple):
 
 def _whole(least: int, *others: Any) -> Check:
     return Check(
-        lambda n: int(n) >= least if isinstance(n, Integral) else n in others,
-        f"a whole number, {least} or more",
+        lambda n: int(n) >= least if isinstance(n, Integral) else _among(n, others),
+        f"a whole number, {least} or more" + "".join(f", or {each!r}" for each in others if each),
     )
+
+
+def _among(value: Any, choices: Sequence[str | None]) -> bool:
+    return isinstance(value, str | None) and value in choices
 
 
 def _between(least: float, limit: float, wanted: str) -> Check:
@@ -50,7 +55,8 @@ def _between(least: float, limit: float, wanted: str) -> Check:
 
 
 def _one_of(choices: Any) -> Check:
-    return Check(get_args(choices).__contains__, " or ".join(map(repr, get_args(choices))))
+    names = get_args(choices)
+    return Check(partial(_among, choices=names), " or ".join(map(repr, names)))
 
 
 def _option(default: Any, metavar: str | None, help: str, check: Check | None = None) -> Any:
@@ -78,9 +84,9 @@ class SourceOptions:
 
 @dataclass(kw_only=True, eq=False)
 class ColumnOptions:
-    """What the columns mean. The first four also take patterns, such as `*_id`."""
+    """What the columns mean."""
 
-    ignore: Names = _option((), "COLUMN", "Leave a column out.")
+    ignore: Names = _option((), "COLUMN", "Columns to leave out: names, or patterns such as *_id.")
     categorical: Names = _option((), "COLUMN", "Read a column's numbers as codes.")
     numeric: Names = _option((), "COLUMN", "Read a column as numbers, and its words as missing.")
     keep: Names = _option((), "COLUMN", "Use a column that would be left out.")
@@ -100,21 +106,22 @@ class LearningOptions:
         None,
         "What missing each outcome costs: a mapping, or 'balanced'. It moves predictions, while "
         "probabilities stay true rates.",
-        Check(
-            lambda w: isinstance(w, Mapping) or w in (None, "balanced"), "'balanced' or a mapping"
-        ),
+        Check(lambda w: isinstance(w, Mapping) or _among(w, (None, "balanced")), _CLASS_WEIGHTS),
     )
     max_conditions: int | Literal["auto"] | None = _option(
         "auto",
         "N|none",
-        "The most conditions in all; auto is 16 per outcome.",
+        "The most conditions in all. auto is 16 per outcome, and None is no cap.",
         _whole(0, None, "auto"),
     )
     max_rules: int | None = _option(
         None, "N", "The most rules, counting the last ELSE.", _whole(1, None)
     )
     max_rule_conditions: int | None = _option(
-        None, "N", "The most conditions in one IF.", _whole(1, None)
+        None,
+        "N",
+        "The most conditions of one rule, with those that it is nested in.",
+        _whole(1, None),
     )
     min_rule_rows: int | None = _option(
         None, "N", "The least learning rows, by weight, that a rule decides.", _whole(1, None)
@@ -123,12 +130,15 @@ class LearningOptions:
         None, "N", "The most rows to draw for learning.", _whole(100, None)
     )
     method: Method = _option(
-        "search", "", "Our search, or the classic algorithm as published.", _one_of(Method)
+        "search",
+        "",
+        "'search', or 'classic': the algorithm as published, which is less accurate.",
+        _one_of(Method),
     )
     sampling: Sampling = _option(
         "curiosity",
         "",
-        "Choose the cases where the rules are unsure, or evenly.",
+        "'curiosity' picks cases where the rules are unsure; 'uniform' picks evenly.",
         _one_of(Sampling),
     )
     effort: float = _option(
@@ -215,7 +225,7 @@ def command_options(declaration: Any) -> list[Field[Any]]:
 def describe_options(declaration: Any, docstring: str | None) -> str:
     """A docstring with the options' help in place of `{options}`."""
     entries = (
-        f"{each.name}{'' if each.default is MISSING else f' : default {each.default!r}'}\n"
+        f"{each.name} : {formatannotation(each.type)}\n"
         + fill(each.metadata["help"], 88, initial_indent=" " * 4, subsequent_indent=" " * 4)
         for each in sorted(fields(declaration), key=lambda each: bool(each.kw_only))
         if each.metadata
@@ -236,10 +246,12 @@ def takes(
     def decorate(function: Callable[[_Options], _Result]) -> Callable[_Arguments, _Result]:
         @wraps(function)
         def public(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+            shown.bind(*args, **kwargs)  # Or a misspelt keyword would be blamed on the class.
             return function(declaration(*args, **kwargs))
 
         result = signature(function).return_annotation
-        vars(public)["__signature__"] = signature(declaration).replace(return_annotation=result)
+        shown = signature(declaration).replace(return_annotation=result)
+        vars(public)["__signature__"] = shown
         public.__doc__ = describe_options(declaration, function.__doc__)
         return public
 
@@ -261,9 +273,10 @@ def _plain(value: Any) -> Any:
     """Lists and Python's own scalars, which compare and print simply."""
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return list(map(_plain, sorted(value) if isinstance(value, set) else value))
-    return value.item() if hasattr(value, "item") else value
+        return list(map(_plain, sorted(value, key=str) if isinstance(value, set) else value))
+    return value
 
 
 def _shareable(text: str) -> str:

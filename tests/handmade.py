@@ -5,8 +5,7 @@ import pandas as pd
 
 from dido_mine import Model
 from dido_mine.objectives.classes import Classes
-from dido_mine.rules.conditions import OneOf, Threshold
-from dido_mine.rules.network import History, Network, Rule
+from dido_mine.rules.network import History, Network, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Column, Schema
 
 

@@ -6,8 +6,7 @@ from math import inf, nextafter
 
 import pandas as pd
 
-from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import IsMissing, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Column
 from handmade import model_of, number, text
 

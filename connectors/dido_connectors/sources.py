@@ -37,7 +37,7 @@ SIGNATURES = {
     rb'\s*(\[\s*)?\{\s*"': "JSON",
 }
 """How each format starts. A file's name says less than its first bytes."""
-CHANCE = re.compile(
+RANDOMNESS = re.compile(
     r"(?i)\b(\w*rand(om\w*|n)?|\w*uuid(v\d)?|nextval)(?=\s*\()|using\s+sample|tablesample"
 )
 
@@ -61,7 +61,7 @@ def open_table(
     how = Reading(**reading)
     if table is not None and query is not None:
         raise DidoError(f"Give either {option('table')} or {option('query')}, not both.")
-    refuse_chance(where or "", "where")
+    refuse_randomness(where or "", "where")
     if remote := engine_of(source):
         is_named = table is not None or query is not None
         if isinstance(source, str) and not is_named:
@@ -182,9 +182,9 @@ def _format(paths: tuple[Path, ...]) -> str:
     return form
 
 
-def refuse_chance(condition: str, name: str) -> None:
+def refuse_randomness(condition: str, name: str) -> None:
     """Each pass evaluates a condition again, so it must choose the same rows each time."""
-    if found := CHANCE.search(re.sub("'[^']*'|\"[^\"]*\"", "", condition)):
+    if found := RANDOMNESS.search(re.sub("'[^']*'|\"[^\"]*\"", "", condition)):
         advice = "For a lasting sample, test a hash or the last digit of a column."
         problem = f"{option(name)} must choose the same rows each time"
         raise DidoError(f"{problem}, so it cannot use {found[0]}. {advice}")

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import MISSING, Field
+from dataclasses import MISSING, Field, replace
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -116,7 +116,7 @@ def fit_command(
     Example: dido-mine fit cases.parquet --target outcome -o model.json
     """
     if dry_run:
-        _show_schema(FitOptions(source, **options), as_json)
+        _show_schema(replace(FitOptions(source, **options), holdout=0), as_json)
         return
 
     from dido_connectors.sources import find_files

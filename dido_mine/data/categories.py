@@ -13,9 +13,8 @@ from dido_connectors.errors import DidoError, listed
 from dido_connectors.spelling import is_number
 from dido_connectors.table import Table
 from dido_mine.data.apply_schema import needed_names, recoded, typed_value
-from dido_mine.rules.conditions import Label
 from dido_mine.rules.dialects import dialect_named
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Label, Rule
 from dido_mine.rules.schema import MAX_SEEN, Column, Schema, Seen, category, digest, key_of, lowered
 
 Counts: TypeAlias = Counter[Any]

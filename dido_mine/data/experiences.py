@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dido_mine.rules.conditions import Cases, Categories, Mask, Numbers, Rows, Values
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Cases, Categories, Mask, Numbers, Rows, Rule, Values
 
 LEAKAGE_SHARE = 0.9
 MIN_LEAKAGE_ROWS, MAX_LEAKAGE_ROWS = 50, 4_000

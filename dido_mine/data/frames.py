@@ -19,7 +19,7 @@ from dido_connectors.memory import arrow_column, is_pandas, period_starts
 from dido_connectors.spelling import Kind, read_cell
 from dido_mine.data.apply_schema import HOLDS, needed_names, refuse_points, retyped
 from dido_mine.data.categories import Unseen, label_of, unseen_among
-from dido_mine.rules.conditions import EPOCH, MICROSECOND, Cases, Categories, Label, Numbers, Values
+from dido_mine.rules.network import EPOCH, MICROSECOND, Cases, Categories, Label, Numbers, Values
 from dido_mine.rules.schema import Column
 
 MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1}

@@ -13,7 +13,7 @@ from dido_connectors.errors import DidoError, find_name, listed, option
 from dido_connectors.table import Field, Table
 from dido_mine.data.apply_schema import typed_value
 from dido_mine.data.categories import MAX_MERGED, Counts, count_values, letter_cases
-from dido_mine.data.spellings import (
+from dido_mine.data.column_types import (
     CLOCK,
     IDENTIFIER_NAME,
     MANY_VALUES,

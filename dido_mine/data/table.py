@@ -15,20 +15,19 @@ import sqlglot
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, option
-from dido_connectors.sources import open_table, refuse_chance
+from dido_connectors.sources import open_table, refuse_randomness
 from dido_connectors.table import Table
 from dido_mine.data.apply_schema import expressions
 from dido_mine.data.categories import with_seen_categories
+from dido_mine.data.column_types import with_century
 from dido_mine.data.experiences import Experiences, leakage_notes
 from dido_mine.data.frames import drawn_cases
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
-from dido_mine.data.spellings import with_century
 from dido_mine.data.target import find_outcome, ordered_outcomes
 from dido_mine.metrics.intervals import N_BATCHES
 from dido_mine.objectives.base import Objective
 from dido_mine.options import FitOptions
-from dido_mine.rules.conditions import Categories, Numbers, Rows, is_missing
-from dido_mine.rules.network import Group, Network, Rule
+from dido_mine.rules.network import Categories, Group, Network, Numbers, Rows, Rule, is_missing
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
 from dido_mine.rules.sql import literal, rule_number
 
@@ -147,8 +146,8 @@ class TableDomain:
         if (n_rows := sum(group.rows for group in groups)) != self.n_rows:
             problem = f"The source had {self.n_rows:,} rows in one pass and {n_rows:,} in another."
             raise DidoError(f"{problem} Learn from a copy that is neither random nor changing.")
-        sides = (self._side(groups, held_out) for held_out in (False, True))
-        learned, held_out = (objective.accumulate(side, root.n_rules) for side in sides)
+        splits = (self._split(groups, held_out) for held_out in (False, True))
+        learned, held_out = (objective.accumulate(split, root.n_rules) for split in splits)
         return Network(root, learned, held_out)
 
     def with_design_effects(self, network: Network, objective: Objective) -> Network:
@@ -157,7 +156,9 @@ class TableDomain:
             return network
         rule = rule_number(network.root, self._columns)
         groups = self._groups(objective, rule=rule, batch=batch_of(self._hash))
-        effects = objective.metrics(network).design_effects(self._side(groups, network.has_holdout))
+        effects = objective.metrics(network).design_effects(
+            self._split(groups, network.has_holdout)
+        )
         return replace(network, design_effects=effects)
 
     def learned_schema(self, root: Rule, seen: Experiences) -> Schema:
@@ -176,7 +177,7 @@ class TableDomain:
         keys |= {"stratum": self._target, "held_out": self._held_out}
         return sum_groups(self._table, keys, self._weight, objective, limit)
 
-    def _side(self, groups: Iterable[Group], held_out: bool) -> list[Group]:
+    def _split(self, groups: Iterable[Group], held_out: bool) -> list[Group]:
         kept = (g for g in groups if g.stratum is not None and g.held_out == held_out)
         return list(map(self._scale.group, kept))
 
@@ -212,7 +213,7 @@ def satisfies(table: Table, test_where: str) -> exp.Expr:
     except sqlglot.errors.SqlglotError as error:
         given, advice = option("test_where", test_where), "Write it as in SQL, such as: year > 2020"
         raise DidoError(f"{given} is not a condition. {advice}") from error
-    refuse_chance(test_where, "test_where")
+    refuse_randomness(test_where, "test_where")
     test = exp.case().when(exp.paren(condition), exp.true()).else_(exp.false())
     try:
         table.draw({}, test, limit=0)
@@ -248,7 +249,7 @@ def sign_of(weight: exp.Expr | None) -> exp.Expr | None:
 def refuse_bad_weights(name: str | None, groups: Iterable[Group]) -> None:
     # A compensated sum that overflows is NaN, which is not below the limit either.
     if name and not all(group.sign in (0, 1) and group.weight <= MAX_WEIGHT for group in groups):
-        raise DidoError(f"Every weight in {name!r} must be zero or more, and their sum below 1e15.")
+        raise DidoError(f"Each row needs a weight in {name!r} of zero or more, in all below 1e15.")
 
 
 def batch_of(row_hash: exp.Expr) -> exp.Expr:

@@ -9,7 +9,7 @@ from typing import Any
 
 from dido_connectors.errors import DidoError, find_name, option
 from dido_connectors.table import Field
-from dido_mine.rules.conditions import Label
+from dido_mine.rules.network import Label
 from dido_mine.rules.schema import MAX_OUTCOMES, Column
 
 MAX_GRADES, MAX_WHOLE_GRADES = 20, 50
@@ -72,7 +72,7 @@ def ordered_outcomes(found: set[Any], target: Column) -> tuple[Label, ...]:
         )
     refuse_too_many(name, len(found))
     if target.positive is not None:
-        return target.sides
+        return target.binary_labels
     if all(isinstance(value, float) and value.is_integer() for value in found):
         found = {int(value) for value in found}
     return tuple(sorted(found, key=target.bands.index) if target.cuts else sorted(found))

@@ -11,7 +11,7 @@ from dido_connectors.sources import open_table
 from dido_mine.data.frames import frame_cases
 from dido_mine.data.infer_schema import infer_schema
 from dido_mine.options import FitOptions
-from dido_mine.rules.conditions import is_missing
+from dido_mine.rules.network import is_missing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,8 +99,8 @@ class Experimenter:
     def perform(self, operation: str, row: int) -> int:
         """Apply an operation to an object, record it, and give the outcome's code."""
         self._before_experiment()
-        attributes = {name: _plain(values[row]) for name, values in self._columns.items()}
-        outcome = _plain(self._domain.operations[operation](attributes))
+        attributes = {name: _python_scalar(values[row]) for name, values in self._columns.items()}
+        outcome = _python_scalar(self._domain.operations[operation](attributes))
         if isinstance(outcome, float) and math.isnan(outcome):
             # It equals nothing, not even itself, so each would count as a new outcome.
             outcome = None
@@ -123,6 +123,6 @@ class Experimenter:
         return codes.setdefault(outcome, len(codes))
 
 
-def _plain(value: Any) -> Any:
+def _python_scalar(value: Any) -> Any:
     """NumPy's scalars as Python's."""
     return value.item() if getattr(value, "ndim", None) == 0 else value

@@ -19,8 +19,7 @@ from dido_mine.learn.kernels.layout import Tree
 from dido_mine.learn.rewording import reword
 from dido_mine.learn.settings import NO_LIMIT
 from dido_mine.objectives.classes import ClassLoss
-from dido_mine.rules.conditions import Mask, Numbers, Rows
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Mask, Numbers, Rows, Rule
 
 
 class Observations:

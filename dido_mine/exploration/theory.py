@@ -19,8 +19,7 @@ from dido_mine.learn.loop import run_loop
 from dido_mine.model import Model
 from dido_mine.objectives.classes import Trials
 from dido_mine.options import ExploreOptions, takes
-from dido_mine.rules.conditions import Numbers
-from dido_mine.rules.network import ExplorationStop, History, Network, Rule
+from dido_mine.rules.network import ExplorationStop, History, Network, Numbers, Rule
 from dido_mine.rules.schema import Column, Schema
 
 if TYPE_CHECKING:

@@ -17,8 +17,7 @@ from dido_mine.learn.encoding import to_codes, to_rule
 from dido_mine.learn.kernels.layout import MISSING, Tree
 from dido_mine.learn.kernels.tree import locate
 from dido_mine.learn.rewording import reword
-from dido_mine.rules.conditions import Mask, Numbers, Rows, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Mask, Numbers, Rows, Rule
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ class Pool:
         """It has the objects already `tried`, and is densest at the thresholds of `theory`."""
         self.settings, n_objects, cases = settings, experimenter.n_objects, experimenter.cases
         rows = [random.choice(n_objects, min(settings.pool_size, n_objects), replace=False), tried]
-        borders = [c for rule in theory.walk() for c in rule.conditions if isinstance(c, Threshold)]
+        borders = theory.thresholds
         for border in borders if n_objects > settings.pool_size else ():
             # At growing distances, with all the nearest included.
             ranks = np.geomspace(1, n_objects // 50, settings.near_thresholds // len(borders) + 1)
@@ -171,7 +170,7 @@ class Hypothesis:
     @cached_property
     def root(self) -> Rule:
         # The side with fewer objects is the exception, wherever the experiments fell.
-        sizes = np.bincount(self.leaves, minlength=len(self.tree.nodes))[:, None] * 1.0
+        sizes = np.bincount(self.leaves, minlength=len(self.tree.nodes))[:, None].astype(float)
         rule = to_rule(self.tree._replace(counts=sizes), self.pool.encoding)
         return reword(rule, self.pool.objects)
 

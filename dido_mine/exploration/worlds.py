@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dido_connectors.errors import DidoError
+from dido_connectors.errors import DidoError, option
 from dido_mine.exploration.domain import Domain, Outcome
 from dido_mine.exploration.theory import Theory
 from dido_mine.export.pictures import Axis, Series, plot, side_by_side, ticks
@@ -83,12 +83,8 @@ class World:
         objects = self.domain.objects
         return np.array([theory.predict(name, objects) == due for name, due in self.truth.items()])
 
-    def exam(self, theory: Theory) -> int:
+    def exam(self, marks: NDArray[np.bool_]) -> int:
         """The right answers to 100 fresh questions, each a random operation on a random object."""
-        return self.score(self.marks(theory))
-
-    def score(self, marks: NDArray[np.bool_]) -> int:
-        """An exam of a theory that is already marked."""
         return int(self._exam_random.choice(marks.ravel(), N_QUESTIONS).sum())
 
     def _operate(self, operation: str, row: Mapping[str, Any]) -> Outcome:
@@ -115,7 +111,7 @@ class Curves:
             operation, row, outcome = theory.record[-1]
             (expected,) = self._previous.predict(operation, self._world.domain.objects.iloc[[row]])
             self._errors.append(expected != outcome)
-        self._scores.append(self._world.exam(theory))
+        self._scores.append(self._world.exam(self._world.marks(theory)))
         self._uncertainties.append(theory.uncertainty)
         self._previous = theory
 
@@ -180,7 +176,7 @@ def disjunction(seed: int = 0, terms: int = 2) -> World:
 def noisy(seed: int = 0, noise: float = 0.1, balanced: bool = False) -> World:
     """Two terms among five attributes of three, with a share of the answers inverted."""
     if not 0 <= noise <= 1:
-        raise DidoError(f"The noise cannot be {noise!r}. Give a share from 0 to 1, such as 0.2.")
+        raise DidoError(f"{option('noise')} cannot be {noise!r}. Give a share from 0 to 1.")
     attributes, random = _plain_attributes(3), _random(seed)
     laws = _concept(_terms(attributes, 2, random))
     objects = _balanced(attributes, laws, random) if balanced else _every(attributes)
@@ -229,7 +225,7 @@ def _random(seed: int) -> np.random.Generator:
 
 def _check_terms(terms: int) -> None:
     if not 1 <= terms <= 5:
-        raise DidoError(f"There cannot be {terms!r} terms. Give 1 to 5.")
+        raise DidoError(f"{option('terms')} cannot be {terms!r}. Give 1 to 5.")
 
 
 def _plain_attributes(n_values: int) -> Attributes:

@@ -19,8 +19,7 @@ from dido_mine.formatting import (
     value_words,
 )
 from dido_mine.metrics.summary import Curve, Point, RuleSummary, Summary
-from dido_mine.rules.conditions import Condition, IsMissing
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Condition, IsMissing, Rule
 from dido_mine.rules.printing import condition_words, definition_words
 from dido_mine.rules.simplify import definitions
 

@@ -17,8 +17,7 @@ from typing import Any
 from dido_connectors.spelling import Kind, Spelling, is_too_large, read_cell
 from dido_mine.export.sql import PREDICTION, RULE, number_names
 from dido_mine.metrics.summary import Summary
-from dido_mine.rules.conditions import Condition, IsMissing, Label, OneOf, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Condition, IsMissing, Label, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Column, category
 from dido_mine.rules.sql import MAX_NESTED, branches
 

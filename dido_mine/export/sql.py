@@ -16,10 +16,9 @@ from dido_connectors.errors import DidoError
 from dido_connectors.spelling import ZONED
 from dido_mine.formatting import inert
 from dido_mine.metrics.summary import Predictions, Summary
-from dido_mine.rules.conditions import Label
 from dido_mine.rules.dialects import dialect_named
 from dido_mine.rules.dialects.base import Dialect
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Label, Rule
 from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Column, Schema, key_of
 from dido_mine.rules.sql import by_rule, literal, rule_number

@@ -14,7 +14,7 @@ from dido_mine.learn.kernels.layout import LEAF, TOP, Sample, Scratch, Tree
 from dido_mine.learn.kernels.sweep import MANY_WORDS, run_sweeps
 from dido_mine.learn.kernels.tree import locate
 from dido_mine.learn.settings import NO_LIMIT, Limits, Schedule, Settings
-from dido_mine.rules.conditions import Rows
+from dido_mine.rules.network import Rows
 
 STACK_DEPTH = layout.MAX_DEPTH + 16
 """Room for the deepest tree, a pocket on top of it, and the sets of one move."""
@@ -201,8 +201,7 @@ def anneal(
         step(replace(loose, penalty=greedy, temperature=COLD), settings.greedy_work)
     for index in range(schedule.n_steps):
         progress = index / (schedule.n_steps - 1)
-        # The penalties reach their true values two thirds of the way.
-        multiplier = schedule.multiplier ** max(0.0, 1 - 1.5 * progress)
+        multiplier = schedule.multiplier ** max(0.0, 1 - settings.multiplier_speed * progress)
         penalty = per_nat * multiplier * chain.multipliers.conditions
         per_condition = penalties.per_condition(chain.loss, chain.size) * multiplier
         per_rule = typical * per_nat * (chain.multipliers.rules - 1)
@@ -222,9 +221,10 @@ def anneal(
     excess_penalty, warm = scale, replace(tight, temperature=scale * coolest)
     while chain.size > limits.conditions or chain.n_rules > limits.rules:
         if chain.n_rules > limits.rules:
-            step(replace(warm, rule_penalty=excess_penalty), share=0.2)
+            capping = replace(warm, rule_penalty=excess_penalty)
         else:
-            step(replace(warm, free_size=limits.conditions, size_penalty=excess_penalty), share=0.2)
-        excess_penalty *= 1.5
+            capping = replace(warm, free_size=limits.conditions, size_penalty=excess_penalty)
+        step(capping, settings.capping_work)
+        excess_penalty *= settings.capping_step
     for temperature in settings.quench:
         step(replace(tight, penalty=per_nat, temperature=scale * temperature))

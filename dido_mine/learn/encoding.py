@@ -17,7 +17,7 @@ from dido_mine.learn.kernels import layout
 from dido_mine.learn.kernels.columns import bin_values
 from dido_mine.learn.kernels.layout import ANY_VALUE, LEAF, MISSING, TOP, Record, Sample, Tree
 from dido_mine.objectives.base import Loss
-from dido_mine.rules.conditions import (
+from dido_mine.rules.network import (
     MAX_LISTED,
     Categories,
     Condition,
@@ -26,9 +26,9 @@ from dido_mine.rules.conditions import (
     Numbers,
     OneOf,
     Rows,
+    Rule,
     Threshold,
 )
-from dido_mine.rules.network import Rule
 
 Codes: TypeAlias = NDArray[np.uint8]
 
@@ -158,18 +158,14 @@ class Encoding:
 
 def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
     """The (columns, rows) codes, on scales in which the conditions of `start` can be said."""
-    focus = defaultdict[str, list[Any]](list)
-    for rule in start.walk():
-        for condition in rule.conditions:
-            if isinstance(condition, Threshold):
-                focus[condition.column].append(condition.cut)
-            elif isinstance(condition, OneOf):
-                focus[condition.column].extend(condition.labels)
+    focus = defaultdict(list)
+    for border in start.thresholds:
+        focus[border.column].append(border.cut)
 
     names, scales, coded = [], [], []
     for name, values in seen.cases.items():
         scale, codes = (
-            CategoryCodes.of(values, seen.frequencies, focus[name])
+            CategoryCodes.of(values, seen.frequencies, start.labels.get(name, ()))
             if isinstance(values, Categories)
             else Bins.of(values, seen.distinct(name), focus[name])
         )

@@ -11,8 +11,7 @@ from dido_mine.data.experiences import Experiences
 from dido_mine.data.table import TableDomain
 from dido_mine.learn.search import Revision, refine_thresholds, revise
 from dido_mine.learn.settings import Task
-from dido_mine.rules.conditions import Numbers
-from dido_mine.rules.network import History, Network, Rule, Stop
+from dido_mine.rules.network import History, Network, Numbers, Rule, Stop
 
 Problem = TypeVar("Problem")
 Experience = TypeVar("Experience")

@@ -11,7 +11,7 @@ from dido_mine.learn.encoding import Codes, enlarged, packed
 from dido_mine.learn.kernels.columns import GROUPS, extreme_cells
 from dido_mine.learn.kernels.layout import ANY_VALUE, MISSING, Sample, Tree
 from dido_mine.learn.settings import Task
-from dido_mine.rules.conditions import MAX_LISTED, Mask, Numbers, Rows
+from dido_mine.rules.network import MAX_LISTED, Mask, Numbers, Rows
 
 Test = tuple[int, int, int, int, bool, bool]
 """The fields of `layout.TEST`."""

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from dido_mine.data.experiences import Experiences
-from dido_mine.rules.conditions import (
+from dido_mine.rules.network import (
     Categories,
     Comparison,
     Condition,
@@ -15,10 +15,10 @@ from dido_mine.rules.conditions import (
     Numbers,
     OneOf,
     Rows,
+    Rule,
     Threshold,
     is_missing,
 )
-from dido_mine.rules.network import Rule
 
 FEW_CATEGORIES = 8
 

@@ -41,8 +41,6 @@ class Search:
         """Anneal from no rules, or refine those of the last round."""
         if start.size:
             return self._refine(start)
-        if self.settings.scans_first and self._dispersion > 1:
-            start = self.add_pockets(start)
         best = self._refine(self._anneal(start, self.settings.growing))
         # A small, clean theory may be one of many, so try again until two attempts agree.
         for attempt in range(1, self._n_attempts):
@@ -89,7 +87,8 @@ class Search:
         if not is_nearly_exact or max(chain.multipliers) > 1:
             return chain
         penalties = replace(self.penalties, discount=self.settings.exception_discount)
-        cap = min(self.task.limits.conditions, chain.size + chain.size // 3 + 2)
+        room = int(chain.size * self.settings.exception_room) + 2
+        cap = min(self.task.limits.conditions, chain.size + room)
         for _ in range(max(1, self._n_attempts // 3)):
             larger = self._anneal(chain, self.settings.excepting, penalties, cap)
             chain = penalties.best(chain, larger)
@@ -196,7 +195,8 @@ def refine_thresholds(theory: Rule, seen: Experiences, task: Task) -> Rule:
             break
         chain = search.start(theory)
         # A low penalty, since the conditions have already earned their place.
-        chain.descend(search.penalties.per_nat / 3, search.work * task.settings.threshold_work)
+        penalty = search.penalties.per_nat * task.settings.threshold_discount
+        chain.descend(penalty, search.work * task.settings.threshold_work)
         theory = reword(to_rule(chain.tree, search.encoding), rows)
     return theory
 

@@ -79,12 +79,17 @@ class Settings:
     growing: tuple[Schedule, ...] = (Schedule(3.0, 0.4, 0.5), Schedule(0.35, 0.4, 0.5))
     refining: tuple[Schedule, ...] = (Schedule(1.5, 0.25, 0.35), Schedule(0.7, 0.25, 0.35))
     final_temperature: float = 0.1
+    multiplier_speed: float = 1.5
+    """A schedule's multiplier reaches 1 this much sooner than the schedule ends."""
     quench: tuple[float, ...] = (0.06, 0.02, 1e-5)
     """The last temperatures, at the true penalties and within the caps."""
     overshoot: float = 0.25
     """The share by which a tree may exceed a cap until then."""
     multiplier_step: float = 1.2
     """The factor by which a penalty rises while its cap is exceeded, and falls otherwise."""
+    capping_work: float = 0.2
+    capping_step: float = 1.5
+    """Then short steps, each with this many times the penalty, bring the tree within the caps."""
     regroup_steps: tuple[int, ...] = (0, 5, 10, 15)
     """After these, rows are sorted by leaf, so that a small rule's rows fill few words."""
     max_attempts: int = 12
@@ -101,8 +106,6 @@ class Settings:
     """The most rows times pairs of columns in one scan."""
     pocket_promise: float = 0.3
     """The share of its penalty that a pocket must save before it is annealed."""
-    scans_first: bool = True
-    """On drawn rows, also before the first rules, so that a pocket is not split among them."""
     shaping: tuple[Schedule, ...] = (Schedule(0.5, 0.1, 0.15), Schedule(0.2, 0.1, 0.15))
 
     # Pruning, exceptions and thresholds
@@ -112,10 +115,12 @@ class Settings:
     nearly_exact: float = 1.4
     """Where the loss is below this multiple of the length, errors are taken for exceptions..."""
     exception_discount: float = 0.29
-    """...and the penalty falls to this share, for a tree up to a third larger."""
+    exception_room: float = 1 / 3
+    """...and the penalty falls to this share, for a tree that is larger by this share."""
     excepting: tuple[Schedule, ...] = (Schedule(1.0, 0.5, 0.3), Schedule(2.0, 0.3, 0.3))
     threshold_passes: int = 2
     threshold_work: float = 1 / 12
+    threshold_discount: float = 1 / 3
     """For each pass that bins the columns more finely around their thresholds."""
     resizing: Schedule = Schedule(1.0, 0.15, 0.03, n_steps=3)
     """For the smaller models of the complexity path. The larger gets three times the work."""

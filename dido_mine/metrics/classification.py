@@ -26,8 +26,7 @@ from dido_mine.metrics.summary import (
     size_curves,
     size_fact,
 )
-from dido_mine.rules.conditions import Label, Numbers, Rows
-from dido_mine.rules.network import Group, History, Network, Score
+from dido_mine.rules.network import Group, History, Label, Network, Numbers, Rows, Score
 from dido_mine.rules.schema import Schema
 
 MIN_JUDGED_ROWS, MIN_JUDGED_CASES = 50, 10
@@ -329,16 +328,21 @@ class ClassMetrics(Metrics):
         return f"{rules_named(numbers)} {verb} {chosen}; otherwise the prediction is {other}."
 
 
+@dataclass(frozen=True, eq=False)
 class TrialMetrics(ClassMetrics):
     """Counts alone: experiments are chosen, so a rate among them would estimate nothing."""
+
+    tabled: ClassMetrics
+    """For the table of rules, which counts the reported outcome of two as any model's does."""
 
     def summary(self, schema: Schema, history: History) -> Summary:
         target, root = quoted(schema.target.name), self.network.root
         experiments = Fact("Experiments", f"{history.n_rows:,}", history.stop)
         summary = super().summary(schema, history)
+        rules = zip(summary.rules, self.tabled._rules(), strict=True)
         return replace(
             summary,
-            rules=[replace(rule, details={}) for rule in summary.rules],
+            rules=[replace(shown, record=its.record, details={}) for shown, its in rules],
             headings=_HEADINGS | {"rows": "trials", "total": "right"},
             columns=("rows", "total"),
             opening=[f"What {target} does, from {plural(history.n_rows, 'experiment')}."],

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dido_mine.formatting import amount, percent
-from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import Numbers
 
 N_BATCHES = 256
 """Groups of rows are hashed into this many batches, whose rates scatter as the groups' do. So one

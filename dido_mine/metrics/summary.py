@@ -10,8 +10,7 @@ import numpy as np
 
 from dido_mine.formatting import amount, plural, printable, quoted
 from dido_mine.metrics.intervals import Estimate, Proportion
-from dido_mine.rules.conditions import Label, Numbers
-from dido_mine.rules.network import Group, History, Network, Rule, Score
+from dido_mine.rules.network import Group, History, Label, Network, Numbers, Rule, Score
 from dido_mine.rules.schema import Schema
 
 Point: TypeAlias = tuple[float, float]

@@ -12,8 +12,7 @@ import numpy as np
 from sqlglot import exp
 
 from dido_mine.metrics.summary import Metrics, Predictions
-from dido_mine.rules.conditions import Label, Numbers
-from dido_mine.rules.network import Group, Network, Rule
+from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 
 MIN_WEIGHT = 1e-7
 """The search keeps counts by adding and subtracting, so an empty one may hold rounding error."""

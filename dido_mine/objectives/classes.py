@@ -12,8 +12,7 @@ from dido_mine.metrics.classification import ClassMetrics, TrialMetrics
 from dido_mine.metrics.summary import Predictions
 from dido_mine.objectives.base import MIN_WEIGHT, Objective
 from dido_mine.options import ClassWeight
-from dido_mine.rules.conditions import Label, Numbers
-from dido_mine.rules.network import Group, Network, Rule
+from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 
 CONDITIONS_PER_OUTCOME = 16
 
@@ -114,7 +113,8 @@ class Trials(Classes):
     """Classes counted among chosen experiments, which are no fair sample of anything."""
 
     def metrics(self, network: Network) -> TrialMetrics:
-        return TrialMetrics(network, self.outcomes, self.predictions(network), reported=None)
+        plain = super().metrics(network)
+        return TrialMetrics(network, self.outcomes, plain.predictions, None, plain)
 
 
 def smoothed_rates(root: Rule, counts: Numbers) -> Numbers:

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from dido_connectors.spelling import natural_order
 from dido_connectors.table import Levels
 from dido_mine.formatting import quoted, value_words
-from dido_mine.rules.conditions import Condition, IsMissing, Label, OneOf, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Condition, IsMissing, Label, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Schema
 from dido_mine.rules.simplify import Clause, definitions, simplified
 

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from dido_connectors.spelling import PADDING, WHOLE, Kind, Spelling, is_number
 from dido_connectors.table import Levels
-from dido_mine.rules.conditions import Label
+from dido_mine.rules.network import Label
 from dido_mine.rules.sql import literal
 
 MAX_SEEN = 10_000
@@ -136,7 +136,7 @@ class Column:
         return "codes" if self.kind == "number" and self.nominal else f"{self.kind}s"
 
     @property
-    def sides(self) -> tuple[str, str]:
+    def binary_labels(self) -> tuple[str, str]:
         """What the rest and the positive outcome are called."""
         label = str(self.positive)
         return f"not {label}", label
@@ -160,7 +160,7 @@ class Column:
             value = exp.Case(ifs=[exp.If(this=test, true=literal(band)) for test, band in bands])
         if self.positive is None:
             return value
-        rest, positive = map(literal, self.sides)
+        rest, positive = map(literal, self.binary_labels)
         chosen = literal(self.positive)
         return exp.case().when(value.eq(chosen), positive).when(value.neq(chosen), rest)
 

@@ -12,16 +12,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dido_mine.rules.conditions import (
+from dido_mine.rules.network import (
     Categories,
     Comparison,
     Condition,
     IsMissing,
     OneOf,
+    Rule,
     Threshold,
     Values,
 )
-from dido_mine.rules.network import Rule
 from dido_mine.rules.schema import Schema
 
 Clause: TypeAlias = tuple[Condition, ...]

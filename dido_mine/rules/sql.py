@@ -7,8 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dido_mine.rules.conditions import Condition, IsMissing, Label, OneOf, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Condition, IsMissing, Label, OneOf, Rule, Threshold
 
 MAX_NESTED = 8
 """Nested CASE runs fastest, but some parsers fail at 30 levels. Deeper rules go on flat."""

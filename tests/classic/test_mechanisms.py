@@ -18,7 +18,7 @@ from dido_mine.exploration.classic.classes import (
 )
 from dido_mine.exploration.classic.learner import Round, generalize, intersect, retract, specialize
 from dido_mine.exploration.domain import NO_EFFECT
-from dido_mine.rules.conditions import Categories
+from dido_mine.rules.network import Categories
 
 DIES, SHRINKS = 1, 2
 A, B, C = (frozenset({Term(column, 1, 1)}) for column in range(3))

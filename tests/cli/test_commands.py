@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 from dido_mine import DidoError, load
-from dido_mine.rules.conditions import Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Rule, Threshold
 from handmade import churn_model, customers, loans, model_of, number
 
 FIT = ("fit", "loans.csv", "--target", "outcome", "--effort", "0.1")

@@ -13,8 +13,7 @@ import pandas as pd
 import pytest
 
 from dido_mine.model_file import MAX_BYTES, MAX_CONDITIONS, MAX_LEVELS, MAX_RULES
-from dido_mine.rules.conditions import OneOf
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import OneOf, Rule
 from handmade import churn_model, customers, model_of, text
 
 DIDO = [sys.executable, "-m", "dido_mine"]

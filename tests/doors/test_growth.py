@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dido_mine.rules.conditions import Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Rule, Threshold
 from handmade import model_of, number
 
 MEASURED = """

@@ -17,8 +17,7 @@ import pytest
 
 from dido_connectors.text.table import LARGE_FILE
 from dido_mine import DidoClassifier, DidoError, UnseenValuesWarning, fit, load
-from dido_mine.rules.conditions import Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Rule, Threshold
 from dido_mine.rules.schema import MAX_SEEN
 from engines.awkward import load_postgres
 from handmade import model_of, number

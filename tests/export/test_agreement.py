@@ -12,8 +12,7 @@ import sqlglot
 
 import by_hand
 from dido_connectors.spelling import WRITTEN, ZONED, Spelling
-from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import IsMissing, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Column
 from handmade import model_of, number
 from random_models import random_model, random_rows

@@ -23,8 +23,7 @@ from dido_connectors.spelling import (
     Spelling,
 )
 from dido_mine import fit
-from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import IsMissing, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Column, Seen, digest
 from handmade import churn_model, customers, model_of, number
 from random_models import random_model, random_rows

@@ -6,8 +6,7 @@ import pytest
 
 import by_hand
 from dido_mine import fit, load
-from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import IsMissing, OneOf, Rule, Threshold
 from dido_mine.rules.printing import definition_words
 from handmade import churn_model, customers, model_of, number, text
 from random_models import random_model, random_rows

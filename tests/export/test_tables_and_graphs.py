@@ -10,8 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from dido_mine.formatting import quoted
-from dido_mine.rules.conditions import OneOf
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import OneOf, Rule
 from handmade import churn_model, model_of, text
 from postgres_server import lacking
 

@@ -7,8 +7,7 @@ from scipy.stats import binomtest
 
 from dido_mine.formatting import percent, value_words
 from dido_mine.metrics.intervals import Proportion
-from dido_mine.rules.conditions import IsMissing, OneOf, Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import IsMissing, OneOf, Rule, Threshold
 from dido_mine.rules.printing import conjunction_words
 from dido_mine.rules.simplify import simplified
 from handmade import churn_model, model_of, number

@@ -6,8 +6,7 @@ import pytest
 from sklearn.metrics import recall_score, roc_auc_score
 
 from dido_mine import DidoClassifier, fit, load
-from dido_mine.rules.conditions import Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Rule, Threshold
 from handmade import loans, model_of, number
 
 ONE_CUT = Rule((), (Rule((Threshold("x", "<=", 1.0),)),))

@@ -12,8 +12,7 @@ from dido_mine.evaluation import drift_tests
 from dido_mine.metrics.intervals import Proportion
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import FitOptions
-from dido_mine.rules.conditions import Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Rule, Threshold
 from handmade import model_of, number
 
 

@@ -10,8 +10,7 @@ from dido_mine.learn.encoding import blank_tree, encode
 from dido_mine.learn.kernels.layout import LEAF, MISSING, TOP
 from dido_mine.learn.kernels.tree import RULE_LENGTH
 from dido_mine.objectives.classes import ClassLoss
-from dido_mine.rules.conditions import Categories
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Categories, Rule
 
 
 def awkward_rows(seed, n_rows=1500, n_outcomes=3):

@@ -11,8 +11,7 @@ from dido_mine.learn.loop import Sampler
 from dido_mine.learn.settings import Settings, Task
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import FitOptions
-from dido_mine.rules.conditions import Threshold
-from dido_mine.rules.network import Rule
+from dido_mine.rules.network import Rule, Threshold
 
 N_ROWS, BUDGET = 40_000, 3_000
 THEORY = Rule((), (Rule((Threshold("a", ">", 0.7),)),))
@@ -74,6 +73,22 @@ def test_weights_estimate_the_true_totals(domain, sampling):
     estimates, variances = seen.tabulate(THEORY, 3, *weights)
     assert (abs(estimates - truth) <= 4 * np.sqrt(variances) + 1e-6).all()
     assert estimates.sum() == pytest.approx(truth.sum(), rel=0.05)
+
+
+def test_an_objective_has_the_engine_sum_its_own_values(frame):
+    class Totals(Classes):
+        def values(self, column):
+            return [column("a"), column("a") * column("b")]
+
+        def accumulate(self, groups, n_rules):
+            rules = [[g.values for g in groups if g.rule == n + 1] for n in range(n_rules)]
+            return np.array([np.sum(each, axis=0) for each in rules])
+
+    weights, rule = 1 + frame.c, frame.a <= 0.7
+    with open_domain(FitOptions(frame.assign(w=weights), "y", weight="w")) as domain:
+        network = domain.count(THEORY, Totals(domain.strata))
+    expected = pd.concat([frame.a, frame.a * frame.b], axis=1).mul(weights, axis=0).groupby(rule)
+    np.testing.assert_allclose(network.learned + network.held_out, expected.sum())
 
 
 def test_curiosity_prefers_surprising_rows(domain):

@@ -14,17 +14,12 @@ from dido_mine.learn.encoding import Bins
 from dido_mine.learn.rewording import centred
 from dido_mine.learn.settings import Settings
 from dido_mine.options import FitOptions
-from dido_mine.rules.conditions import Threshold
+from dido_mine.rules.network import Threshold
 
 
 def uniform(n_rows, n_columns):
     random = np.random.default_rng(0)
     return pd.DataFrame(random.random((n_rows, n_columns))).add_prefix("x"), random.random(n_rows)
-
-
-def parity():
-    x = uniform(1_500, 16)[0] > 0.5
-    return x.assign(y=x.x0 ^ x.x1 ^ x.x2 ^ x.x3)
 
 
 def exactly_two():
@@ -40,6 +35,10 @@ def sphere():
 def smooth_risk(n_rows=30_000):
     x, luck = uniform(n_rows, 5)
     return x.assign(y=luck < x.mean(axis=1) ** 2 * 2)
+
+
+def small_risk():
+    return smooth_risk(3_000)
 
 
 def pocket():
@@ -91,20 +90,19 @@ def rows_drawn(model, table):
 
 CASES = {
     "greedy-start": (sphere, {"effort": 0.02}, loss),
-    "penalty-schedules": (parity, {"effort": 0.2}, errors),
+    "penalty-schedules": (sphere, {"effort": 0.1}, loss),
     "refining": (sphere, {"effort": 0.1}, loss),
     "restarts": (exactly_two, {"effort": 0.1}, errors),
     "quench": (sphere, {"effort": 0.05}, loss),
     "overshoot": (sphere, {"effort": 0.1, "max_conditions": 8}, loss),
     "regrouping": (sphere, {"effort": 0.1}, loss),
     "pockets": (pocket, {"effort": 0.1}, errors),
-    "first-scan": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, conditions),
     "pruning": (noise, {"effort": 0.1}, conditions),
     "exceptions": (exactly_two, {"effort": 0.1}, errors),
     "thresholds": (one_threshold, {"effort": 0.1}, errors),
     "error-penalty": (sphere, {"effort": 0.1, "max_conditions": 8}, errors),
     "size-penalty": (smooth_risk, {"effort": 0.1}, conditions),
-    "dispersion": (large_noise, {"effort": 0.1, "max_rows": 2_000}, conditions),
+    "dispersion": (small_risk, {"effort": 0.02, "max_rows": 400}, loss),
     "reweighting": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, rare_errors),
     "uniform-share": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, errors),
     "even-share": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, rare_errors),
@@ -124,7 +122,6 @@ def fits(build, without, **options):
 def test_it_does_worse_without(name):
     build, options, measure = CASES[name]
     usual, without = (sum(measure(*f) for f in fits(build, n, **options)) for n in (None, name))
-    print(name, usual, without)
     assert usual < without
 
 

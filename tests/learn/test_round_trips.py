@@ -13,7 +13,7 @@ from dido_mine.learn.annealing import Acceptance, Chain
 from dido_mine.learn.encoding import encode, to_rule, to_tree
 from dido_mine.learn.rewording import reword, roundest_time, shortest_decimal
 from dido_mine.objectives.classes import ClassLoss
-from dido_mine.rules.conditions import EPOCH, MICROSECOND, Threshold
+from dido_mine.rules.network import EPOCH, MICROSECOND, Threshold
 from learn import plain
 
 

@@ -8,8 +8,8 @@ from dido_mine.data.apply_schema import expecting, expressions
 from dido_mine.data.frames import drawn_cases, frame_cases
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
 from dido_mine.options import FitOptions
-from dido_mine.rules.conditions import Categories
 from dido_mine.rules.dialects.base import Dialect
+from dido_mine.rules.network import Categories
 
 
 def plain(cases):

@@ -14,7 +14,7 @@ from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
 from dido_connectors.text.table import LARGE_FILE
 from dido_mine import fit
-from dido_mine.rules.conditions import EPOCH, MICROSECOND
+from dido_mine.rules.network import EPOCH, MICROSECOND
 from reading.routes import columns_of, from_exported_sql, from_frame, read, replayed
 
 NUMBERS = [

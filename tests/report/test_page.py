@@ -11,8 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from dido_mine import load
 from dido_mine.objectives.classes import Trials
-from dido_mine.rules.conditions import OneOf, Threshold
-from dido_mine.rules.network import History, Rule, Score
+from dido_mine.rules.network import History, OneOf, Rule, Score, Threshold
 from dido_mine.rules.printing import definition_words
 from handmade import churn_model, loans, model_of, number, text
 from random_models import random_model

@@ -67,7 +67,9 @@ def test_other_files_are_refused(contents, path):
     ("keys", "value", "message"),
     [
         (("version",), 3, "Upgrade dido-mine"),
-        (("extra",), 1, "unknown field `extra`"),
+        (("extra",), 1, "unknown key 'extra'"),
+        (("schema", "features", 1, "merge"), [], "unknown key 'merge'"),
+        ((*CONDITION, "negate"), True, "unknown key 'negate'"),
         (("schema", "features", 0, "spelling", "form"), "%d%d", "'contract' is described wrongly"),
         (("schema", "features", 2, "levels"), ["a"], "'tenure' is described wrongly"),
         (("history",), {}, "missing required field `n_rows`"),

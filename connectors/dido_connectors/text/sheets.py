@@ -111,7 +111,6 @@ def last_cells(sheet: Sheet) -> list[str]:
 def _lines(path: Path, encoding: str, backslashes: bool) -> Iterator[str]:
     """Bounded, so that a file without line ends is never held whole."""
     advice = f"Give its {option('encoding')}, such as cp1251 or gbk, or save it in UTF-8."
-    number = 0
     try:
         with _bytes(path) as file:
             text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")

@@ -10,7 +10,7 @@ import numpy as np
 from dido_mine.exploration.domain import NO_EFFECT
 from dido_mine.learn.rewording import roundest_time, shortest_decimal
 from dido_mine.objectives.classes import smoothed_rates
-from dido_mine.rules.conditions import (
+from dido_mine.rules.network import (
     Cases,
     Categories,
     Condition,
@@ -19,10 +19,10 @@ from dido_mine.rules.conditions import (
     Numbers,
     OneOf,
     Rows,
+    Rule,
     Threshold,
     is_missing,
 )
-from dido_mine.rules.network import Rule
 
 Objects: TypeAlias = int
 """Bit `n` is set if the object in row `n` belongs."""

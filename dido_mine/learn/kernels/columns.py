@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from dido_mine.learn.kernels.compiling import entry
 from dido_mine.learn.kernels.layout import MISSING
-from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import Numbers
 
 GROUPS = 16
 """Each column is cut into this many groups."""

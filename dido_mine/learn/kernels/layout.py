@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dido_mine.objectives.base import Loss
-from dido_mine.rules.conditions import MAX_LISTED, Numbers
+from dido_mine.rules.network import MAX_LISTED, Numbers
 
 Record: TypeAlias = Any
 Records: TypeAlias = Any

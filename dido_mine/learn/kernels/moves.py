@@ -23,7 +23,7 @@ from dido_mine.learn.kernels.layout import (
     Tree,
 )
 from dido_mine.learn.kernels.tree import Span, append_tests, branch, divide, new_leaf, remove_test
-from dido_mine.rules.conditions import MAX_LISTED
+from dido_mine.rules.network import MAX_LISTED
 
 # Knuth's linear congruential generator. Only its high bits are used.
 MULTIPLIER, INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)

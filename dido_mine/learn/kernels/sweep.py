@@ -11,7 +11,7 @@ from dido_mine.learn.kernels.layout import ANCHOR, LEAF, TOP, Record, Records, S
 from dido_mine.learn.kernels.moves import INSIDE, NONE, Move, propose, random_below, uniform
 from dido_mine.learn.kernels.tree import Span, accumulate, compact, divide, measure
 from dido_mine.objectives.base import MIN_WEIGHT, Loss
-from dido_mine.rules.conditions import Numbers
+from dido_mine.rules.network import Numbers
 
 TOO_SMALL = 1e9
 """The loss that forbids a leaf."""

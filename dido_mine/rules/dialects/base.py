@@ -11,7 +11,7 @@ from sqlglot import exp
 from dido_connectors.casting import Casts
 from dido_connectors.errors import DidoError
 from dido_connectors.spelling import DECIMAL_COMMA, PADDING, WHOLE, Spelling
-from dido_mine.rules.conditions import Label
+from dido_mine.rules.network import Label
 from dido_mine.rules.schema import Column
 
 CONTROL = re.compile("([\0-\x08\n-\x1f\x7f-\x9f])")

@@ -13,8 +13,8 @@ from dido_connectors.spelling import (
     Spelling,
     replacements,
 )
-from dido_mine.rules.conditions import Label
 from dido_mine.rules.dialects.base import Branches, Dialect, translated
+from dido_mine.rules.network import Label
 from dido_mine.rules.schema import Column
 
 
