@@ -41,6 +41,8 @@ class Search:
         """Anneal from no rules, or refine those of the last round."""
         if start.size:
             return self._refine(start)
+        if self.settings.scans_first and self._dispersion > 1:
+            start = self.add_pockets(start)
         best = self._refine(self._anneal(start, self.settings.growing))
         # A small, clean theory may be one of many, so try again until two attempts agree.
         for attempt in range(1, self._n_attempts):

@@ -106,6 +106,8 @@ class Settings:
     """The most rows times pairs of columns in one scan."""
     pocket_promise: float = 0.3
     """The share of its penalty that a pocket must save before it is annealed."""
+    scans_first: bool = True
+    """On drawn rows, also before the first rules, so that a pocket is not split among them."""
     shaping: tuple[Schedule, ...] = (Schedule(0.5, 0.1, 0.15), Schedule(0.2, 0.1, 0.15))
 
     # Pruning, exceptions and thresholds

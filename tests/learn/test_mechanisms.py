@@ -10,9 +10,12 @@ import pytest
 
 from ablation import SEARCH_WITHOUT
 from dido_mine.api import fit_with
+from dido_mine.data.table import open_domain
 from dido_mine.learn.encoding import Bins
+from dido_mine.learn.loop import TableLearner
 from dido_mine.learn.rewording import centred
-from dido_mine.learn.settings import Settings
+from dido_mine.learn.settings import Settings, Task
+from dido_mine.objectives.classes import Classes
 from dido_mine.options import FitOptions
 from dido_mine.rules.network import Threshold
 
@@ -51,6 +54,14 @@ def rare_pocket():
     x, luck = uniform(100_000, 6)
     inside = x.x0.between(0.5, 0.52) & x.x1.between(0.25, 0.27)
     return x.assign(y=np.where(inside, 2, luck < np.where(x.x2 > x.x3, 0.7, 0.2)))
+
+
+def pocket_across_rules():
+    x, luck = uniform(20_000, 10)
+    inside = x.x0.between(0.5, 0.56) & x.x1.between(0.25, 0.31)
+    return x.assign(
+        y=np.where(inside, 2, (luck < 0.05) ^ (x.x2 > 0.5) ^ (x.x3 > 0.5) ^ (x.x4 > 0.5))
+    )
 
 
 def one_threshold():
@@ -97,6 +108,7 @@ CASES = {
     "overshoot": (sphere, {"effort": 0.1, "max_conditions": 8}, loss),
     "regrouping": (sphere, {"effort": 0.1}, loss),
     "pockets": (pocket, {"effort": 0.1}, errors),
+    "first-scan": (pocket_across_rules, {"effort": 0.02, "max_rows": 2_000}, loss),
     "pruning": (noise, {"effort": 0.1}, conditions),
     "exceptions": (exactly_two, {"effort": 0.1}, errors),
     "thresholds": (one_threshold, {"effort": 0.1}, errors),
@@ -104,7 +116,6 @@ CASES = {
     "size-penalty": (smooth_risk, {"effort": 0.1}, conditions),
     "dispersion": (small_risk, {"effort": 0.02, "max_rows": 400}, loss),
     "reweighting": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, rare_errors),
-    "uniform-share": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, errors),
     "even-share": (rare_pocket, {"effort": 0.2, "max_rows": 4_000}, rare_errors),
     "early-stop": (large_noise, {"effort": 0.1, "max_rows": 2_000}, rows_drawn),
 }
@@ -122,6 +133,31 @@ def fits(build, without, **options):
 def test_it_does_worse_without(name):
     build, options, measure = CASES[name]
     usual, without = (sum(measure(*f) for f in fits(build, n, **options)) for n in (None, name))
+    assert usual < without
+
+
+def learner_after_one_round(domain, without):
+    options = FitOptions(None, "y", max_rows=5_000)
+    settings = replace(Settings(), **SEARCH_WITHOUT.get(without, {}))
+    task = Task(Classes(domain.strata), options, settings, np.random.default_rng(0), effort=0.1)
+    learner = TableLearner(domain, task, progress=print)
+    learner.revise(learner.experience(learner.choose()))
+    return learner
+
+
+@pytest.mark.parametrize(
+    ("name", "measure"),
+    [
+        # The rows that one drawn row stands for, where the rules are surest.
+        ("uniform-share", lambda learner: 1 / learner.sampler.rates(learner.theory, 1_000).min()),
+        ("later-effort", lambda learner: learner.task.effort),
+    ],
+)
+def test_a_later_round_costs_more_without(name, measure):
+    with open_domain(
+        FitOptions(rare_pocket().assign(y=lambda x: (x.x2 < 0.9) | (x.y > 0)), "y")
+    ) as domain:
+        usual, without = (measure(learner_after_one_round(domain, n)) for n in (None, name))
     assert usual < without
 
 
