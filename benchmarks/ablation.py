@@ -56,6 +56,7 @@ EXPLORER_WITHOUT = {
     "triples": {"priors": (0.3, 0.8, 0), "mean_triple_miss": 1, "narrow": 99},
     "narrow-rules": {"narrow": 99},
     "explained": {"explained": 1},
+    "verified-cells": {"verified_cells": 1},
     "quiet-run": {"quiet_run": 0, "quiet_share": 0},
     "lone": {"repeats_lone": False},
     "stale": {"repeats_stale": False},

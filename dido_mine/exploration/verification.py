@@ -41,6 +41,8 @@ class ExplorerSettings:
     narrow: int = 3
     explained: float = 0.4
     """A rule is so much less likely to hide among objects that another already explains."""
+    verified_cells: float = 0.1
+    """Under noise, a cell that has been tried enough counts this much in the choice."""
     max_miss_rate: float = 0.91
     """Noise under which one experiment misses a rule more often than this is not waited out."""
     quiet_run: int = 30
@@ -193,6 +195,9 @@ class Hypothesis:
                 mean_miss = misses @ triples.weights
                 is_met = not self._background.any() or mean_miss <= settings.mean_triple_miss
             is_verified &= bool(is_met)
+            # Under noise every cell needs many experiments, and none can be spared for the rest.
+            if miss_rate:
+                misses[is_met | (misses <= settings.max_miss)] *= settings.verified_cells
             hidden = (coverage.weights * misses).take(coverage.cells).sum(axis=0)
             scores += prior * (1 - miss_rate) * hidden
         is_open = self._background | (miss_rate > 0)
