@@ -270,7 +270,8 @@ def _count(
         name = target.name if by is None else by
         raise DidoError(f"Column {name!r} has too many values to count by. Make bands of them.")
     if is_labelled_later:
-        labels = {g.stratum: label_of(g.stratum, target) for g in groups if g.stratum is not None}
+        cells = dict.fromkeys(group.stratum for group in groups if group.stratum is not None)
+        labels = {cell: label_of(cell, target) for cell in cells}
         groups = [group._replace(stratum=labels.get(group.stratum)) for group in groups]
     return groups, [values for values in unseen if values.column.name != target.name]
 

@@ -96,7 +96,7 @@ class Model:
         """
         if engine_of(frame) == "spark":
             return self._predict_in_spark(frame)
-        return _array(self.predictions.labels)[self._route(frame)]
+        return self._labels[self._route(frame)]
 
     def predict_proba(self, frame: "pd.DataFrame") -> Numbers:
         """(rows, outcomes): how often each outcome followed the rule that decides each row."""
@@ -204,6 +204,10 @@ class Model:
 
     def _repr_html_(self) -> str:
         return as_notebook_table(self.summary)
+
+    @cached_property
+    def _labels(self) -> NDArray[Any]:
+        return _array(self.predictions.labels)
 
     @cached_property
     def _definitions(self) -> NDArray[np.object_]:
