@@ -23,7 +23,7 @@ from dido_mine.data.table import (
     sum_groups,
 )
 from dido_mine.export.text import aligned, listing, paragraph
-from dido_mine.formatting import amount, percent, quoted, rules_named, value_words
+from dido_mine.formatting import WIDTH, amount, percent, quoted, rules_named, value_words
 from dido_mine.metrics.intervals import Estimate, Proportion
 from dido_mine.metrics.summary import Overall, RuleSummary, Summary, reading_notes
 from dido_mine.objectives.base import Objective
@@ -38,7 +38,7 @@ MIN_EVENT_CASES = 10
 
 Slice: TypeAlias = Label | datetime | None
 """A value of the column that the rules are broken down by."""
-Status: TypeAlias = Literal["held", "shifted", "too few rows"]
+Status: TypeAlias = Literal["held", "shifted", "cannot tell", "too few rows"]
 
 MAX_SLICES, MAX_EVALUATED_GROUPS = 5_000, 1_000_000
 MAX_SHOWN = 6
@@ -72,6 +72,8 @@ def drift_tests(
         p_value = rule.judged.p_value(now)
         is_few = min(rule.judged.effective_rows, now.effective_rows) < MIN_TESTED_ROWS
         status: Status = "shifted" if p_value < level else "too few rows" if is_few else "held"
+        if status == "held" and not rule.judged.is_within(rule.judged.margin(rule.baseline), now):
+            status = "cannot tell"
         parts = {value: its[place] for value, its in slices.items() if its[place].rows}
         events = tuple(v for v in parts if _is_event(parts[v], now, sizes[v], level / len(slices)))
         yield DriftTest(rule.number, rule.subject, rule.judged, now, p_value, status, parts, events)
@@ -138,14 +140,15 @@ class Evaluation:
             "rules": list(map(_record, self.rules)),
         }
 
-    def __str__(self) -> str:
-        rules = listing(self.summary, self._table())
-        parts = [paragraph(self._opening()), rules, paragraph(self._closing())]
+    def as_text(self, width: int = WIDTH) -> str:
+        rules = listing(self.summary, self._table(), width=width)
+        parts = [paragraph(self._opening(), width), rules, paragraph(self._closing(), width)]
         if self.by is not None:
-            parts += [self._breakdown(quoted(self.by)), paragraph(self._events(quoted(self.by)))]
+            by = quoted(self.by)
+            parts += [self._breakdown(by), paragraph(self._events(by), width)]
         return "\n\n".join(map("\n".join, parts))
 
-    __repr__ = __str__
+    __str__ = __repr__ = as_text
 
     def _opening(self) -> Iterator[str]:
         yield self.overall.headline
@@ -174,6 +177,8 @@ class Evaluation:
         yield f"{rules_named(self.shifted)} shifted." if self.shifted else "No rule shifted."
         if columns := ", ".join(map(quoted, self.shifted_columns)):
             yield f"The values of {columns} shifted: many are new to the rules."
+        if unsure := [rule.number for rule in self.rules if rule.status == "cannot tell"]:
+            yield f"{rules_named(unsure)}: cannot tell. A change that matters is not ruled out."
         if few := [rule.number for rule in self.rules if rule.status == "too few rows"]:
             yield f"{rules_named(few)} had too few rows to judge, here or at the fit."
         yield self.overall.result
@@ -198,7 +203,7 @@ class Evaluation:
             if (rest := rule.now.without(part)).rows:
                 name, cells = self.summary.headings["value"], rest.cells()
                 elsewhere = f"Elsewhere its {name} is {cells['value']} of {cells['rows']} rows."
-            share = f"{percent(part.total / rule.now.total)}% of its {value_words(rule.subject)}"
+            share = f"{percent(part.total / rule.now.total)}% of its cases"
             event = f"{by} = {_slice_words(value)}"
             yield f"Rule {rule.number} may be one event: {event} has {share}. {elsewhere}"
         if not events:
@@ -230,7 +235,7 @@ def evaluate_table(
         raise DidoError(f"The target {schema.target.name!r} has over {MAX_OUTCOMES:,} new values.")
 
     # Without their column, the groups are taken to be like those of the fit.
-    is_batched = schema.weight or schema.group in table.fields
+    is_batched = (schema.weight and network.design_effects) or schema.group in table.fields
     effects = metrics.design_effects(groups) if is_batched else network.design_effects
     sums, n_rules = objective.accumulate(groups, network.root.n_rules), network.root.n_rules
     slices = {

@@ -6,6 +6,8 @@ from datetime import datetime, time
 from math import floor, log10
 from typing import TypeVar
 
+WIDTH = 80
+"""Of text, unless a terminal is wider."""
 TERMINAL_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
 """The control characters, except the tab and the line feed."""
 _KEYWORDS = frozenset(

@@ -20,13 +20,15 @@ from dido_mine.export.pictures import as_dot
 from dido_mine.export.python import as_python
 from dido_mine.export.sql import added_columns, as_sql
 from dido_mine.export.text import as_csv, as_markdown, as_text, rule_records
+from dido_mine.formatting import WIDTH
 from dido_mine.metrics.summary import Predictions, Summary
 from dido_mine.objectives.base import Objective
 from dido_mine.options import Format
 from dido_mine.outputs import write_text
-from dido_mine.rules.network import Cases, History, Label, Network, Numbers, Rows, is_missing
+from dido_mine.rules.network import Cases, History, Label, Network, Numbers, Rows
 from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Column, Schema
+from dido_mine.rules.simplify import surprises
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,10 +113,10 @@ class Model:
         cases, root = self._cases(frame), self.network.root
         places = root.route(cases, len(frame))
         reasons = self._definitions[places]
-        whole = [is_missing(cases[c.name]) for c in self.tested_columns if not c.has_gaps]
-        if (has_gap := np.any(whole, axis=0)).any():
-            exact = _array(definition_words(self.schema, root, any_gaps=True))
-            reasons[has_gap] = exact[places[has_gap]]
+        unusual = surprises(self.schema, root)
+        if (is_unusual := unusual.route(cases, len(frame)) < len(unusual.exceptions)).any():
+            exact = _array(definition_words(self.schema.open_ended, root))
+            reasons[is_unusual] = exact[places[is_unusual]]
         return reasons
 
     def evaluate(self, source: Any, *, by: str | None = None, **reading: Any) -> "Evaluation":
@@ -157,11 +159,18 @@ class Model:
         return pd.DataFrame(rule_records(self.summary)).set_index("rule")
 
     def export(
-        self, format: Format = "text", *, dialect: str = "duckdb", table: str = "cases"
+        self,
+        format: Format = "text",
+        *,
+        dialect: str = "duckdb",
+        table: str = "cases",
+        width: int = WIDTH,
+        verbose: bool = False,
     ) -> str:
         """The rules as `text`, `flat`, `csv`, `markdown`, `sql`, `python`, `dot` or `html`.
 
-        The SQL, alone or in the HTML report, is a SELECT from `table` in `dialect`.
+        The SQL, alone or in the HTML report, is a SELECT from `table` in `dialect`. Text takes
+        up to `width` columns, and if `verbose` it also says how the rules were learned.
 
         Examples
         --------
@@ -169,8 +178,8 @@ class Model:
         True
         """
         renderers: dict[Format, Callable[[Summary], str]] = {
-            "text": as_text,
-            "flat": partial(as_text, flat=True),
+            "text": partial(as_text, width=width, verbose=verbose),
+            "flat": partial(as_text, flat=True, width=width, verbose=verbose),
             "csv": as_csv,
             "markdown": as_markdown,
             "sql": partial(as_sql, dialect=dialect, table=table),

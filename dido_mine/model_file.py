@@ -67,6 +67,7 @@ class _Contents(Struct):
     history: History
     reported: Literal[0, 1] | None = None
     inflation: tuple[Annotated[float, Meta(ge=1, lt=1e100)], ...] | None = None
+    shrinkage: tuple[Annotated[float, Meta(ge=0, le=1)], ...] | None = None
 
 
 def dumps(schema: Schema, objective: Objective, network: Network, history: History) -> str:
@@ -77,6 +78,7 @@ def dumps(schema: Schema, objective: Objective, network: Network, history: Histo
         held_out=network.held_out.tolist(),
         history=history,
         inflation=network.design_effects,
+        shrinkage=network.shrinkage,
         **vars(objective),
     )
     document = {"format": FORMAT, "version": VERSION}
@@ -110,7 +112,7 @@ def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
         raise DidoError(f"{problem} Restore it, or fit again.")
     kind = Trials if parts.history.stop in get_args(ExplorationStop) else Classes
     learned, held_out = np.array(parts.learned), np.array(parts.held_out)
-    network = Network(parts.root, learned, held_out, parts.inflation)
+    network = Network(parts.root, learned, held_out, parts.inflation, parts.shrinkage)
     return parts.schema, kind(parts.outcomes, parts.costs, parts.reported), network, parts.history
 
 
@@ -229,6 +231,13 @@ def _check_sums(parts: _Contents) -> None:
     _require(all(map(any, parts.learned)), "a rule has no learning rows")
     _require(parts.reported is None or len(outcomes) == 2, "the reported outcome is not of two")
     _require(effects is None or len(effects) == n_rules, "each rule needs its inflation")
+    shrinkage = parts.shrinkage
+    _require(not shrinkage or len(shrinkage) == n_rules - 1, "each exception needs its shrinkage")
+    if stability := parts.history.stability:
+        _require(
+            len(stability.recurrences) == len(stability.flips) == n_rules,
+            "each rule needs its stability",
+        )
     _require(parts.history.n_skipped <= parts.history.n_rows, "it skipped more rows than it read")
 
 
@@ -242,6 +251,8 @@ def _is_coherent(column: Column) -> bool:
         and (not column.levels or (is_text and not column.nominal))
         and (not cuts or (column.kind == "number" and cuts == sorted(set(cuts))))
         and (is_text or not column.merged)
+        and all(_KINDS[type(value)] == column.kind for value in column.values)
+        and (column.nominal or not column.values or (not is_text and len(column.values) == 2))
     )
 
 

@@ -25,7 +25,7 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 Names: TypeAlias = Sequence[str]
 
 WITHHELD = "<withheld>"
-_CLASS_WEIGHTS = "'balanced' or a mapping"
+_CLASS_WEIGHTS = "'balanced', or a mapping from outcome to cost"
 _SECRET = re.compile(
     r"://|\w:[^\s/\\]+@|\bvalues\s*\(|pass(word|wd|phrase)|pwd|secret|token|credential"
     r"|(api|access|account|encryption|private)[_ -]?key",
@@ -87,6 +87,7 @@ class ColumnOptions:
     """What the columns mean."""
 
     ignore: Names = _option((), "COLUMN", "Columns to leave out: names, or patterns such as *_id.")
+    use: Names = _option((), "COLUMN", "Test only these columns: names, or patterns.")
     categorical: Names = _option((), "COLUMN", "Read a column's numbers as codes.")
     numeric: Names = _option((), "COLUMN", "Read a column as numbers, and its words as missing.")
     keep: Names = _option((), "COLUMN", "Use a column that would be left out.")
@@ -94,7 +95,7 @@ class ColumnOptions:
         (), "N,N...", "Make bands of a measured target at these numbers."
     )
     positive: str | float | None = _option(None, "VALUE", "Report this outcome, against the rest.")
-    weight: str | None = _option(None, "COLUMN", "How many cases each row stands for.")
+    weight: str | None = _option(None, "COLUMN", "How many rows each row stands for.")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -103,9 +104,9 @@ class LearningOptions:
 
     class_weight: ClassWeight = _option(
         None,
-        None,
-        "What missing each outcome costs: a mapping, or 'balanced'. It moves predictions, while "
-        "probabilities stay true rates.",
+        "OUTCOME=N",
+        "What missing an outcome costs, where the others cost 1; or 'balanced'. It moves "
+        "predictions, and not rates.",
         Check(lambda w: isinstance(w, Mapping) or _among(w, (None, "balanced")), _CLASS_WEIGHTS),
     )
     max_conditions: int | Literal["auto"] | None = _option(
@@ -167,6 +168,9 @@ class FitOptions(LearningOptions, ColumnOptions, SourceOptions):
         None, "SQL", "Hold out the rows that satisfy this, not a share."
     )
     seed: int = _option(0, "N", "The same seed gives the same result.", _whole(0))
+    stability: bool = _option(
+        False, "", "Refit on other samples, and say which rules recur and how many decisions flip."
+    )
     ladder: bool = _option(True, None, "Also try smaller and larger models, for the record.")
     progress: Callable[[str], None] | None = _option(None, None, "Is told of each step in words.")
 

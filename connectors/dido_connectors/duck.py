@@ -42,15 +42,15 @@ class DuckTable(Table):
     def __post_init__(self) -> None:
         self.fields = self.scan.fields
 
-    def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
-        # Samples by hash(position, salt) would not be independent, as these are.
-        identity = self.position
-        if group is not None:
-            value = self.value(group)
-            is_number = self.fields[group].kind == "number"
+    def row_hash(self, salt: int, columns: Sequence[str] = ()) -> exp.Expr:
+        def value(name: str) -> exp.Expr:
+            is_number = self.fields[name].kind == "number"
             # One format's integers are another's doubles.
-            value = exp.cast(value, "DOUBLE") if is_number else value
-            identity = exp.Anonymous(this="hash", expressions=[value])
+            return exp.cast(self.value(name), "DOUBLE") if is_number else self.value(name)
+
+        content = exp.Anonymous(this="hash", expressions=list(map(value, columns)))
+        # Samples by hash(position, salt) would not be independent, as these are.
+        identity = content if columns else self.position
         salted = exp.BitwiseXor(this=identity, expression=exp.Literal.number(salt))
         hashed = exp.cast(exp.Anonymous(this="hash", expressions=[salted]), "DOUBLE")
         return hashed * exp.Literal.number(2.0**-64)

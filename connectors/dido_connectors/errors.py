@@ -17,19 +17,27 @@ class DidoError(ValueError):
 def option(name: str, *value: Any) -> str:
     """An option, perhaps with a value, as the user would write it: `--max-rows` or `max_rows`."""
     if IN_COMMAND.get():
-        return shlex.join(as_flags(name, *value)) if value else f"--{name.replace('_', '-')}"
+        return shlex.join(as_flags(name, *value)) if value else flag_of(name)
     return f"`{name}={value[0]!r}`" if value else f"`{name}`"
+
+
+def flag_of(name: str) -> str:
+    return "--cost" if name == "class_weight" else f"--{name.replace('_', '-')}"
 
 
 def as_flags(name: str, value: Any) -> list[str]:
     """The words of a command line that give an option this value."""
-    flag, values = name.replace("_", "-"), value if isinstance(value, list) else [value]
+    flag, values = flag_of(name), value if isinstance(value, list) else [value]
     if name == "header":
         return [] if value else ["--no-header"]
+    if name == "stability":
+        return [flag] if value else []
+    if isinstance(value, dict):
+        values = [f"{key}={str(number).removesuffix('.0')}" for key, number in value.items()]
     if name == "cut" and values[1:]:
         values = [",".join(str(float(cut)) for cut in values)]  # 2,500 may be one number.
     words = ("none" if each is None else str(each) for each in values)
-    return [part for word in words for part in (f"--{flag}", word)]
+    return [part for word in words for part in (flag, word)]
 
 
 def find_name(wanted: str, names: Iterable[str], what: str = "column") -> str:

@@ -84,8 +84,8 @@ class Table(ABC):
         return exp.column(POSITION, quoted=True)
 
     @abstractmethod
-    def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
-        """A number in [0, 1) for each row, or each value of `group`, independent between salts."""
+    def row_hash(self, salt: int, columns: Sequence[str] = ()) -> exp.Expr:
+        """A number in [0, 1) for each row, or for its `columns`, independent between salts."""
 
     @abstractmethod
     def value(self, name: str) -> exp.Expr:

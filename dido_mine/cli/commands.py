@@ -2,17 +2,28 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import MISSING, Field, replace
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from typer import Argument, BadParameter, Exit, Option, Typer
+from typer.core import TyperCommand
 
-from dido_connectors.errors import listed
-from dido_mine.cli.terminal import announcing_compilation, emit, emit_json, progress, remark, show
-from dido_mine.formatting import percent, printable, quoted
+from dido_connectors.errors import flag_of, listed
+from dido_mine.cli.terminal import (
+    announcing_compilation,
+    emit,
+    emit_json,
+    progress,
+    remark,
+    show,
+    text_width,
+)
+from dido_mine.formatting import WIDTH, percent, printable, quoted
 from dido_mine.options import (
+    ClassWeight,
     ExploreOptions,
     FitOptions,
     Format,
@@ -32,6 +43,9 @@ Source = Annotated[
         help="A CSV, Parquet, Excel or DuckDB file, a folder, a glob, or a server's address.",
     ),
 ]
+Verbose = Annotated[
+    bool, Option("--verbose", "-v", help="Also print other sizes, and how the rows were drawn.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
@@ -40,6 +54,16 @@ WorldName = Literal[
     "adventure", "conjunction", "disjunction", "noise", "xor", "multiplexer", "random", "change"
 ]
 WORLDS_WITH = {"noise": ("noise",), "terms": ("conjunction", "disjunction", "random")}
+
+OPTION_GROUPS = {
+    "The question": "source target positive cut class_weight",
+    "Output": "output report as_json verbose dry_run help",
+    "Which rows": "table query where header encoding key",
+    "Which columns": "use ignore keep categorical numeric",
+    "Size of the rules": "max_conditions max_rules max_rule_conditions min_rule_rows",
+    "Evidence": "holdout test_where group weight stability",
+    "The search": "seed effort max_rows method sampling",
+}
 
 SHIFTED = 3
 """An exit status of its own, so that a scheduled job can tell a shift from a failure."""
@@ -64,8 +88,10 @@ def _parameter(declared: Field[Any]) -> Parameter:
     metavar, help = declared.metadata["metavar"] or None, declared.metadata["help"]
     if type_ == Names:
         type_, default, help = list[str] | None, None, f"{help} May be repeated."
-    flag, parser = "--" + name.replace("_", "-"), _PARSERS.get(name)
-    option = Option(flag, metavar=metavar, help=help, parser=parser)
+    parser = _PARSERS.get(name)
+    option = Option(flag_of(name), metavar=metavar, help=help, parser=parser)
+    if name == "class_weight":
+        type_, option.help = list[str] | None, f"{help} May be repeated."
     if default is True:
         option = Option(
             f"--no-{name}", help=f"Do not {help.lower()}", callback=lambda given: not given
@@ -91,11 +117,36 @@ def _cap(text: str) -> int | str | None:
     return int(text) if text.isdecimal() else None if text.lower() == "none" else "auto"
 
 
+def _costs(texts: Sequence[str] | None) -> ClassWeight:
+    if not texts or [text.lower() for text in texts] == ["balanced"]:
+        return "balanced" if texts else None
+    costs = {}
+    for text in texts:
+        outcome, _, number = text.rpartition("=")
+        with suppress(ValueError):
+            costs[outcome.strip()] = float(number)
+        if not outcome.strip() or outcome.strip() not in costs:
+            problem = f"{text!r} is not an outcome and a number, such as fraud=20."
+            raise BadParameter(problem, param_hint="'--cost'")
+    return costs
+
+
 _PARSERS: dict[str, Callable[[str], Any]] = {"max_conditions": _cap, "cut": _cuts, "positive": str}
 """For the options whose types in Python the command line cannot give."""
 
 
-@app.command("fit")
+class GroupedCommand(TyperCommand):
+    """Lists its options under the headings of `OPTION_GROUPS`."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        records = {p.name: p.get_help_record(ctx) for p in self.get_params(ctx)}
+        groups = {title: names.split() for title, names in OPTION_GROUPS.items()}
+        for title, names in groups.items():
+            with formatter.section(title):
+                formatter.write_dl([records[name] for name in names])
+
+
+@app.command("fit", cls=GroupedCommand)
 @with_options(FitOptions)
 def fit_command(
     source: Source,
@@ -106,6 +157,7 @@ def fit_command(
         Path | None, Option(metavar="FILE", help="Write a report here, as one HTML page.")
     ] = None,
     as_json: AsJson = False,
+    verbose: Verbose = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show how the columns are read, and learn nothing.")
     ] = False,
@@ -115,6 +167,7 @@ def fit_command(
 
     Example: dido-mine fit cases.parquet --target outcome -o model.json
     """
+    options["class_weight"] = _costs(options["class_weight"])
     if dry_run:
         _show_schema(replace(FitOptions(source, **options), holdout=0), as_json)
         return
@@ -137,7 +190,7 @@ def fit_command(
     if as_json:
         emit_json(as_dict(model.summary))
         return
-    show(str(model))
+    show(model.export(width=text_width(), verbose=verbose))
     if report:
         show(f"Wrote the report to {printable(str(report))}.")
     if output:
@@ -217,7 +270,7 @@ def evaluate_command(
     if as_json:
         emit_json(result.to_dict())
     else:
-        show(str(result))
+        show(result.as_text(text_width()))
     if fail_on_shift and (result.shifted or result.shifted_columns):
         raise Exit(SHIFTED)
 
@@ -239,6 +292,7 @@ def export_command(
         str | None,
         Option("--table", "--from", metavar="TABLE", help="For sql: the table (default: cases)."),
     ] = None,
+    verbose: Verbose = False,
 ) -> None:
     """Write a model's rules as text, a table, SQL, Python or a picture.
 
@@ -249,7 +303,13 @@ def export_command(
 
     from dido_mine.model import load
 
-    rendering = load(model_file).export(format, dialect=dialect or "duckdb", table=table or "cases")
+    rendering = load(model_file).export(
+        format,
+        dialect=dialect or "duckdb",
+        table=table or "cases",
+        width=WIDTH if output else text_width(),
+        verbose=verbose,
+    )
     if output:
         write_text(output, f"{rendering}\n", inputs=[model_file])
     elif format in ("text", "flat"):

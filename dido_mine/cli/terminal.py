@@ -14,7 +14,7 @@ from typing import Any
 
 from dido_connectors.remote.addresses import without_secrets
 from dido_connectors.waiting import TEMPORARY
-from dido_mine.formatting import TERMINAL_CONTROL, printable
+from dido_mine.formatting import TERMINAL_CONTROL, WIDTH, printable
 
 INTERRUPTED = 130
 GRACE_SECONDS = 1.5
@@ -30,6 +30,10 @@ def show(text: str) -> None:
         text = text.replace("│", "|").encode(encoding, "backslashreplace").decode(encoding)
     # Flushed now, so that a closed pipe is met where it can be handled rather than at exit.
     print(text, flush=True)
+
+
+def text_width() -> int:
+    return max(WIDTH, shutil.get_terminal_size((WIDTH, 0)).columns)
 
 
 def emit(text: str) -> None:

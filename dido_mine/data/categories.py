@@ -1,6 +1,7 @@
 """The categories of a table's columns: merging their letter cases, remembering them in the model,
 and counting those of later rows that the fit never saw."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +14,9 @@ from dido_connectors.errors import DidoError, listed
 from dido_connectors.spelling import is_number
 from dido_connectors.table import Table
 from dido_mine.data.apply_schema import needed_names, recoded, typed_value
+from dido_mine.data.experiences import Experiences
 from dido_mine.rules.dialects import dialect_named
-from dido_mine.rules.network import Label, Rule
+from dido_mine.rules.network import MAX_LISTED, Categories, Label, Rule
 from dido_mine.rules.schema import MAX_SEEN, Column, Schema, Seen, category, digest, key_of, lowered
 
 Counts: TypeAlias = Counter[Any]
@@ -70,12 +72,10 @@ def letter_cases(counts: Counts) -> dict[str, list[str]]:
 
 
 def with_seen_categories(
-    table: Table, schema: Schema, root: Rule, outcomes: Sequence[Label], drawn: Mapping[str, int]
+    table: Table, schema: Schema, root: Rule, outcomes: Sequence[Label], seen: Experiences
 ) -> Schema:
-    """The schema with what `table` holds of the categories that `root` tests, and of the outcomes.
-
-    `drawn` says how many categories of each column the drawn rows had.
-    """
+    """The schema with the table's values of tested categories and flags, and of the outcomes."""
+    drawn = {name: len(v.labels) for name, v in seen.cases.items() if isinstance(v, Categories)}
     labels, tested = dict(root.labels), schema.tested(root.columns)
     columns = [c for c in tested if c.levels or (c.nominal and c.kind != "boolean")]
     target = schema.target
@@ -89,13 +89,37 @@ def with_seen_categories(
     values = {column.name: typed_value(table, column.name, column) for column in columns}
     for name in (name for name, size in sizes.items() if size > MAX_SEEN):
         values[name] = _among(table, values[name], labels[name])
-    counts = count_values(table, values, sizes)
+    numbers = (c for c in tested if c.kind == "number" and not c.nominal)
+    flags = [column for column in numbers if len(seen.distinct(column.name)) == 2]
+    values |= {column.name: typed_value(table, column.name, column) for column in flags}
+    counts = count_values(table, values, sizes | {column.name: 2 for column in flags})
     found = {
         c.name: _with_categories(c, labels[c.name], counts[c.name], sizes[c.name] <= MAX_SEEN)
         for c in columns
     }
-    features = tuple(found.get(column.name, column) for column in schema.features)
-    return replace(schema, features=features, target=found.get(target.name, target))
+    features = [found.get(column.name, column) for column in schema.features]
+    for place, column in enumerate(features):
+        if column.name in counts and not column.levels and sizes.get(column.name, 2) <= MAX_LISTED:
+            features[place] = _with_values(column, counts[column.name], set(labels[column.name]))
+    return replace(schema, features=tuple(features), target=found.get(target.name, target))
+
+
+def _with_values(column: Column, counts: Counts, named: Collection[Label]) -> Column:
+    """A model names no category that its rules would not print."""
+    cells = (cell for cell in counts if cell is not None)
+    values = {category(c, *column.known) if column.kind == "text" else as_label(c) for c in cells}
+    is_few = len(values) <= min(2 * len(named), MAX_LISTED) if column.nominal else len(values) == 2
+    if not is_few or not all(isinstance(v, str) or math.isfinite(v) for v in values):
+        return column
+    return replace(column, values=tuple(sorted(values)))
+
+
+def as_label(value: Any) -> Any:
+    """A code is 3 and never 3.0, whichever type its source stored it in."""
+    if value is None or isinstance(value, str | int):
+        return value
+    number = float(value)
+    return None if math.isnan(number) else int(number) if number.is_integer() else number
 
 
 def _with_categories(

@@ -18,8 +18,8 @@ from dido_connectors.errors import DidoError
 from dido_connectors.memory import arrow_column, is_pandas, period_starts
 from dido_connectors.spelling import Kind, read_cell
 from dido_mine.data.apply_schema import HOLDS, needed_names, refuse_points, retyped
-from dido_mine.data.categories import Unseen, label_of, unseen_among
-from dido_mine.rules.network import EPOCH, MICROSECOND, Cases, Categories, Label, Numbers, Values
+from dido_mine.data.categories import Unseen, as_label, label_of, unseen_among
+from dido_mine.rules.network import EPOCH, MICROSECOND, Cases, Categories, Numbers, Values
 from dido_mine.rules.schema import Column
 
 MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1}
@@ -91,7 +91,7 @@ def _values(array: pa.Array | pa.ChunkedArray, column: Column, /) -> Values:
     if column.kind == "text" and (column.merged or column.seen):
         cells = [None if cell is None or cell != cell else label_of(cell, column) for cell in cells]
     if column.nominal:
-        cells = [_as_label(cell) for cell in cells]
+        cells = [as_label(cell) for cell in cells]
     if (column.seen or column.levels) and any(map(column.is_new, cells)):
         warn_of(_unseen(cells, codes, column))
     if column.levels:
@@ -191,11 +191,3 @@ def _as_number(value: float | datetime | None) -> float:
     if isinstance(value, datetime):
         return float((value - EPOCH) // MICROSECOND)
     return np.nan if value is None else value
-
-
-def _as_label(value: Any) -> Label | None:
-    """A code is 3 and never 3.0, whichever type its source stored it in."""
-    if value is None or isinstance(value, str | int):
-        return value
-    number = float(value)
-    return None if np.isnan(number) else int(number) if number.is_integer() else number

@@ -28,6 +28,7 @@ from dido_mine.data.column_types import (
 from dido_mine.data.target import checked_cuts, refuse_measurement, refuse_too_many
 from dido_mine.options import FitOptions
 from dido_mine.rules.schema import Column, Schema, lowered
+from dido_mine.rules.sql import literal
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -39,6 +40,7 @@ HEAD_ROWS = 5_000
 MIN_VALUES = 50
 """Among fewer values, all may differ by chance."""
 NEARLY_UNIQUE = 0.95
+COUNTED_VALUES = 100_000
 TOO_LONG = "too many digits to tell apart as numbers"
 
 
@@ -70,9 +72,10 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
     if target in (weight, group):
         raise DidoError(f"The target {target!r} cannot also be the weight or the group.")
     ignored = (_matching([*options.ignore, *options.key], fields) | {weight, group}) - {target}
-    kept, codes, numbers = (
-        _matching(names, fields) for names in (options.keep, options.categorical, options.numeric)
-    )
+    if options.use:
+        ignored |= fields.keys() - _matching(options.use, fields) - {target}
+    kept = kept_columns(options, fields)
+    codes, numbers = (_matching(names, fields) for names in (options.categorical, options.numeric))
     if both := sorted(numbers & codes):
         uses = f"{option('numeric')} and {option('categorical')}"
         raise DidoError(f"Column {both[0]!r} cannot be both {uses}.")
@@ -103,7 +106,8 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
     candidates = [read[name] for name in names if name != target and name not in kept]
     # A pattern such as `*_id` is meant for codes, but it also catches the identifier of a row.
     named = {find_name(n, fields) for n in options.categorical if not _is_pattern(n, fields)}
-    useless = useless_columns(table, candidates, head, complete, categorical=named)
+    named |= {find_name(n, fields) for n in options.use if not _is_pattern(n, fields)}
+    useless = useless_columns(table, candidates, head, complete, named)
 
     used = [read[name] for name in names if name not in useless]
     columns = {}
@@ -132,7 +136,9 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
                 merged = tuple(sorted(pairs.items()))
                 columns[name] = replace(columns[name], merged=merged)
                 example = listed(next(iter(variants.values())))
-                remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"
+                remarks[name] = (
+                    f"letter case is merged, as in {example} ({option('keep')} prevents it)"
+                )
 
     notes = list(table.notes)
     if reasons := {name: _other_type(fields[name]) for name in unread} | useless:
@@ -140,10 +146,17 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
         notes.append(f"Left out: {'; '.join(groups)}.")
     notes += [f"{names}: {remark}." for remark, names in _grouped(remarks).items()]
     if group is not None and options.test_where is not None:
-        notes.append(f"--test-where alone decides the sides, so one {group} may be on both.")
+        notes.append(
+            f"{option('test_where')} alone decides the sides, so one {group} may be on both."
+        )
     outcome = columns.pop(target)
     queried = tuple(Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
     return Schema(tuple(columns.values()), outcome, tuple(notes), weight, group, queried)
+
+
+def kept_columns(options: FitOptions, fields: Collection[str]) -> set[str]:
+    """Those that are tested even if they look like identifiers or groups."""
+    return _matching(options.keep, fields)
 
 
 def _is_pattern(text: str, fields: Collection[str]) -> bool:
@@ -241,7 +254,7 @@ def useless_columns(
     fields: Sequence[Field],
     head: "pa.Table",
     complete: bool,
-    categorical: Collection[str],
+    named: Collection[str],
 ) -> dict[str, str]:
     """The reason to leave out each such column. `head` has the first rows, or all if `complete`."""
     reasons = {}
@@ -250,7 +263,7 @@ def useless_columns(
         distinct = values.unique()
         if len(distinct) == 1:
             reasons[field.name] = "empty" if values.null_count else _constant(distinct[0].as_py())
-        elif field.name not in categorical and (reason := _unrepeated(field, values, distinct)):
+        elif field.name not in named and (reason := _unrepeated(field, values, distinct)):
             reasons[field.name] = reason
     if not complete:
         # The file may be sorted, so only all the rows can show that a column is constant.
@@ -261,7 +274,25 @@ def useless_columns(
         for name, varies in zip(suspects, answers, strict=True):
             if varies:
                 del reasons[name]
+        for name in _repeating(table, [n for n, why in reasons.items() if why == "identifier"]):
+            del reasons[name]
     return reasons
+
+
+def _repeating(table: Table, names: Sequence[str]) -> list[str]:
+    """The columns whose values repeat after all. A sample of the values keeps the count small."""
+    if not names:
+        return []
+    [n_rows] = table.summarize([exp.Count(this=exp.Star())])
+    share = literal(min(1.0, COUNTED_VALUES / n_rows))
+    values = [exp.case().when(table.row_hash(0, [n]) < share, table.value(n)) for n in names]
+    present = [exp.Count(this=table.value(name)) for name in names]
+    counts = table.summarize(
+        [exp.Count(this=exp.Distinct(expressions=[v])) for v in values] + present
+    )
+    found = zip(names, counts, counts[len(names) :], strict=False)
+    scale = max(1.0, n_rows / COUNTED_VALUES)
+    return [name for name, distinct, rows in found if distinct * scale < NEARLY_UNIQUE * rows]
 
 
 def _constant(value: object) -> str:

@@ -4,11 +4,12 @@ Every question is one pass of the table's own engine, so only drawn rows come in
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import sqlglot
@@ -18,16 +19,18 @@ from dido_connectors.errors import DidoError, option
 from dido_connectors.sources import open_table, refuse_randomness
 from dido_connectors.table import Table
 from dido_mine.data.apply_schema import expressions
+from dido_mine.data.associations import leakage_notes
 from dido_mine.data.categories import with_seen_categories
 from dido_mine.data.column_types import with_century
-from dido_mine.data.experiences import Experiences, leakage_notes
+from dido_mine.data.experiences import Experiences
 from dido_mine.data.frames import drawn_cases
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
 from dido_mine.data.target import find_outcome, ordered_outcomes
+from dido_mine.data.units import Distinct, Repeats
 from dido_mine.metrics.intervals import N_BATCHES
 from dido_mine.objectives.base import Objective
 from dido_mine.options import FitOptions
-from dido_mine.rules.network import Categories, Group, Network, Numbers, Rows, Rule, is_missing
+from dido_mine.rules.network import Group, Network, Numbers, Rows, Rule, is_missing
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
 from dido_mine.rules.sql import literal, rule_number
 
@@ -66,17 +69,22 @@ class WeightScale(NamedTuple):
 
 
 class TableDomain:
-    def __init__(self, table: Table, schema: Schema, options: FitOptions) -> None:
-        self._table, self.schema, self._seed = table, schema, options.seed
+    """A row is held out by a hash of its group, or else of its position or its content."""
+
+    def __init__(
+        self, table: Table, schema: Schema, options: FitOptions, by_content: bool = False
+    ) -> None:
+        self.table, self.schema, self.options, self.repeats = table, schema, options, Repeats()
         self._columns = expressions(table, (*schema.features, schema.target))
         self._target = self._columns.pop(schema.target.name)
-        self._hash = seeded_hash(table, options.seed, HOLDOUT_STREAM, schema.group)
-        self._held_out: exp.Expr | None = None
+        self._content = list(self._columns) if by_content else []
+        self.held_out: exp.Expr | None = None
         if options.test_where is not None:
-            self._held_out = satisfies(table, options.test_where)
+            self.held_out = satisfies(table, options.test_where)
         elif options.holdout:
-            self._held_out = self._hash < literal(options.holdout)
-        self._weight = number_column(table, schema.weight) if schema.weight else None
+            self.held_out = self._unit_hash(HOLDOUT_STREAM) < literal(options.holdout)
+        self._weight = self.number(schema.weight) if schema.weight else None
+        self._first_draw: dict[bytes, Draw] = {}
         self._count_strata(by_condition=options.test_where is not None)
         self.n_cells = self.n_rows * len(schema.features)
 
@@ -88,98 +96,149 @@ class TableDomain:
         groups = [group for group in groups if group.stratum is not None]
         self.n_skipped = self.n_rows - sum(group.rows for group in groups)
         self.strata = ordered_outcomes({group.stratum for group in groups}, self.schema.target)
-        self._places = {stratum: place for place, stratum in enumerate(self.strata)}
+        self._places_of_strata = {stratum: place for place, stratum in enumerate(self.strata)}
 
         refuse_bad_weights(weight, groups)
         if by_condition and len(found := {group.held_out for group in groups}) < 2:
             problem = f"{'Every' if True in found else 'No'} row satisfies {option('test_where')}."
             raise DidoError(f"{problem} It must hold out some, not all.")
+        groups = [group for group in groups if group.weight]
+        self.n_usable = sum(group.rows for group in groups)
+        """The rows that have an outcome and some weight."""
         self.sizes, self.weights = np.zeros((2, len(self.strata)))
         """The number and the weight of each stratum's learning rows."""
         for group in groups:
-            if group.weight and not group.held_out:
-                self.sizes[self._places[group.stratum]] += group.rows
-                self.weights[self._places[group.stratum]] += group.weight
+            if not group.held_out:
+                self.sizes[self._places_of_strata[group.stratum]] += group.rows
+                self.weights[self._places_of_strata[group.stratum]] += group.weight
         if not self.sizes.any():
             cause = "has weight zero or is held out" if weight else "is held out"
             raise DidoError(f"Every row {cause}, so none is left to learn from. Try {no_holdout}.")
-        self._scale = WeightScale(int(self.sizes.sum()), float(self.weights.sum()))
-        if self._scale.as_cases(max(group.weight for group in groups)) > MAX_WEIGHT:
+        self._scale = WeightScale(self.n_usable, sum(group.weight for group in groups))
+        if self.weights.sum() < self._scale.total / MAX_WEIGHT:
             raise DidoError(f"Nearly all the weight in {weight!r} is held out. Try {no_holdout}.")
+
+    def fits(self, max_rows: int) -> bool:
+        """Whether all the learning rows can be drawn at once."""
+        return bool(self.sizes.sum() <= max_rows)
+
+    def holding_out(self, share: float, stream: int) -> Self:
+        """Another sample: this domain with a share of its learning units held out as well."""
+        other, more = copy(self), self._unit_hash(stream) < literal(share)
+        other.held_out = exp.or_(self.held_out, more) if self.held_out else more
+        other.options, other._first_draw = replace(self.options, seed=stream), {}
+        other.sizes, other.weights = self.sizes * (1 - share), self.weights * (1 - share)
+        return other
 
     def draw(self, root: Rule, rates: Numbers, stream: int) -> Draw:
         """Draw each learning row at the rate of its (rule, stratum) cell."""
-        branches = [exp.If(this=literal(s), true=literal(n)) for s, n in self._places.items()]
-        place = exp.Case(this=self._target.copy(), ifs=branches)
-        row_hash = seeded_hash(self._table, self._seed, stream)
-        wanted: list[exp.Expr] = [self._target.is_(exp.null()).not_()]
-        if self._held_out:
-            wanted.append(self._held_out.not_())
-        if self._weight:
-            wanted.append(self._weight > 0)
+        # The first draw is asked for twice: to look for copies, and then to learn from.
+        if (draw := self._first_draw.pop(rates.tobytes(), None)) is not None and stream == 1:
+            return draw
+        row_hash = seeded_hash(self.table, self.options.seed, stream)
+        wanted: list[exp.Expr] = [self.held_out.not_()] if self.held_out else []
         if rates.min() < 1:
-            cell = (rule_number(root, self._columns) - 1) * rates.shape[1] + place
+            cell = (rule_number(root, self._columns) - 1) * rates.shape[1] + self._stratum()
             listed = exp.Array(expressions=[literal(float(rate)) for rate in rates.flat])
             wanted.append(row_hash < exp.Bracket(this=listed, expressions=[cell]))
+        seen, numbers = self._read(wanted, position=self.table.position, hash=row_hash)
+        draw = Draw(seen, numbers["position"].astype(np.intp), numbers["hash"])
+        self._first_draw = {rates.tobytes(): draw} if stream == 1 else {}
+        return draw
 
-        own = {"stratum": place, "position": self._table.position, "hash": row_hash}
-        own["weight"] = self._weight or literal(1.0)
-        # Numbered names keep the source's columns apart from ours, whatever they are called.
-        numbered = {f"c{i}": column for i, column in enumerate(self._columns.values())}
-        rows = self._table.draw(numbered | own, exp.and_(*wanted))
-        rows = rows.rename_columns([*self._columns, *own])
-        features = self.schema.features
-        ours = rows.select(range(len(features), rows.num_columns))
-        numbers: Any = drawn_cases(ours, [Column(name, "number", nominal=False) for name in own])
-        seen = Experiences(
-            drawn_cases(rows.select(range(len(features))), features),
-            strata=numbers["stratum"].astype(np.intp),
-            frequencies=self._scale.as_cases(numbers["weight"]),
-            probabilities=np.ones(rows.num_rows),
-            times=frozenset(column.name for column in features if column.kind == "time"),
-        )
-        return Draw(seen, numbers["position"].astype(np.intp), numbers["hash"])
+    def read_all(self) -> Experiences:
+        """All the usable rows, held out or not."""
+        seen = self._read([])[0]
+        self._check_unchanged(len(seen) + self.n_rows - self.n_usable)
+        return seen
+
+    def read_numbers(self, values: Sequence[Any]) -> list[Numbers]:
+        """Some expressions, for the rows of `read_all`."""
+        named = {f"v{n}": exp.cast(value, "DOUBLE") for n, value in enumerate(values)}
+        return [*_numbers(self.table.draw(named, self._usable([]))).values()] if named else []
+
+    def number(self, name: str) -> exp.Expr:
+        return number_column(self.table, name)
+
+    def merged(self, seen: Experiences) -> Experiences:
+        """Drawn rows, with copies merged and independent cases counted."""
+        return seen if self.repeats.are_cases else self.repeats.counted(Distinct.of(seen))
 
     def count(self, root: Rule, objective: Objective) -> Network:
         """The rules, with their exact sums over all the rows."""
-        groups = self._groups(objective, rule=rule_number(root, self._columns))
-        if (n_rows := sum(group.rows for group in groups)) != self.n_rows:
-            problem = f"The source had {self.n_rows:,} rows in one pass and {n_rows:,} in another."
-            raise DidoError(f"{problem} Learn from a copy that is neither random nor changing.")
-        splits = (self._split(groups, held_out) for held_out in (False, True))
-        learned, held_out = (objective.accumulate(split, root.n_rules) for split in splits)
+        groups = self._sum_by_rule(root, objective, batched=False)
+        sides = ([group for group in groups if group.held_out == side] for side in (False, True))
+        learned, held_out = (objective.accumulate(side, root.n_rules) for side in sides)
         return Network(root, learned, held_out)
 
     def with_design_effects(self, network: Network, objective: Objective) -> Network:
-        # With nothing held out, weights stay plain frequencies, as scikit-learn expects.
-        if not (self.schema.group or (self._weight and network.has_holdout)):
+        if self.repeats.are_cases and not (self.schema.group or self._content):
             return network
-        rule = rule_number(network.root, self._columns)
-        groups = self._groups(objective, rule=rule, batch=batch_of(self._hash))
-        effects = objective.metrics(network).design_effects(
-            self._split(groups, network.has_holdout)
-        )
-        return replace(network, design_effects=effects)
+        groups = self._sum_by_rule(network.root, objective, batched=True)
+        judged = (group for group in groups if group.held_out == network.has_holdout)
+        return replace(network, design_effects=objective.metrics(network).design_effects(judged))
 
     def learned_schema(self, root: Rule, seen: Experiences) -> Schema:
         """The schema, with what prediction must know of the values that the rows had."""
         cases, features = seen.cases, []
-        sizes = {name: len(v.labels) for name, v in cases.items() if isinstance(v, Categories)}
-        schema = with_seen_categories(self._table, self.schema, root, self.strata, sizes)
+        schema = with_seen_categories(self.table, self.schema, root, self.strata, seen)
         for column in schema.features:
             column = with_century(column, cases[column.name]) if column.kind == "time" else column
             features.append(replace(column, has_gaps=bool(is_missing(cases[column.name]).any())))
         return replace(schema, features=tuple(features), notes=schema.notes + leakage_notes(seen))
 
+    def _unit_hash(self, stream: int) -> exp.Expr:
+        return seeded_hash(self.table, self.options.seed, stream, self.schema.group, self._content)
+
+    def _stratum(self) -> exp.Expr:
+        places = self._places_of_strata.items()
+        branches = [exp.If(this=literal(stratum), true=literal(n)) for stratum, n in places]
+        return exp.Case(this=self._target.copy(), ifs=branches)
+
+    def _usable(self, wanted: Sequence[exp.Expr]) -> exp.Expr:
+        has_weight = [self._weight > 0] if self._weight else []
+        return exp.and_(self._target.is_(exp.null()).not_(), *has_weight, *wanted)
+
+    def _read(self, wanted: Sequence[exp.Expr], **own: exp.Expr) -> tuple[Experiences, Any]:
+        """The usable rows that are wanted, and some more numbers of each."""
+        own |= {"stratum": self._stratum(), "weight": self._weight or literal(1.0)}
+        if group := self.schema.group:
+            has_group = self.table.value(group).is_(exp.null()).not_()
+            own["group"] = exp.case().when(has_group, self.table.row_hash(0, [group]))
+        # Numbered names keep the source's columns apart from ours, whatever they are called.
+        numbered = {f"c{i}": column for i, column in enumerate(self._columns.values())}
+        rows = self.table.draw(numbered | own, self._usable(wanted))
+        features, numbers = self.schema.features, _numbers(rows.select(list(own)))
+        seen = Experiences(
+            drawn_cases(rows.select(list(numbered)).rename_columns(list(self._columns)), features),
+            strata=numbers["stratum"].astype(np.intp),
+            frequencies=self._scale.as_cases(numbers["weight"]),
+            probabilities=np.ones(rows.num_rows),
+            times=frozenset(column.name for column in features if column.kind == "time"),
+            groups=numbers.get("group"),
+        )
+        return seen, numbers
+
+    def _sum_by_rule(self, root: Rule, objective: Objective, batched: bool) -> list[Group]:
+        batch = batch_of(self._unit_hash(HOLDOUT_STREAM)) if batched else None
+        groups = self._groups(objective, rule=rule_number(root, self._columns), batch=batch)
+        self._check_unchanged(sum(group.rows for group in groups))
+        return [self._scale.group(group) for group in groups if group.stratum is not None]
+
+    def _check_unchanged(self, n_rows: int) -> None:
+        if n_rows != self.n_rows:
+            problem = f"The source had {self.n_rows:,} rows in one pass and {n_rows:,} in another."
+            raise DidoError(f"{problem} Learn from a copy that is neither random nor changing.")
+
     def _groups(
         self, objective: Objective | None = None, limit: int | None = None, **keys: exp.Expr | None
     ) -> list[Group]:
-        keys |= {"stratum": self._target, "held_out": self._held_out}
-        return sum_groups(self._table, keys, self._weight, objective, limit)
+        keys |= {"stratum": self._target, "held_out": self.held_out}
+        return sum_groups(self.table, keys, self._weight, objective, limit)
 
-    def _split(self, groups: Iterable[Group], held_out: bool) -> list[Group]:
-        kept = (g for g in groups if g.stratum is not None and g.held_out == held_out)
-        return list(map(self._scale.group, kept))
+
+def _numbers(rows: Any) -> Any:
+    return drawn_cases(rows, [Column(name, "number", nominal=False) for name in rows.column_names])
 
 
 @contextmanager
@@ -196,14 +255,20 @@ def open_domain(options: FitOptions) -> Iterator[TableDomain]:
         yield domain
 
 
-def seeded_hash(table: Table, seed: int, stream: int, group: str | None = None) -> exp.Expr:
-    """A number in [0, 1) for each row or group, independent from one stream to the next."""
-    salt = int(np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)[0]) >> 1
+def salt_of(seed: int, stream: int) -> int:
+    return int(np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)[0]) >> 1
+
+
+def seeded_hash(
+    table: Table, seed: int, stream: int, group: str | None = None, content: Sequence[str] = ()
+) -> exp.Expr:
+    """A number in [0, 1) for each group, content or row, independent between streams."""
+    own = table.row_hash(salt := salt_of(seed, stream), content)
     if group is None:
-        return table.row_hash(salt)
+        return own
     # Rows without a group are not known to have anything in common.
     is_alone = table.value(group).is_(exp.null())
-    return exp.case().when(is_alone, table.row_hash(salt)).else_(table.row_hash(salt, group))
+    return exp.case().when(is_alone, own).else_(table.row_hash(salt, [group]))
 
 
 def satisfies(table: Table, test_where: str) -> exp.Expr:

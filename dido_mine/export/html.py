@@ -20,7 +20,7 @@ from dido_mine.formatting import (
 )
 from dido_mine.metrics.summary import Curve, Point, RuleSummary, Summary
 from dido_mine.rules.network import Condition, IsMissing, Rule
-from dido_mine.rules.printing import condition_words, definition_words
+from dido_mine.rules.printing import Term, condition_words, definition_words, with_ranges
 from dido_mine.rules.simplify import definitions
 
 MAX_SQL_NUMBERS = 12_000
@@ -71,7 +71,7 @@ def as_notebook_table(summary: Summary) -> str:
 
 def _page(template: str, summary: Summary, **context: Any) -> str:
     @cache
-    def phrase(condition: Condition) -> tuple[str, bool]:
+    def phrase(condition: Term) -> tuple[str, bool]:
         """The page writes "or missing" as a mark."""
         or_missing = not isinstance(condition, IsMissing) and condition.or_missing
         bare = condition.replace(or_missing=False) if or_missing else condition
@@ -95,6 +95,7 @@ def _environment() -> Any:
         lstrip_blocks=True,
     )
     filters: Any = (amount, percent, plural, printable, quoted, value_words, hue)
+    filters += (with_ranges,)
     environment.filters |= {function.__name__: function for function in filters}
     return environment
 
@@ -150,7 +151,7 @@ def _gains(gains: Mapping[str, Sequence[Point]]) -> Figure:
     subject = (
         f"A line for each of {len(gains)} outcomes. The hardest to find, {hardest}, is bold."
         if curves
-        else f"The share of {hardest} found by working down the ranking."
+        else f"The share of the rows with {hardest} that are found by working down the ranking."
     )
     svg = plot(x, y, [*lines, Series(bold)], dots)
     return Figure("Gains", f"{subject} The dashed line is chance.", svg)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dido_mine.formatting import quoted, value_words
 from dido_mine.metrics.summary import Point, Summary
-from dido_mine.rules.printing import condition_words
+from dido_mine.rules.printing import condition_words, terms_of
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c2500f", "#5b6675"
 BOLD = f'stroke="{BLUE}" stroke-width="1.8" stroke-linejoin="round"'
@@ -117,11 +117,12 @@ def as_dot(summary: Summary) -> str:
         'edge [fontname="Helvetica"]',
     ]
     for rule, its in zip(summary.root.walk(), summary.rules, strict=True):
-        tests = [condition_words(test, schema.levels) for test in rule.conditions]
+        tests = [condition_words(test, schema.levels) for test in terms_of(rule.conditions)]
         box = [f"{'AND' if n else 'IF'} {test}" for n, test in enumerate(tests)] or ["All rows"]
         box.append(f"[{its.number}] predicts {value_words(its.prediction)}")
         if its.judged.rows:
-            box.append("{} in {value} of {rows}".format(value_words(its.subject), **its.cells()))
+            subject = f"{quoted(schema.target.name)} = {value_words(its.subject)}"
+            box.append("{} in {value} of {rows}".format(subject, **its.cells()))
         lines.append(f"{its.number} [label={_label(box)}]")
         target = its.number - rule.n_rules
         for turn, exception in enumerate(rule.exceptions, start=1):

@@ -21,6 +21,7 @@ from dido_mine.rules.dialects.base import Dialect
 from dido_mine.rules.network import Label, Rule
 from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Column, Schema, key_of
+from dido_mine.rules.simplify import surprises
 from dido_mine.rules.sql import by_rule, literal, rule_number
 
 NUMBER = "dido_number"
@@ -252,13 +253,11 @@ def added_columns(
 
     def why(schema: Schema) -> exp.Expr:
         usual = looked_up(definition_words(schema, root))
-        whole = [c.name for c in schema.features if not c.has_gaps and c.name in columns]
-        if not whole:
+        if not (unusual := surprises(schema, root)).exceptions:
             return usual
-        gaps = [exp.case().when(exp.paren(columns[n]).is_(exp.null()), exp.true()) for n in whole]
-        has_gap = exp.Coalesce(this=gaps[0], expressions=[*gaps[1:], exp.false()])
-        exact = looked_up(definition_words(schema, root, any_gaps=True))
-        return exp.case().when(has_gap, exact, copy=False).else_(usual, copy=False)
+        is_unusual = rule_number(unusual, columns) < unusual.n_rules
+        exact = looked_up(definition_words(schema.open_ended, root))
+        return exp.case().when(is_unusual, exact, copy=False).else_(usual, copy=False)
 
     rates = (item(_doubles(values.tolist())) for values in predictions.numbers.T)
     return {

@@ -1,62 +1,68 @@
-"""The rules as text: in 80 columns beside their figures, or as records, CSV or Markdown."""
+"""The rules as text: beside their figures, or as records, CSV or Markdown."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from itertools import chain
 from textwrap import wrap
 from typing import Any
 
 import numpy as np
 from rich.cells import cell_len
 
-from dido_mine.formatting import inert, quoted, rules_named, value_words
+from dido_mine.formatting import WIDTH, inert, quoted, rules_named, value_words
 from dido_mine.metrics.summary import Summary
 from dido_mine.rules.printing import conjunction_words, definition_words, flat_lines, nested_lines
 
-WIDTH = 80
 WEAKER = "!"
 _LEVEL = "│  "
 _CONTINUED = "   "
 
 
-def as_text(summary: Summary, *, flat: bool = False) -> str:
-    closing = list(summary.closing)
+def as_text(
+    summary: Summary, *, flat: bool = False, width: int = WIDTH, verbose: bool = False
+) -> str:
+    closing = [*summary.closing, *summary.details] if verbose else list(summary.closing)
     if weaker := [rule.number for rule in summary.rules if rule.is_weaker]:
         fault = "did not hold up: weaker than on the learning rows"
         closing.insert(0, f"{WEAKER} {rules_named(weaker)} {fault}.")
-    rules = listing(summary, flat=flat)
-    return "\n".join([*paragraph(summary.opening), "", *rules, "", *paragraph(closing)])
+    opening, rules = paragraph(summary.opening, width), listing(summary, flat=flat, width=width)
+    return "\n".join([*opening, "", *rules, "", *paragraph(closing, width)])
 
 
 def listing(
-    summary: Summary, table: list[list[str]] | None = None, *, flat: bool = False
+    summary: Summary,
+    table: list[list[str]] | None = None,
+    *,
+    flat: bool = False,
+    width: int = WIDTH,
 ) -> Iterator[str]:
     """The rules beside their figures, or beside `table`: a heading, then each rule's cells."""
     heading, *figures = aligned(table or _figures(summary))
-    room = WIDTH - cell_len(heading) - 1
-    rules, levels = zip(summary.rules, figures, strict=True), summary.schema.levels
-    yield " " * (room + 1) + heading
+    rules, lines = iter(summary.rules), []
     for line in flat_lines(summary.root) if flat else nested_lines(summary.root):
-        phrases, margin = line.phrases(levels), _LEVEL * line.depth
-        if not line.decides:
-            yield from _wrapped(phrases, margin, room)
-            continue
-        rule, figure = next(rules)
-        if summary.names_predictions:
-            label = value_words(rule.prediction)
+        phrases = line.phrases(summary.schema.levels)
+        if line.decides and summary.names_predictions:
+            label = value_words(next(rules).prediction)
             phrases.append([f"THEN {label}" if line.conditions else label])
-        *above, last = _wrapped(phrases, margin, room)
-        if cell_len(last) > room:
+        lines.append((phrases, _LEVEL * line.depth, line.decides))
+    longest = max(cell_len(margin + " ".join(chain(*phrases))) for phrases, margin, _ in lines)
+    room = min(max(longest + 1, WIDTH - cell_len(heading) - 1), width - cell_len(heading) - 1)
+
+    yield " " * (room + 1) + heading
+    for phrases, margin, decides in lines:
+        *above, last = _wrapped(phrases, margin, room, width)
+        if decides and cell_len(last) > room:
             above, last = [*above, last], margin
         yield from above
-        yield last + " " * max(1, room + 1 - cell_len(last)) + figure
+        yield last + " " * max(1, room + 1 - cell_len(last)) + figures.pop(0) if decides else last
 
 
-def paragraph(sentences: Iterable[str]) -> Iterator[str]:
+def paragraph(sentences: Iterable[str], width: int = WIDTH) -> Iterator[str]:
     for sentence in sentences:
-        yield from wrap(sentence, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        yield from wrap(sentence, width, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def aligned(table: list[list[str]]) -> list[str]:
@@ -77,8 +83,8 @@ def _figures(summary: Summary) -> list[list[str]]:
     return table
 
 
-def _wrapped(phrases: list[list[str]], margin: str, room: int) -> list[str]:
-    """Lines break between phrases, and within one only if it is longer than a line."""
+def _wrapped(phrases: list[list[str]], margin: str, room: int, width: int) -> list[str]:
+    """Lines break between phrases to fit `room`, and within a list only to fit `width`."""
     lines: list[str] = []
     for phrase in phrases:
         if lines and cell_len(joined := " ".join([lines[-1], *phrase])) <= room:
@@ -86,7 +92,7 @@ def _wrapped(phrases: list[list[str]], margin: str, room: int) -> list[str]:
             continue
         lines.append(margin + (_CONTINUED if lines else "") + phrase[0])
         for piece in phrase[1:]:
-            if cell_len(f"{lines[-1]} {piece}") <= room:
+            if cell_len(f"{lines[-1]} {piece}") <= width:
                 lines[-1] += f" {piece}"
             else:
                 lines.append(margin + 2 * _CONTINUED + piece)
@@ -127,6 +133,8 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         **summary.measures,
         "ladder": [asdict(score) for score in history.ladder],
         "is_capped": history.is_capped,
+        "columns": [share._asdict() for share in summary.ranked_columns],
+        "stability": summary.stability,
         "group": schema.group,
         "weight": schema.weight,
         "rules": rule_details(summary),

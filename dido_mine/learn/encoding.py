@@ -32,6 +32,8 @@ from dido_mine.rules.network import (
 
 Codes: TypeAlias = NDArray[np.uint8]
 
+N_COMMON = 32
+"""So many categories get codes for being common, since they may matter in a conjunction."""
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -82,26 +84,34 @@ def _around(places: NDArray[np.intp], n_gaps: int) -> NDArray[np.intp]:
 
 @dataclass(frozen=True)
 class CategoryCodes:
-    """A nominal column. A value's code is its place in `labels`; rarer ones share ANY_VALUE."""
+    """A nominal column. A value's code is its place in `labels`; the others share ANY_VALUE."""
 
     labels: tuple[Label, ...]
-    complete: bool
+    n_values: int
+    """All that the rows have, from which any list could have been chosen."""
 
     @classmethod
-    def of(
-        cls, values: Categories, weights: Numbers, focus: Sequence[Label]
-    ) -> tuple["CategoryCodes", Codes]:
-        """Name the most common categories, and all those in `focus`."""
-        mass = np.bincount(values.codes + 1, weights, len(values.labels) + 1)[1:]
-        seen, wanted = np.flatnonzero(mass).tolist(), set(focus)
+    def of(cls, seen: Experiences, name: str, theory: Rule) -> tuple["CategoryCodes", Codes]:
+        """Code the theory's categories, the commonest, and those that stand out most from it."""
+        values = seen.cases[name]
+        assert isinstance(values, Categories)
+        mass = np.bincount(values.codes + 1, seen.frequencies, len(values.labels) + 1)[1:]
         # Ties go by label, so that the order of the rows does not matter.
-        seen.sort(key=values.labels.__getitem__)
-        seen.sort(key=lambda code: (values.labels[code] not in wanted, -mass[code]))
-        named = seen[:ANY_VALUE]
+        by_label = np.array(
+            sorted(np.flatnonzero(mass).tolist(), key=values.labels.__getitem__), int
+        )
+        common = by_label[np.argsort(-mass[by_label], kind="stable")]
+        wanted = [*values.codes_of(theory.labels.get(name, ())), *common[:N_COMMON].tolist()]
+        if len(common) > ANY_VALUE:
+            common = common[np.argsort(-_deviances(values, seen, theory)[common], kind="stable")]
+        named = list(dict.fromkeys([*wanted, *common[:ANY_VALUE].tolist()]))[:ANY_VALUE]
         codes = np.full(len(values.labels) + 1, ANY_VALUE, np.uint8)
         codes[named], codes[-1] = range(len(named)), MISSING
-        labels = tuple(values.labels[code] for code in named)
-        return cls(labels, complete=named == seen), codes[values.codes]
+        return cls(tuple(values.labels[code] for code in named), len(common)), codes[values.codes]
+
+    @property
+    def complete(self) -> bool:
+        return self.n_values <= len(self.labels)
 
     @property
     def n_codes(self) -> int:
@@ -119,6 +129,26 @@ class CategoryCodes:
         listed = [code for code, label in enumerate(self.labels) if label in condition.labels]
         test["listed"] = packed(listed)
         test["n_listed"], test["negated"] = len(listed), condition.negated
+
+
+def _deviances(values: Categories, seen: Experiences, theory: Rule) -> Numbers:
+    """For each category, the log-likelihood that it would gain with rates of its own.
+
+    It gets one set of rates in each rule, and each rate costs one nat.
+    """
+    rules, weights = theory.route(seen.cases, len(seen)), seen.weights
+
+    def shares(keys: Rows) -> tuple[Any, Any]:
+        """The share of each row's stratum among the rows with its key, and that share's weight."""
+        places = np.unique(keys, return_inverse=True)[1]
+        cells = np.unique(places * (seen.strata.max() + 1) + seen.strata, return_inverse=True)[1]
+        alike, whole = (np.bincount(each, weights)[each] for each in (cells, places))
+        return alike / whole, alike
+
+    own, alike = shares(rules * (len(values.labels) + 1) + values.codes)
+    # One drawn row may stand for hundreds, but it is no more evidence for that.
+    gains = seen.frequencies * np.log(own / shares(rules)[0]) - weights / alike
+    return np.bincount(values.codes + 1, gains, len(values.labels) + 1)[1:].astype(np.float64)
 
 
 def packed(codes: Sequence[int]) -> int:
@@ -165,7 +195,7 @@ def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
     names, scales, coded = [], [], []
     for name, values in seen.cases.items():
         scale, codes = (
-            CategoryCodes.of(values, seen.frequencies, start.labels.get(name, ()))
+            CategoryCodes.of(seen, name, start)
             if isinstance(values, Categories)
             else Bins.of(values, seen.distinct(name), focus[name])
         )
@@ -177,7 +207,8 @@ def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
     for column, scale, codes in zip(columns, scales, coded, strict=True):
         column["n_codes"], column["nominal"] = scale.n_codes, isinstance(scale, CategoryCodes)
         column["has_missing"] = codes.max() == MISSING
-        lists = [math.comb(scale.n_codes, length) for length in range(1, MAX_LISTED + 1)]
+        n_values = scale.n_values if isinstance(scale, CategoryCodes) else scale.n_codes
+        lists = [math.comb(n_values, length) for length in range(1, MAX_LISTED + 1)]
         choices = [2 if column["nominal"] else scale.n_codes, *lists]
         column["lengths"] = np.log(np.maximum(2, np.array(choices, float)) * len(names))
 

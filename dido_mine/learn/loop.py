@@ -9,9 +9,12 @@ import numpy as np
 
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.table import TableDomain
+from dido_mine.learn.evidence import as_evidence, shrinkage
+from dido_mine.learn.kernels.layout import ANY_VALUE
 from dido_mine.learn.search import Revision, refine_thresholds, revise
 from dido_mine.learn.settings import Task
-from dido_mine.rules.network import History, Network, Numbers, Rule, Stop
+from dido_mine.learn.tidying import tidied
+from dido_mine.rules.network import Categories, History, Network, Numbers, Rule, Stop
 
 Problem = TypeVar("Problem")
 Experience = TypeVar("Experience")
@@ -97,12 +100,12 @@ class TableLearner:
     """Draws in rounds, and revises the theory until nothing is gained or the budget is spent."""
 
     def __init__(self, domain: TableDomain, task: Task, progress: Progress) -> None:
-        self._task, self._progress, settings = task, progress, task.settings
+        self._domain, self._task, self._progress, settings = domain, task, progress, task.settings
         self.sampler, self.theory = Sampler(domain, task), Rule()
         max_rows = task.row_budget(domain.schema)
-        self._is_whole = bool(domain.sizes.sum() <= max_rows)
+        self._is_whole = domain.fits(max_rows)
         shares = settings.few_rounds if domain.n_cells > settings.max_cells else settings.rounds
-        self._budgets = [int(share * max_rows) for share in ((1,) if self._is_whole else shares)]
+        self._budgets = [domain.n_usable] if self._is_whole else [int(s * max_rows) for s in shares]
         self.draws: list[int] = []
         self.revisions: list[Revision] = []
         self.stop: Stop = "every row drawn" if self._is_whole else "row budget spent"
@@ -119,11 +122,16 @@ class TableLearner:
 
     def experience(self, n_rows: int) -> Experiences:
         self._progress("Drawing rows")
-        self.draws.append(self.sampler.draw(self.theory, n_rows))
-        return self.sampler.seen
+        n_drawn = self.sampler.draw(self.theory, n_rows)
+        # A table in memory gives its copies as one row.
+        self.draws.append(round(self._domain.sizes.sum()) if self._is_whole else n_drawn)
+        self.seen = self._domain.merged(self.sampler.seen)
+        return self.seen
 
     def revise(self, seen: Experiences) -> None:
         self._progress(f"Conjecturing and retracting on {len(seen):,} rows")
+        if self._is_whole and needs_residuals(seen):
+            self.theory = revise(self.theory, seen, self.task, final=False).theory
         self.revisions.append(revise(self.theory, seen, self.task, final=not self._budgets))
         self.theory = self.revisions[-1].theory
         # If the newer half of the rows has taught the theory nothing, more are unlikely to.
@@ -135,9 +143,21 @@ class TableLearner:
             self.revise(seen)
 
 
+def needs_residuals(seen: Experiences) -> bool:
+    """Whether first rules would help to judge the groups, or to choose the categories to code."""
+    sizes = (len(values.labels) for values in seen.cases.values() if isinstance(values, Categories))
+    return seen.groups is not None or max(sizes, default=0) > ANY_VALUE
+
+
+def first_sample(domain: TableDomain, task: Task) -> Experiences:
+    """The rows of the first round."""
+    learner = TableLearner(domain, task, lambda _: None)
+    return learner.experience(learner.choose() or 0)
+
+
 def learn_table(domain: TableDomain, task: Task, progress: Progress) -> Learned:
     run_loop(learner := TableLearner(domain, task, progress))
-    last, seen = learner.revisions[-1], learner.sampler.seen
+    last, seen = learner.revisions[-1], learner.seen
     history = History(
         domain.n_rows,
         domain.n_skipped,
@@ -147,19 +167,24 @@ def learn_table(domain: TableDomain, task: Task, progress: Progress) -> Learned:
         ladder=tuple(sorted({score.n_conditions: score for score in last.scores[::-1]}.values())),
         is_capped=last.is_capped,
     )
-    return refine_thresholds(learner.theory, seen, learner.task), seen, history
+    evidence = as_evidence(seen, learner.theory, task)
+    root = refine_thresholds(learner.theory, evidence, learner.task)
+    return tidied(root, evidence, task, domain.weights), seen, history
 
 
-def count_rules(root: Rule, domain: TableDomain, task: Task) -> Network:
+def count_rules(root: Rule, seen: Experiences, domain: TableDomain, task: Task) -> Network:
     """Sum the whole table by rule. Drawn rows only estimate sizes, so a rule may be too small."""
     while True:
         network = domain.count(root, task.objective)
         sizes = task.objective.weights(network.learned)
         if not root.exceptions or sizes.min() >= task.limits.min_rows:
-            return domain.with_design_effects(network, task.objective)
+            break
         smallest = list(root.walk())[sizes.argmin()]
         # A rule gains rows when the exception just before it goes.
         root = _without(root, smallest.exceptions[-1] if smallest.exceptions else smallest)
+    if task.options.method == "classic":
+        return network
+    return replace(network, shrinkage=shrinkage(root, as_evidence(seen, root, task), task))
 
 
 def _without(rule: Rule, retracted: Rule) -> Rule:

@@ -12,6 +12,7 @@ import numpy as np
 from dido_mine.data.experiences import Experiences
 from dido_mine.learn.annealing import Chain, Multipliers, Penalties, anneal
 from dido_mine.learn.encoding import blank_tree, encode, to_rule, to_tree
+from dido_mine.learn.evidence import Evidence, as_evidence
 from dido_mine.learn.kernels.layout import TOP, Sample, Tree
 from dido_mine.learn.pockets import Test, suspected_pockets, with_rule
 from dido_mine.learn.rewording import reword
@@ -23,11 +24,18 @@ from dido_mine.rules.network import Rule, Score
 class Search:
     """The stages, on one set of rows. Each takes a chain and gives a better one."""
 
-    def __init__(self, rows: Experiences, dispersion: float, theory: Rule, task: Task) -> None:
+    def __init__(self, evidence: Evidence, theory: Rule, task: Task) -> None:
         self.task, self.settings, self._random = task, task.settings, task.random
-        loss = task.objective.loss(self.settings.error_penalty)
+        rows, scales = evidence.rows, evidence.scales
+        loss = task.objective.loss(self.settings.error_penalty, scales)
         self.encoding, self.sample = encode(rows, loss, theory)
-        self._dispersion, self._n_strata = dispersion, len(task.objective.strata)
+        for name, column in zip(self.encoding.names, self.encoding.columns, strict=True):
+            # All that a condition must save is multiplied, and not only its own length.
+            effect, rest = evidence.design_effects.get(name, 1), 1 + self.settings.min_evidence
+            column["lengths"] = effect * (column["lengths"] + rest) - rest
+        min_rows = task.limits.min_rows / np.average(scales[rows.strata], weights=rows.weights)
+        self._limits = replace(task.limits, min_rows=float(min_rows))
+        self._dispersion, self._n_strata = evidence.dispersion, len(task.objective.strata)
         self._n_cells = int(np.count_nonzero(self.sample.weights)) * len(self.sample.columns)
         size = (self._n_cells / 10_000) ** self.settings.work_exponent
         self.work = task.effort * self.settings.work * size
@@ -83,6 +91,18 @@ class Search:
             pruned = blank
         return self.chain(chain.sample, pruned.tree, chain)
 
+    def add_first_rules(self, chain: Chain) -> Chain:
+        """Before saying that there are no rules, look for any that would survive pruning.
+
+        The penalty is set for a loss that counts errors, which a rare outcome's rules do not mend.
+        """
+        if chain.size:
+            return chain
+        sample = chain.sample._replace(loss=self.task.objective.loss(error_penalty=0.0))
+        penalties = replace(self.penalties, discount=self.settings.first_discount)
+        found = self._anneal(self.chain(sample, chain.tree), self.settings.first_rules, penalties)
+        return self.prune(self.chain(chain.sample, found.tree))
+
     def add_exceptions(self, chain: Chain) -> Chain:
         """Where rules explain nearly all, an error is more likely an exception than noise."""
         is_nearly_exact = 1 < chain.loss < self.settings.nearly_exact * chain.length
@@ -118,7 +138,7 @@ class Search:
         return smaller + larger
 
     def chain(self, sample: Sample, tree: Tree, like: Chain | None = None) -> Chain:
-        chain = Chain(sample, tree, int(self._random.integers(2**63)), self.task.limits)
+        chain = Chain(sample, tree, int(self._random.integers(2**63)), self._limits)
         chain.multipliers = like.multipliers if like else Multipliers()
         return chain
 
@@ -153,7 +173,7 @@ class Search:
 
 STAGES = (Search.grow, Search.add_pockets, Search.prune)
 """Of every round."""
-FINAL_STAGES = (*STAGES, Search.add_exceptions)
+FINAL_STAGES = (*STAGES, Search.add_first_rules, Search.add_exceptions)
 """Of the last round, after which `refine_thresholds` ends the search."""
 
 
@@ -168,8 +188,8 @@ class Revision(NamedTuple):
 
 
 def revise(theory: Rule, seen: Experiences, task: Task, *, final: bool) -> Revision:
-    rows, dispersion = as_evidence(seen, theory, task)
-    search = Search(rows, dispersion, theory, task)
+    evidence = as_evidence(seen, theory, task)
+    search = Search(evidence, theory, task)
     if not search.encoding.names or task.limits.conditions == 0 or task.limits.rules == 1:
         return Revision(Rule())
     start = best = search.start(theory)
@@ -179,20 +199,19 @@ def revise(theory: Rule, seen: Experiences, task: Task, *, final: bool) -> Revis
     before, after = search.penalties.totals([start, best])
     others = search.other_sizes(best) if final and task.options.ladder and best.size else []
     return Revision(
-        theory=reword(to_rule(best.tree, search.encoding), rows),
+        theory=reword(to_rule(best.tree, search.encoding), evidence.rows),
         gain=(before - after) / (task.settings.typical_length * search.penalties.per_nat),
         is_capped=max(best.multipliers) > 1 and best.size > 0,
         scores=tuple(_score(chain, seen, task.objective) for chain in [best, *others]),
     )
 
 
-def refine_thresholds(theory: Rule, seen: Experiences, task: Task) -> Rule:
+def refine_thresholds(theory: Rule, evidence: Evidence, task: Task) -> Rule:
     """Move thresholds off the bins' edges, by binning ever more finely around them."""
-    rows, dispersion = as_evidence(seen, theory, task)
-    tested = {name: values for name, values in rows.cases.items() if name in theory.columns}
-    rows = replace(rows, cases=tested)
+    tested = {name: each for name, each in evidence.rows.cases.items() if name in theory.columns}
+    rows = replace(evidence.rows, cases=tested)
     for _ in range(task.settings.threshold_passes):
-        search = Search(rows, dispersion, theory, task)
+        search = Search(replace(evidence, rows=rows), theory, task)
         if not search.encoding.coarse:
             break
         chain = search.start(theory)
@@ -210,21 +229,3 @@ def _score(chain: Chain, seen: Experiences, objective: Objective) -> Score:
     totals = np.bincount(seen.strata, seen.weights, counts.shape[1])
     shares = counts * totals / totals.sum() / counts.sum(axis=0).clip(MIN_WEIGHT)
     return Score(chain.size, len(counts), *objective.score(shares))
-
-
-def as_evidence(seen: Experiences, theory: Rule, task: Task) -> tuple[Experiences, float]:
-    """The rows to search on, and their dispersion: how far drawing inflates a residual's variance.
-
-    Penalties rise with the dispersion. A rare stratum is drawn whole and has none, so its rows are
-    made heavier to match. Otherwise the noise of the common strata would forbid its rules.
-    """
-    if seen.probabilities.min() == 1:
-        return seen, 1.0
-    objective, weights = task.objective, seen.weights
-    tables = seen.tabulate(theory, len(objective.strata), weights, weights / seen.probabilities)
-    whole, drawn = (objective.variances(theory, tables[0], table) + 1e-9 for table in tables)
-    dispersion = float(drawn.sum() / whole.sum())
-    if task.settings.reweights_rare:
-        factors = np.maximum(1, dispersion * whole / drawn)
-        seen = replace(seen, frequencies=seen.frequencies * factors[seen.strata])
-    return seen, dispersion

@@ -52,6 +52,11 @@ class Settings:
     reweights_rare: bool = True
     """Whether rare strata, which are drawn whole, are spared the others' sampling noise."""
 
+    # Evidence, where rows are copies or have sampling weights
+    trimmed_share: float = 0.75
+    min_trimmed: int = 20
+    """The heaviest rows, which hold this share of a stratum's weight, count as one case each."""
+
     # What is minimised
     error_penalty: float = 2.0
     """The loss for a wrong prediction."""
@@ -114,6 +119,9 @@ class Settings:
     pruning_work: float = 1 / 16
     min_evidence: float = 2.0
     """By which the whole theory must beat having none, after paying for its length."""
+    first_rules: tuple[Schedule, ...] = (Schedule(1.0, 0.2, 0.1), Schedule(0.7, 0.2, 0.1))
+    first_discount: float = 0.55
+    """Where no rules were found, one more search pays this share of the penalty."""
     nearly_exact: float = 1.4
     """Where the loss is below this multiple of the length, errors are taken for exceptions..."""
     exception_discount: float = 0.29
@@ -127,6 +135,15 @@ class Settings:
     resizing: Schedule = Schedule(1.0, 0.15, 0.03, n_steps=3)
     """For the smaller models of the complexity path. The larger gets three times the work."""
 
+    # Wording and predicting
+    alike_loss: float = 2.0
+    alike_share: float = 1e-3
+    """Neighbouring rules become one if that adds less loss than this, or than this share."""
+    rounding_loss: float = 0.5
+    """What a rounder threshold may add to the loss."""
+    shrinkage: float = 28
+    """An exception keeps half its difference if its F statistic is this much for each condition."""
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -138,7 +155,7 @@ class Limits:
     """The fewest learning rows that a rule may decide."""
 
     def allow(self, root: Rule) -> bool:
-        is_shallow = max(map(len, root.paths())) <= self.depth
+        is_shallow = root.depth <= self.depth
         return root.n_conditions <= self.conditions and root.n_rules <= self.rules and is_shallow
 
 

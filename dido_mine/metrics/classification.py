@@ -1,5 +1,6 @@
 """How well rules predict classes: rates, accuracy, AUC and recall, and the sentences for them."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from rich.cells import cell_len
 
+from dido_connectors.errors import option
 from dido_mine.formatting import amount, percent, plural, quoted, rules_named, value_words
 from dido_mine.metrics.intervals import N_BATCHES, Proportion, proportion_design_effect
 from dido_mine.metrics.summary import (
@@ -20,13 +22,14 @@ from dido_mine.metrics.summary import (
     Summary,
     evidence_cautions,
     impurity_shares,
-    learning_notes,
     reading_notes,
     round_curves,
     size_curves,
     size_fact,
+    with_findings,
 )
 from dido_mine.rules.network import Group, History, Label, Network, Numbers, Rows, Score
+from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Schema
 
 MIN_JUDGED_ROWS, MIN_JUDGED_CASES = 50, 10
@@ -35,6 +38,8 @@ KEPT_EDGE = 0.9
 """A rule that keeps this much of its distance from the base rate holds up, whatever the test."""
 MAX_NAMED = 8
 """The most rules or recalls in one sentence."""
+RARE = 0.1
+"""Below this base rate, accuracy says little: predicting nothing would have most of it."""
 MAX_GAINS_CURVES = 30
 MAX_HEADING = 10
 _HEADINGS = {"rows": "rows", "value": "rate", "range": "95% range", "lift": "lift"}
@@ -91,8 +96,7 @@ class ClassMetrics(Metrics):
         return tuple(map(proportion_design_effect, hits, rows))
 
     def importances(self) -> dict[str, float]:
-        """By Gini impurity."""
-        return impurity_shares(self.network, lambda n: float(n.sum() - n @ n / n.sum()))
+        return impurity_shares(self.network, gini_impurity)
 
     def accuracies(self, counts: Numbers) -> tuple[float, float]:
         """Of the rules, and of always predicting the commonest outcome of the learning rows."""
@@ -160,7 +164,8 @@ class ClassMetrics(Metrics):
         network, reported, rules = self.network, self.reported, list(self._rules())
         target, n_rows = quoted(schema.target.name), history.n_rows - history.n_skipped
         label = "" if reported is None else self._label(reported)
-        headline = self._base_rate_sentence(target, self._totals, n_rows) or (
+        subject = label and f"{target} = {label}"
+        headline = self._base_rate_sentence(target, self._totals, n_rows, schema.weight) or (
             f"{target} has {plural(len(self.outcomes), 'outcome')} in {plural(n_rows, 'row')}."
         )
         opening = [headline, *reading_notes(history.n_skipped, schema.notes)]
@@ -170,11 +175,17 @@ class ClassMetrics(Metrics):
         if self.is_too_small:
             too_few = "These are too few rows, or too few of the rarer outcomes,"
             cautions.append(f"{too_few} to judge the rules.")
-        heading = "cases" if cell_len(label) > MAX_HEADING else label or "right"
+        elif reported is not None and network.root.exceptions and not self._stands_out:
+            cautions.append("The judged rows do not confirm that any rule stands out.")
+        is_word = reported is not None and isinstance(self.outcomes[reported], str)
+        heading = (
+            label if is_word and cell_len(label) <= MAX_HEADING else "cases" if label else "right"
+        )
+        no_rules = self._no_rules()
         judged_on = "held-out" if network.has_holdout else "learning"
         commonest = np.argsort(-network.judged.sum(axis=0))[:MAX_GAINS_CURVES].tolist()
         gains = {k: self.gains(k)[1] for k in (commonest if reported is None else [reported])}
-        return Summary(
+        summary = Summary(
             schema=schema,
             root=network.root,
             history=history,
@@ -185,19 +196,22 @@ class ClassMetrics(Metrics):
             judged_on=judged_on,
             measures=self._measures(),
             opening=[*opening, *cautions],
-            closing=[*filter(None, self._results(history)), *learning_notes(history)],
-            question=f"Which rows have {target} = {label}?"
-            if label
-            else f"What predicts {target}?",
+            closing=list(filter(None, self._results(schema, subject))),
+            details=list(self._details(history)),
+            question=f"Which rows have {subject}?" if subject else f"What predicts {target}?",
             facts=list(self._facts(n_rows)),
-            finding=self._finding(),
+            finding=self._finding(subject),
             cautions=cautions,
-            ranking="the highest risk" if label else "the surest",
-            guide=_guide(label, rules[0].baseline, network, judged_on),
+            ranking="the highest rate" if label else "the surest",
+            guide=_guide(subject, rules[0].baseline, network, judged_on),
             recalls=self.recalls,
-            gains={self._label(outcome): points for outcome, points in gains.items() if points},
-            curves=[*size_curves(history, self._no_rules(), network.root), *round_curves(history)],
+            gains={f"{target} = {self._label(k)}": points for k, points in gains.items() if points},
+            curves=[
+                *size_curves(history, no_rules, network.root),
+                *round_curves(history, no_rules),
+            ],
         )
+        return with_findings(summary, network, self.importances())
 
     def _rules(self) -> Iterator[RuleSummary]:
         network, rates, effects = (
@@ -271,61 +285,108 @@ class ClassMetrics(Metrics):
             cases = f"{amount(self._totals[reported])} {self._label(reported)}"
             yield Fact("Base rate", f"{percent(shares[reported], 3)}%", cases)
         yield size_fact(network.root)
-        accuracy, baseline = (percent(share, 3) for share in self.accuracies(network.judged))
-        yield Fact("Accuracy", f"{accuracy}%", f"always {usual}: {baseline}%")
+        if self._accuracy_tells:
+            accuracy, baseline = (percent(share, 3) for share in self.accuracies(network.judged))
+            yield Fact("Accuracy", f"{accuracy}%", f"always {usual}: {baseline}%")
         if self.auc is not None:
             yield Fact("AUC", f"{self.auc:.2f}", "chance: 0.50")
 
-    def _base_rate_sentence(self, target: str, totals: Numbers, n_rows: int) -> str:
+    def _base_rate_sentence(
+        self, target: str, totals: Numbers, n_rows: int, weight: str | None = None
+    ) -> str:
         if self.reported is None:
             return ""
         rate = percent(totals[self.reported] / totals.sum(), 3)
-        return f"{target} = {self._label(self.reported)} in {rate}% of {plural(n_rows, 'row')}."
+        rows = plural(n_rows, "row") + ", by weight" * bool(weight)
+        return f"{target} = {self._label(self.reported)} in {rate}% of {rows}."
 
     def _accuracy_sentence(self, counts: Numbers) -> str:
         accuracy, baseline = (percent(share, 3) for share in self.accuracies(counts))
         return f"Accuracy {accuracy}% (always {self._label(self._commonest)}: {baseline}%)."
 
-    def _finding(self) -> str:
+    @property
+    def _accuracy_tells(self) -> bool:
+        if self.reported is None:
+            return True
+        return bool(np.ptp(self._predicted) and self._totals.min() >= RARE * self._totals.sum())
+
+    @cached_property
+    def _stands_out(self) -> bool:
+        """Whether the riskiest rules have more of the outcome than chance and few rows explain."""
+        if self.reported is None or self.concentration is None or self.is_too_small:
+            return False
+        effects = np.array(self.network.design_effects or 1.0).reshape(-1, 1)
+        counts = self.network.judged / effects
+        inside = counts[np.array(self.concentration.rules) - 1].sum(axis=0)
+        sides = (
+            Proportion(n[self.reported], n.sum()) for n in (inside, counts.sum(axis=0) - inside)
+        )
+        return Proportion.p_value(*sides) < 0.05
+
+    def _finding(self, subject: str) -> str:
         if not self.network.root.exceptions:
             return "Found no rules that tell the outcomes apart."
-        if self.reported is None or (top := self.concentration) is None:
+        if (top := self.concentration) is None or not self._stands_out:
             return ""
         if len(top.rules) > MAX_NAMED:
-            subject = f"The {len(top.rules)} riskiest rules hold"
+            rules = f"The first {len(top.rules)} rules by rate hold"
         else:
-            subject = f"{rules_named(top.rules)} {'hold' if top.rules[1:] else 'holds'}"
-        label = self._label(self.reported)
-        return f"{subject} {percent(top.rows)}% of the rows and {percent(top.cases)}% of {label}."
+            rules = f"{rules_named(top.rules)} {'hold' if top.rules[1:] else 'holds'}"
+        rows, cases = percent(top.rows), percent(top.cases)
+        return f"{rules} {rows}% of all rows, and {cases}% of the rows with {subject}."
 
-    def _results(self, history: History) -> Iterator[str]:
+    def _results(self, schema: Schema, subject: str) -> Iterator[str]:
         root = self.network.root
-        yield self._finding()
+        yield self._finding(subject)
+        if not root.exceptions:
+            return
         if self.reported is not None:
-            yield self._prediction_sentence(self.reported)
-        if root.exceptions:
-            size = f"{root.n_rules} rules, {plural(root.n_conditions, 'condition')}."
-            area = "" if self.auc is None else f" AUC {self.auc:.2f}."
-            yield f"{size} {self._accuracy_sentence(self.network.judged)}{area}"
-            recalls = [(name, r.total / r.rows) for name, r in self.recalls.items() if r.rows]
-            heading = "Recall"
-            if len(recalls) > MAX_NAMED:
-                heading, recalls = "Lowest recall", sorted(recalls, key=lambda r: r[1])[:MAX_NAMED]
-            yield f"{heading}: {', '.join(f'{name} {percent(rate)}%' for name, rate in recalls)}."
+            top = int(self.predictions.numbers[:, self.reported].argmax())
+            if self._stands_out and list(root.walk())[top].exceptions:  # It is printed as ELSE.
+                yield f"Rule {top + 1} has the highest rate: {definition_words(schema, root)[top]}."
+            yield self._prediction_sentence(self.reported, subject)
+        size = f"{root.n_rules} rules, {plural(root.n_conditions, 'condition')}."
+        accuracy = f" {self._accuracy_sentence(self.network.judged)}" * self._accuracy_tells
+        yield size + accuracy + ("" if self.auc is None else f" AUC {self.auc:.2f}.")
+        if self.reported is None:
+            yield self._recall_sentence()
+
+    def _details(self, history: History) -> Iterator[str]:
+        if not self._accuracy_tells:
+            yield self._accuracy_sentence(self.network.judged)
+        if self.reported is not None:
+            yield self._recall_sentence()
         if len(history.ladder) > 1:
             first, *others = history.ladder
             rest = "".join(f", {percent(s.accuracy, 3)}% with {s.n_conditions}" for s in others)
             size = plural(first.n_conditions, "condition")
             yield f"On learning rows: {percent(first.accuracy, 3)}% right with {size}{rest}."
 
-    def _prediction_sentence(self, reported: int) -> str:
+    def _recall_sentence(self) -> str:
+        recalls = [(name, r.total / r.rows) for name, r in self.recalls.items() if r.rows]
+        heading = "Recall"
+        if len(recalls) > MAX_NAMED:
+            heading, recalls = "Lowest recall", sorted(recalls, key=lambda r: r[1])[:MAX_NAMED]
+        return f"{heading}: {', '.join(f'{name} {percent(rate)}%' for name, rate in recalls)}."
+
+    def _prediction_sentence(self, reported: int, subject: str) -> str:
         """Rates alone do not show which of two outcomes a rule predicts, since costs can tip it."""
-        chosen, other = self._label(reported), self._label(1 - reported)
-        numbers = (np.flatnonzero(self._predicted == reported) + 1).tolist()
-        if len(numbers) in (0, self.network.root.n_rules):
-            return f"The prediction is always {chosen if numbers else other}."
-        verb = "predicts" if len(numbers) == 1 else "predict"
-        return f"{rules_named(numbers)} {verb} {chosen}; otherwise the prediction is {other}."
+        is_flagged, counts = self._predicted == reported, self.network.judged
+        if is_flagged.all():
+            return f"Every rule predicts {subject}."
+        if not is_flagged.any():
+            odds = 1 / self._totals[reported] * self._totals[1 - reported]
+            cost = option("class_weight", {self.outcomes[reported]: _roughly(odds / 2)})
+            advice = f"To flag the highest rates, give the cost of a miss: {cost}."
+            return f"No rule predicts {subject}. {advice}"
+        numbers, flagged = (np.flatnonzero(is_flagged) + 1).tolist(), counts[is_flagged].sum(axis=0)
+        sentence = f"{rules_named(numbers)} {'predict' if numbers[1:] else 'predicts'} {subject}"
+        if self.is_too_small or not flagged.any():
+            return f"{sentence}."
+        right, caught = (
+            percent(flagged[reported] / n.sum()) for n in (flagged, counts[:, reported])
+        )
+        return f"{sentence}: right for {right}% of those rows, and catching {caught}% of the cases."
 
 
 @dataclass(frozen=True, eq=False)
@@ -347,6 +408,7 @@ class TrialMetrics(ClassMetrics):
             columns=("rows", "total"),
             opening=[f"What {target} does, from {plural(history.n_rows, 'experiment')}."],
             closing=[f"Stopped: {history.stop}."],
+            details=(),
             question=f"What does {target} do?",
             facts=[experiments, Fact("Outcomes", f"{len(self.outcomes):,}", ""), size_fact(root)],
             cautions=[
@@ -356,6 +418,11 @@ class TrialMetrics(ClassMetrics):
             recalls={},
             gains={},
         )
+
+
+def gini_impurity(counts: Numbers) -> float:
+    total = counts.sum()
+    return max(0.0, float(total - counts @ (counts / total))) if total else 0.0
 
 
 def _proportions(
@@ -381,15 +448,19 @@ def _is_weaker(learned: Proportion, learned_base: float, judged: Proportion, bas
     return has_faded and all(judged.p_value(other) < 0.05 for other in (expected, learned))
 
 
-def _guide(label: str, base_rate: float, network: Network, judged_on: str) -> str:
+def _guide(subject: str, base_rate: float, network: Network, judged_on: str) -> str:
     rows = f"Figures are for the {amount(network.judged.sum())} {judged_on} rows"
     rows += ", and the order comes from the learning rows" * network.has_holdout
     arrow, dot = "The arrow gives its prediction", "how often the prediction is right"
     line = "that outcome\u2019s base rate in these rows"
-    if label:
-        arrow, dot = f"An arrow marks any rule that predicts {label}", f"the rate of {label}"
+    if subject:
+        arrow, dot = f"An arrow marks any rule that predicts {subject}", f"the rate of {subject}"
         line = f"the base rate in these rows, {percent(base_rate, 3)}%"
     return (
         f"{arrow}. {rows}. The dot is {dot}, the bar its 95% range, and the dashed line {line}. "
         "Lift is the rate over the base rate."
     )
+
+
+def _roughly(cost: float) -> int:
+    return max(2, int(float(f"{cost:.1g}"))) if math.isfinite(cost) else 2

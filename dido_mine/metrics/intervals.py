@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from math import exp, lgamma, sqrt
+from math import exp, hypot, lgamma, sqrt
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -45,6 +45,18 @@ class Estimate(ABC):
     @abstractmethod
     def p_value(self, other: Self) -> float:
         """Of a two-sided test that both have one true value."""
+
+    @abstractmethod
+    def margin(self, baseline: float) -> float:
+        """The least change that matters, given the same figure among all the rows."""
+
+    def is_within(self, margin: float, other: Self) -> bool:
+        """Whether the two cannot differ by `margin`, by Newcombe's interval of the difference."""
+        (low, high), (other_low, other_high) = self.interval, other.interval
+        value, other_value = self.value or 0.0, other.value or 0.0
+        fall = value - other_value + hypot(high - value, other_value - other_low)
+        rise = other_value - value + hypot(value - low, other_high - other_value)
+        return max(fall, rise) < margin
 
     @abstractmethod
     def digits(self, value: float) -> str:
@@ -97,6 +109,10 @@ class Proportion(Estimate):
             term *= a * d / ((b + 1) * (c + 1))
             a, b, c, d, tail = a - 1, b + 1, c + 1, d - 1, tail + term
         return min(1.0, 2 * tail)
+
+    def margin(self, baseline: float) -> float:
+        """Ten points, or half of a rare outcome's rate."""
+        return min(0.1, max(min(rate, 1 - rate) for rate in (self.value or 0.0, baseline)) / 2)
 
     def digits(self, value: float) -> str:
         return percent(value)

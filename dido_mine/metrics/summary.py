@@ -2,19 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from dido_mine.formatting import amount, plural, printable, quoted
+from dido_mine.formatting import (
+    amount,
+    percent,
+    plural,
+    printable,
+    quoted,
+    rules_named,
+    value_words,
+)
 from dido_mine.metrics.intervals import Estimate, Proportion
 from dido_mine.rules.network import Group, History, Label, Network, Numbers, Rule, Score
 from dido_mine.rules.schema import Schema
 
 Point: TypeAlias = tuple[float, float]
-_BITS = "Uncertainty (bits)"
+MAX_RANKED = 8
+"""The most columns in one sentence."""
+_UNEXPLAINED = "Left unexplained"
 
 
 class Predictions(NamedTuple):
@@ -48,12 +58,15 @@ class RuleSummary:
     """Its row in the table of rules, after the number, the conditions and the prediction."""
     details: Mapping[str, Any]
     """What JSON adds to that."""
+    recurs: str = ""
+    """In how many refits, if there were any."""
 
     def cells(self) -> dict[str, str]:
+        cells = self.judged.cells() | {"recurs": self.recurs}
         if (lift := self.lift) is None:
-            return self.judged.cells() | {"lift": "-"}
+            return cells | {"lift": "-"}
         decimals = 2 if 0 < lift < 0.05 else 1 if lift < 9.95 else 0
-        return self.judged.cells() | {"lift": f"{lift:,.{decimals}f}"}
+        return cells | {"lift": f"{lift:,.{decimals}f}"}
 
 
 class Fact(NamedTuple):
@@ -62,6 +75,14 @@ class Fact(NamedTuple):
     name: str
     value: str
     detail: str
+
+
+class ColumnShare(NamedTuple):
+    name: str
+    share: float
+    """Of what the rules explain."""
+    alike: Sequence[str]
+    """The unused columns that say much the same."""
 
 
 class Curve(NamedTuple):
@@ -97,6 +118,12 @@ class Summary:
     opening: Sequence[str]
     closing: Sequence[str]
     """The sentences above and below the printed rules."""
+    details: Sequence[str] = ()
+    """More sentences, for a reader who asks how the rules were learned."""
+    ranked_columns: Sequence[ColumnShare] = ()
+    stability: Mapping[str, float] | None = None
+    """The figures of `stability_notes`, under their keys in JSON."""
+    stability_notes: Sequence[str] = ()
 
     # The rest is for the report, which leaves out whatever is empty.
     question: str
@@ -140,21 +167,21 @@ class Metrics(Protocol):
         """Each rule's, from sums by rule, stratum and batch."""
 
     def importances(self) -> dict[str, float]:
-        """Each tested column's share of what the rules explain."""
+        """Each tested column's share of what the rules explain, from the largest."""
 
 
 def evidence_cautions(
     schema: Schema, network: Network, history: History, weight: float
 ) -> Iterator[str]:
     """What to know before trusting the figures of any fit. `weight` is that of all its rows."""
-    if schema.weight or abs(weight - (history.n_rows - history.n_skipped)) > 1e-6:
+    if schema.weight and not network.design_effects:
+        yield "Rows are counted by their weights, as that many independent cases."
+    elif schema.weight or abs(weight - (history.n_rows - history.n_skipped)) > 1e-6:
         yield "Rows are counted by their weights."
     if not network.has_holdout:
         yield f"Figures are for the {amount(weight)} learning rows: expect worse on new ones."
     if schema.group:
         yield f"Ranges allow for rows that share one {quoted(schema.group)}."
-    elif schema.weight and not network.design_effects:
-        yield "Ranges take a weight for that many independent rows."
 
 
 def reading_notes(n_skipped: int, notes: Iterable[str]) -> Iterator[str]:
@@ -163,11 +190,66 @@ def reading_notes(n_skipped: int, notes: Iterable[str]) -> Iterator[str]:
     yield from map(printable, notes)
 
 
-def learning_notes(history: History) -> Iterator[str]:
+def with_findings(summary: Summary, network: Network, shares: Mapping[str, float]) -> Summary:
+    """Add what is said alike for every objective: the columns, the refits and the learning."""
+    history, alike = summary.history, dict(summary.history.alike)
+    columns = [ColumnShare(name, share, alike.get(name, ())) for name, share in shares.items()]
+    summary = _with_stability(summary, network.learned.sum(axis=1))
+    closing = [*summary.closing, *_column_notes(columns), *summary.stability_notes]
     if history.is_capped:
-        yield "The cap limits the fit: more rules or conditions would sharpen the rates."
+        closing.append("The cap limits the fit: more rules or conditions would sharpen the rates.")
     drawn, rounds = plural(sum(history.draws), "row"), plural(len(history.draws), "round")
-    yield f"Drew {drawn} in {rounds}. Stopped: {history.stop}."
+    details = [*summary.details, f"Drew {drawn} in {rounds}. Stopped: {history.stop}."]
+    return replace(summary, closing=closing, details=details, ranked_columns=columns)
+
+
+def _column_notes(columns: Sequence[ColumnShare]) -> Iterator[str]:
+    if columns[1:]:
+        named = ", ".join(f"{quoted(c.name)} {percent(c.share)}%" for c in columns[:MAX_RANKED])
+        others = f", and {len(columns) - MAX_RANKED} more" * (len(columns) > MAX_RANKED)
+        yield f"Share of what is explained: {named}{others}."
+    if pairs := [
+        f"{', '.join(map(quoted, c.alike))} (like {quoted(c.name)})" for c in columns if c.alike
+    ]:
+        yield f"Unused columns that say much the same: {'; '.join(pairs)}."
+
+
+def _with_stability(summary: Summary, sizes: Numbers) -> Summary:
+    if (found := summary.history.stability) is None:
+        return summary
+    n_refits, flips = found.n_refits, float(np.average(found.flips, weights=sizes))
+    rules = [
+        replace(
+            rule,
+            recurs=f"{round(share * n_refits)}/{n_refits}",
+            record={**rule.record, "recurrence": share, "flips": its_flips},
+        )
+        for rule, share, its_flips in zip(
+            summary.rules, found.recurrences, found.flips, strict=True
+        )
+    ]
+    notes = [
+        f"In {n_refits} refits on other samples, {percent(flips)}% of the decisions flip on "
+        f"average, and {percent(found.ever_flipped)}% at least once."
+    ]
+    flagged = np.array([rule.prediction == rule.subject for rule in rules])
+    if flagged.any() and not flagged.all():
+        share = np.average(np.array(found.flips)[flagged], weights=sizes[flagged])
+        label = value_words(rules[flagged.argmax()].subject)
+        notes.append(
+            f"Of the rows for which {label} is predicted, {percent(share)}% flip on average."
+        )
+    if seldom := [rule.number for rule in rules if found.recurrences[rule.number - 1] < 0.5]:
+        named = rules_named(seldom) if len(seldom) <= MAX_RANKED else f"{len(seldom)} rules"
+        notes.append(f"{named} recurred in under half of the refits.")
+    return replace(
+        summary,
+        rules=rules,
+        headings={**summary.headings, "recurs": "recurs"},
+        columns=(*summary.columns, "recurs"),
+        stability={"n_refits": n_refits, "flips": flips, "ever_flipped": found.ever_flipped},
+        stability_notes=notes,
+    )
 
 
 def impurity_shares(network: Network, impurity: Callable[[Numbers], float]) -> dict[str, float]:
@@ -176,19 +258,14 @@ def impurity_shares(network: Network, impurity: Callable[[Numbers], float]) -> d
     An exception splits the rows that reach it in two, and its conditions share the gain equally.
     """
     gains: dict[str, float] = defaultdict(float)
-
-    def credit(rule: Rule, sums: Numbers) -> None:
-        for exception in rule.exceptions:
-            taken, left = sums[: exception.n_rules], sums[exception.n_rules :]
-            before, *after = (impurity(part.sum(axis=0)) for part in (sums, taken, left))
-            for condition in exception.conditions:
-                gains[condition.column] += max(0.0, before - sum(after)) / len(exception.conditions)
-            credit(exception, taken)
-            sums = left
-
-    credit(network.root, network.learned)
+    for exception, *sides in network.root.divisions():
+        taken, left, whole = (impurity(network.learned[side].sum(axis=0)) for side in sides)
+        for condition in exception.conditions:
+            gains[condition.column] += max(0.0, whole - taken - left) / len(exception.conditions)
     total = sum(gains.values())
-    return {column: gain / total for column, gain in gains.items() if gain}
+    return {
+        name: gains[name] / total for name in sorted(gains, key=lambda n: -gains[n]) if gains[name]
+    }
 
 
 def size_fact(root: Rule) -> Fact:
@@ -206,20 +283,24 @@ def size_curves(history: History, no_rules: Score, root: Rule) -> Iterator[Curve
     yield Curve(
         "Error against size", caption, "Conditions", "Wrong predictions", errors, "%", chosen
     )
-    bits = [(score.n_conditions, score.uncertainty) for score in scores]
+    left = [(score.n_conditions, _unexplained(score, no_rules)) for score in scores]
     caption = "This also falls when a rule changes a rate but not a prediction."
-    yield Curve("Uncertainty against size", caption, "Conditions", _BITS, bits, "", chosen)
+    yield Curve("What is left against size", caption, "Conditions", _UNEXPLAINED, left, "%", chosen)
 
 
-def round_curves(history: History) -> Iterator[Curve]:
+def round_curves(history: History, no_rules: Score) -> Iterator[Curve]:
     rounds = list(zip(accumulate(history.draws), history.rounds, strict=False))
     if len(rounds) < 2:
         return
-    bits = [(drawn, score.uncertainty) for drawn, score in rounds]
+    left = [(drawn, _unexplained(score, no_rules)) for drawn, score in rounds]
     caption = "How mixed the outcomes within a rule were after each round."
-    yield Curve("Uncertainty against rows drawn", caption, "Rows drawn", _BITS, bits)
+    yield Curve("What is left against rows drawn", caption, "Rows drawn", _UNEXPLAINED, left, "%")
     right = [(drawn, 100 * score.accuracy) for drawn, score in rounds]
     caption = "On the rows drawn so far, weighted back to the table. Early rounds flatter."
     yield Curve(
         "Accuracy against rows drawn", caption, "Rows drawn", "Right predictions", right, "%"
     )
+
+
+def _unexplained(score: Score, no_rules: Score) -> float:
+    return 100 * score.uncertainty / no_rules.uncertainty if no_rules.uncertainty else 0.0

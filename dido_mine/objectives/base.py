@@ -49,8 +49,17 @@ class Objective(Protocol):
     def weights(self, sums: Numbers) -> Numbers:
         """The weight of each rule's rows."""
 
-    def loss(self, error_penalty: float) -> Loss:
-        """The negative log-likelihood, plus `error_penalty` for each wrong prediction."""
+    def loss(self, error_penalty: float, scales: Numbers | None = None) -> Loss:
+        """The negative log-likelihood, plus `error_penalty` for each wrong prediction.
+
+        `scales` is the table's weight for each one that the search counts, in each stratum.
+        """
+
+    def impurity(self, counts: Numbers) -> float:
+        """The sum of squared residuals of some rows, given their weight in each stratum."""
+
+    def prominence(self, totals: Numbers) -> Numbers:
+        """(strata,): rules whose rows have more of this come first. `totals` are the strata's."""
 
     def surprise(self, root: Rule, counts: Numbers) -> Numbers:
         """(rules, strata): the size of a row's residual, by which curiosity draws rows."""
@@ -67,3 +76,16 @@ class Objective(Protocol):
     def predictions(self, network: Network) -> Predictions: ...
 
     def metrics(self, network: Network) -> Metrics: ...
+
+
+def shrinkage_offsets(network: Network, sums: Numbers, weights: Numbers) -> Numbers:
+    """(rules, sums): what to take off each rule's means, for the luck in choosing its conditions.
+
+    Each exception gives up a share of how far its two sides lie from the rows that reach it.
+    """
+    offsets = np.zeros_like(sums)
+    for division, share in zip(network.root.divisions(), network.shrinkage or (), strict=False):
+        mean = sums[division.whole].sum(axis=0) / weights[division.whole].sum()
+        for side in (division.taken, division.left):
+            offsets[side] += share * (sums[side].sum(axis=0) / weights[side].sum() - mean)
+    return offsets

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dido_connectors.errors import DidoError
-from dido_mine.metrics.classification import ClassMetrics, TrialMetrics
+from dido_connectors.errors import DidoError, option
+from dido_mine.metrics.classification import ClassMetrics, TrialMetrics, gini_impurity
 from dido_mine.metrics.summary import Predictions
-from dido_mine.objectives.base import MIN_WEIGHT, Objective
+from dido_mine.objectives.base import MIN_WEIGHT, Objective, shrinkage_offsets
 from dido_mine.options import ClassWeight
 from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 
@@ -71,9 +71,16 @@ class Classes(Objective):
     def weights(self, sums: Numbers) -> Numbers:
         return sums.sum(axis=1)
 
-    def loss(self, error_penalty: float) -> ClassLoss:
-        costs = np.array(self.costs or [1.0] * len(self.outcomes))
+    def loss(self, error_penalty: float, scales: Numbers | None = None) -> ClassLoss:
+        costs = self._relative_costs * (1.0 if scales is None else scales)
         return ClassLoss(error_penalty * (costs / costs.max()))
+
+    def impurity(self, counts: Numbers) -> float:
+        return gini_impurity(counts)
+
+    def prominence(self, totals: Numbers) -> Numbers:
+        """The reported outcome. Among three or more, no rule is the finding."""
+        return 1.0 * (np.arange(len(totals)) == self._reported(totals))
 
     def surprise(self, root: Rule, counts: Numbers) -> Numbers:
         """Summed over a rule's rows, this is its Gini impurity."""
@@ -91,22 +98,34 @@ class Classes(Objective):
     def score(self, shares: Numbers) -> tuple[float, float]:
         rates = shares / shares.sum(axis=1, keepdims=True)
         entropy = abs(float((shares * np.log2(rates.clip(1e-300))).sum()))
-        return min(1.0, float(shares.max(axis=1).sum())), entropy
+        right = shares[range(len(shares)), (rates * self._relative_costs).argmax(axis=1)]
+        return min(1.0, float(right.sum())), entropy
 
     def predictions(self, network: Network) -> Predictions:
-        rates, costs = smoothed_rates(network.root, network.learned), np.array(self.costs or 1.0)
-        # Tiny costs would round the rates away. Scaling by a power of two is exact.
-        places = np.argmax(rates * np.ldexp(costs, -np.frexp(costs.max())[1]), axis=1)
+        rates = smoothed_rates(network.root, counts := network.learned)
+        if network.shrinkage:
+            offsets = shrinkage_offsets(network, counts, self.weights(counts))
+            rates = np.maximum(rates - offsets, rates / 2)
+            rates /= rates.sum(axis=1, keepdims=True)
+        places = np.argmax(rates * self._relative_costs, axis=1)
         names = [f"p_{outcome}" for outcome in self.outcomes]
         return Predictions([self.outcomes[place] for place in places], names, rates)
 
     def metrics(self, network: Network) -> ClassMetrics:
-        """Of two outcomes the rarer is reported, unless the user chose the other."""
-        reported = self.reported
-        if reported is None and len(self.outcomes) == 2:
-            first, second = (network.learned + network.held_out).sum(axis=0)
-            reported = 0 if first < second else 1
+        reported = self._reported((network.learned + network.held_out).sum(axis=0))
         return ClassMetrics(network, self.outcomes, self.predictions(network), reported)
+
+    def _reported(self, totals: Numbers) -> int | None:
+        """Of two outcomes the rarer, unless the user chose the other."""
+        if self.reported is None and len(self.outcomes) == 2:
+            return 0 if totals[0] < totals[1] else 1
+        return self.reported
+
+    @property
+    def _relative_costs(self) -> Numbers:
+        """Tiny costs would round the rates away. Scaling by a power of two is exact."""
+        costs = np.array(self.costs or [1.0] * len(self.outcomes))
+        return np.ldexp(costs, -np.frexp(costs.max())[1])
 
 
 class Trials(Classes):
@@ -152,5 +171,7 @@ def misclassification_costs(
         raise DidoError(f"class_weight names {unknown[0]!r}, not one of {list(outcomes)}.")
     costs = tuple(float(class_weight.get(outcome, 1.0)) for outcome in outcomes)
     if not any(costs) or not all(0 <= cost < math.inf for cost in costs):
-        raise DidoError("class_weight must hold finite numbers, zero or more, and not all zero.")
+        raise DidoError(
+            f"{option('class_weight')} needs finite numbers, zero or more, not all zero."
+        )
     return costs

@@ -1,7 +1,7 @@
 """Conditions, the network of rules that they form, its sums, and the record of its learning."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -25,11 +25,12 @@ EPOCH = datetime(1970, 1, 1)
 MICROSECOND = timedelta(microseconds=1)
 
 MAX_LISTED = 8
-"""A longer list of categories no longer reads as one condition."""
+"""A list of categories counts as one condition for each so many."""
 
 Comparison: TypeAlias = Literal["<", "<=", ">", ">="]
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**18)]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 Stop: TypeAlias = Literal["every row drawn", "no more gain", "row budget spent"]
 ExplorationStop: TypeAlias = Literal[
     "every rule verified", "every rule fixated", "experiment budget spent", "still exploring"
@@ -42,9 +43,17 @@ class Categories:
 
     codes: NDArray[np.int32]
     labels: tuple[Label, ...]
+    _places: dict[Label, int] = field(default_factory=dict, compare=False, repr=False)
+    """Filled when first needed, and shared by every selection of these rows."""
 
     def __getitem__(self, rows: Rows | Mask) -> "Categories":
-        return Categories(self.codes[rows], self.labels)
+        return Categories(self.codes[rows], self.labels, self._places)
+
+    def codes_of(self, labels: Iterable[Label]) -> list[int]:
+        """Of those that the column has."""
+        if not self._places:
+            self._places.update({label: code for code, label in enumerate(self.labels)})
+        return [self._places[label] for label in labels if label in self._places]
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -62,6 +71,11 @@ class _Condition(Struct, frozen=True, tag=True):
     """A `Struct`, so that the model file can tell the three kinds apart by their `type`."""
 
     column: str
+
+    @property
+    def size(self) -> int:
+        """How many conditions it counts as."""
+        return 1
 
     def replace(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
@@ -100,9 +114,14 @@ class OneOf(_Condition, frozen=True):
 
     def matches(self, values: Values) -> Mask:
         assert isinstance(values, Categories)
-        found = [(label in self.labels) != self.negated for label in values.labels]
+        found = np.full(len(values.labels) + 1, self.negated)
         # The code of a missing value, -1, picks the last answer.
-        return np.array([*found, self.or_missing])[values.codes]
+        found[values.codes_of(self.labels)], found[-1] = not self.negated, self.or_missing
+        return found[values.codes]
+
+    @property
+    def size(self) -> int:
+        return max(1, math.ceil(len(self.labels) / MAX_LISTED))
 
 
 class IsMissing(_Condition, frozen=True):
@@ -143,7 +162,22 @@ class Rule:
 
     @cached_property
     def n_conditions(self) -> int:
-        return len(self.conditions) + sum(exception.n_conditions for exception in self.exceptions)
+        own = sum(condition.size for condition in self.conditions)
+        return own + sum(exception.n_conditions for exception in self.exceptions)
+
+    @property
+    def depth(self) -> int:
+        """The most conditions of one rule, with those that it is nested in."""
+        return max(sum(condition.size for condition in path) for path in self.paths())
+
+    def divisions(self, start: int = 0) -> Iterator["Division"]:
+        """Each exception, from the top down. `start` is the place in `walk` of the first rule."""
+        stop = start + self.n_rules
+        for exception in self.exceptions:
+            middle = start + exception.n_rules
+            yield Division(exception, slice(start, middle), slice(middle, stop), slice(start, stop))
+            yield from exception.divisions(start)
+            start = middle
 
     @cached_property
     def columns(self) -> frozenset[str]:
@@ -183,6 +217,15 @@ class Rule:
         return places
 
 
+class Division(NamedTuple):
+    """An exception divides the rows that reach it. The slices are of the rules that decide them."""
+
+    exception: Rule
+    taken: slice
+    left: slice
+    whole: slice
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """Rules with their evidence. Rule number `n` is row `n - 1` of every array."""
@@ -194,6 +237,8 @@ class Network:
     """(rules, sums): the same for the rows set aside. All zero if none were."""
     design_effects: tuple[float, ...] | None = None
     """For each rule, how many judged rows tell as much as one independent row. None means 1."""
+    shrinkage: tuple[float, ...] | None = None
+    """For each of `root.divisions()`, the share of its difference that predictions leave out."""
 
     @cached_property
     def has_holdout(self) -> bool:
@@ -227,9 +272,22 @@ class Score:
 
     n_conditions: Count
     n_rules: Count
-    accuracy: Annotated[float, Meta(ge=0, le=1)]
+    accuracy: Share
     uncertainty: Annotated[float, Meta(ge=0, le=100)]
     """The mean entropy of a row's rule, in bits."""
+
+
+@dataclass(frozen=True)
+class Stability:
+    """How far refits on other samples agree with the rules."""
+
+    n_refits: Count
+    recurrences: tuple[Share, ...]
+    """For each rule, the share of the refits that set much the same rows apart."""
+    flips: tuple[Share, ...]
+    """For each rule, the share of its rows for which an average refit predicts otherwise."""
+    ever_flipped: Share
+    """The share of all rows for which at least one refit does."""
 
 
 @dataclass(frozen=True)
@@ -247,6 +305,9 @@ class History:
     """The complexity path: the final theory among some smaller and larger ones, by size."""
     is_capped: bool = False
     """More conditions or rules would have paid, but for a cap."""
+    stability: Stability | None = None
+    alike: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Tested columns, each with unused ones that say much the same."""
     population: str = field(default="", compare=False)
     """Which rows were read, in words."""
     command: str = field(default="", compare=False)

@@ -1,8 +1,8 @@
 """Conditions and rules in words. Every value is written exactly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from dido_connectors.spelling import natural_order
 from dido_connectors.table import Levels
@@ -10,6 +10,40 @@ from dido_mine.formatting import quoted, value_words
 from dido_mine.rules.network import Condition, IsMissing, Label, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Schema
 from dido_mine.rules.simplify import Clause, definitions, simplified
+
+
+class Range(NamedTuple):
+    """Two thresholds on one column, which are printed as one term."""
+
+    lower: Threshold
+    upper: Threshold
+    or_missing: bool
+
+    def replace(self, or_missing: bool) -> "Range":
+        return self._replace(or_missing=or_missing)
+
+
+Term: TypeAlias = Condition | Range
+
+
+def with_ranges(clauses: Iterable[Clause]) -> list[tuple[Term, ...]]:
+    """The clauses of a conjunction, with a range in the place of two opposite bounds."""
+    terms: list[tuple[Term, ...]] = []
+    bounds: dict[tuple[str, bool], tuple[int, Threshold]] = {}
+    for clause in clauses:
+        if isinstance(test := clause[0], Threshold) and not clause[1:]:
+            if opposite := bounds.pop((test.column, not test.above), None):
+                place, other = opposite
+                lower, upper = (test, other) if test.above else (other, test)
+                terms[place] = (Range(lower, upper, lower.or_missing and upper.or_missing),)
+                continue
+            bounds[test.column, test.above] = len(terms), test
+        terms.append(clause)
+    return terms
+
+
+def terms_of(conditions: Iterable[Condition]) -> list[Term]:
+    return [term for [term] in with_ranges((condition,) for condition in conditions)]
 
 
 class Line(NamedTuple):
@@ -22,10 +56,10 @@ class Line(NamedTuple):
     """False for a premise, whose rows go on to the lines beneath it."""
 
     def phrases(self, levels: Levels) -> list[list[str]]:
-        """A phrase for each condition, in pieces between which the line may break."""
+        """A phrase for each term. A list is in pieces, between which a line may break."""
         if not self.conditions:
             return [["ALWAYS" if self.first else "ELSE"]]
-        phrases = [condition_pieces(condition, levels) for condition in self.conditions]
+        phrases = [condition_pieces(term, levels) for term in terms_of(self.conditions)]
         for place, phrase in enumerate(phrases):
             keyword = "AND" if place else "IF" if self.first else "ELSE IF"
             phrase[0] = f"{keyword} {phrase[0]}"
@@ -46,43 +80,53 @@ def flat_lines(root: Rule) -> list[Line]:
     return [Line(place == 0, simplified(path)) for place, path in enumerate(root.paths())]
 
 
-def condition_pieces(condition: Condition, levels: Levels) -> list[str]:
-    name = quoted(condition.column)
-    match condition:
-        case IsMissing(negated=negated):
-            return [name, "is not missing" if negated else "is missing"]
-        case Threshold(column=column, above=above, cut=cut) if column in levels:
-            pieces = [name, f"{'>' if above else '<='} {quoted(levels[column][int(cut)])}"]
-        case Threshold(comparison=comparison, value=value):
-            pieces = [name, f"{comparison} {value_words(value)}"]
-        case OneOf(labels=(label,), negated=negated):
-            pieces = [name, f"{'!=' if negated else '='} {value_words(label)}"]
-        case OneOf(labels=labels, negated=negated):
+def condition_pieces(term: Term, levels: Levels) -> list[str]:
+    match term:
+        case IsMissing(column=column, negated=negated):
+            return [f"{quoted(column)} is {'not ' * negated}missing"]
+        case Range(lower, upper):
+            (above, low), (below, high) = _bound(lower, levels), _bound(upper, levels)
+            pieces = [f"{low} {above.replace('>', '<')} {quoted(lower.column)} {below} {high}"]
+        case Threshold(column=column):
+            pieces = [" ".join([quoted(column), *_bound(term, levels)])]
+        case OneOf(column=column, labels=(label,), negated=negated):
+            pieces = [f"{quoted(column)} {'!=' if negated else '='} {value_words(label)}"]
+        case OneOf(column=column, labels=labels, negated=negated):
             *others, last = [*map(value_words, sorted(labels, key=_reading_order))] or [""]
             items = [*(f"{words}," for words in others), last]
-            pieces = [name, *_enclosed("not in {" if negated else "in {", items, "}")]
-    return _enclosed("(", [*pieces, "or missing"], ")") if condition.or_missing else pieces
+            pieces = _enclosed(f"{quoted(column)} {'not ' * negated}in {{", items, "}")
+    return _enclosed("(", pieces, " or missing)") if term.or_missing else pieces
 
 
-def condition_words(condition: Condition, levels: Levels) -> str:
-    return " ".join(condition_pieces(condition, levels))
+def _bound(test: Threshold, levels: Levels) -> tuple[str, str]:
+    """The comparison and the value."""
+    match levels.get(test.column):
+        case (str(), *_) as names:
+            return ">" if test.above else "<=", quoted(names[int(test.cut)])
+        case (low, high) if low <= test.cut < high:
+            return "=", value_words(high if test.above else low)
+    return test.comparison, value_words(test.value)
+
+
+def condition_words(term: Term, levels: Levels) -> str:
+    return " ".join(condition_pieces(term, levels))
 
 
 def conjunction_words(conditions: Sequence[Condition], levels: Levels) -> str:
-    return " AND ".join(condition_words(condition, levels) for condition in conditions)
+    return " AND ".join(condition_words(term, levels) for term in terms_of(conditions))
 
 
-def definition_words(schema: Schema, root: Rule, *, any_gaps: bool = False) -> list[str]:
+def definition_words(schema: Schema, root: Rule) -> list[str]:
     """Each rule's definition in words, which may be `always` or `never`."""
 
     @cache  # Each later rule repeats most clauses of the one before.
-    def words(clause: Clause) -> str:
-        either = " OR ".join(condition_words(condition, schema.levels) for condition in clause)
+    def words(clause: tuple[Term, ...]) -> str:
+        either = " OR ".join(condition_words(term, schema.levels) for term in clause)
         return f"({either})" if clause[1:] else either
 
     return [
-        "never" if clauses is None else " AND ".join(map(words, clauses)) or "always"
-        for clauses in definitions(schema, root, any_gaps=any_gaps)
+        "never" if clauses is None else " AND ".join(map(words, with_ranges(clauses))) or "always"
+        for clauses in definitions(schema, root)
     ]
 
 

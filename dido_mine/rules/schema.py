@@ -6,7 +6,7 @@ The Python export copies `category` and what it calls, which may use only the st
 import hashlib
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -112,6 +112,8 @@ class Column:
     """False if none of the rows that were learned from lacked a value. Values are read alike."""
     seen: Seen | None = field(default=None, compare=False)
     """For a column of categories that the rules test."""
+    values: tuple[Label, ...] = field(default=(), compare=False)
+    """All that the table had, if they are so few that naming one is simpler than a condition."""
 
     @cached_property
     def known(self) -> tuple[dict[str, str], dict[str, tuple[str, ...]], bool]:
@@ -184,4 +186,12 @@ class Schema:
 
     @cached_property
     def levels(self) -> Levels:
-        return {column.name: column.levels for column in self.features if column.levels}
+        """The ordered columns whose thresholds are printed by name: levels, or two numbers."""
+        ordered = (column for column in self.features if not column.nominal)
+        return {c.name: c.levels or c.values for c in ordered if c.levels or c.values}
+
+    @cached_property
+    def open_ended(self) -> "Schema":
+        """For words that are exact also for rows with gaps or values that the fit never saw."""
+        features = (replace(column, has_gaps=True, values=()) for column in self.features)
+        return replace(self, features=tuple(features))

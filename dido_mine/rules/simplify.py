@@ -5,7 +5,7 @@ is a conjunction of clauses, which unit propagation and subsumption shorten in p
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf, nan
 from typing import TypeAlias
@@ -17,6 +17,7 @@ from dido_mine.rules.network import (
     Comparison,
     Condition,
     IsMissing,
+    Label,
     OneOf,
     Rule,
     Threshold,
@@ -75,16 +76,40 @@ def _common_list(lists: list[OneOf]) -> list[OneOf]:
     return [OneOf(column, tuple(label for label in allowed[0] if label in common))]
 
 
-def definitions(schema: Schema, root: Rule, *, any_gaps: bool = False) -> list[Definition]:
+def are_disjoint(first: Sequence[Condition], second: Sequence[Condition]) -> bool:
+    """Whether no row can satisfy both conjunctions."""
+    if {test.column for test in first}.isdisjoint(test.column for test in second):
+        return False
+    cells = _Cells(Rule(both := (*first, *second)))
+    return not _Region(cells, cells.all).given(*([test] for test in both)).possible
+
+
+def definitions(schema: Schema, root: Rule) -> list[Definition]:
     """For each rule in number order, a definition that stands alone.
 
-    With `any_gaps` it is exact also for rows that lack a value which no learning row lacked.
+    It leaves out the `surprises`, which would only clutter it. An open-ended schema has none.
     """
-    cells = _Cells(root)
-    # "Or missing" would only clutter the columns that were never seen to be.
-    whole = (c.name for c in schema.tested(root.columns) if not (c.has_gaps or any_gaps))
-    everything = _Region(cells, cells.all - sum(map(cells.missing, whole)))
+    columns = schema.tested(root.columns)
+    cells = _Cells(root, {c.name: c.values for c in columns if c.nominal and c.values})
+    never: list[Condition] = [IsMissing(column.name) for column in columns if not column.has_gaps]
+    never += [OneOf(name, labels, negated=True) for name, labels in cells.categories.items()]
+    everything = _Region(cells, cells.all - sum(map(cells.matching, never)))
     return [region.definition() for region in _residuals(root, everything)]
+
+
+def surprises(schema: Schema, root: Rule) -> Rule:
+    """An exception for each kind of row that the fit never saw, and that definitions leave out."""
+    kinds: list[tuple[Condition, ...]] = []
+    for column in schema.tested(root.columns):
+        name, values = column.name, column.values
+        kinds += [(IsMissing(name),)] * (not column.has_gaps)
+        if values and column.nominal:
+            kinds.append((OneOf(name, values, negated=True),))
+        elif values:
+            low, high = map(float, values)
+            between = Threshold(name, ">", low), Threshold(name, "<", high)
+            kinds += [(Threshold(name, "<", low),), between, (Threshold(name, ">", high),)]
+    return Rule((), tuple(map(Rule, kinds)))
 
 
 class _Cells:
@@ -93,8 +118,9 @@ class _Cells:
     The conditions cut each column into cells whose values they cannot tell apart. Each has a bit.
     """
 
-    def __init__(self, root: Rule) -> None:
-        by_column: dict[str, list[Condition]] = {}
+    def __init__(self, root: Rule, categories: Mapping[str, tuple[Label, ...]] = {}) -> None:
+        self.categories = categories
+        by_column: dict[str, list[Condition]] = {n: [OneOf(n, v)] for n, v in categories.items()}
         for rule in root.walk():
             for test in rule.conditions:
                 by_column.setdefault(test.column, []).append(test)
@@ -210,6 +236,11 @@ class _Region:
             return IsMissing(test.column)
         if isinstance(test, OneOf) and test.negated and _is_one_boolean(test):
             test = test.replace(labels=(not test.labels[0],), negated=False)
+        if isinstance(test, OneOf) and test.negated:
+            known = (v for v in self.cells.categories.get(test.column, ()) if v not in test.labels)
+            left = tuple(v for v in known if self._matching(OneOf(test.column, (v,))))
+            if 0 < len(left) <= len(test.labels):
+                test = test.replace(labels=left, negated=False)
         if isinstance(test, IsMissing) or self.possible & missing:
             return test
         return test.replace(or_missing=False)
@@ -220,11 +251,11 @@ def _residuals(rule: Rule, region: _Region) -> Iterator[_Region]:
     for exception in rule.exceptions:
         conditions = simplified(exception.conditions)
         yield from _residuals(exception, region.given(*([test] for test in conditions)))
-        region = region.given([_negated(test) for test in conditions])
+        region = region.given([negated(test) for test in conditions])
     yield region
 
 
-def _negated(test: Condition) -> Condition:
+def negated(test: Condition) -> Condition:
     match test:
         case IsMissing():
             return test.replace(negated=not test.negated)

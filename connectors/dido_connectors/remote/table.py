@@ -52,9 +52,9 @@ class RemoteTable(Table):
         self._aliases = dict(zip(names, distinct_names(names), strict=True))
         self._key = [find_name(name, names) for name in key]
 
-    def row_hash(self, salt: int, group: str | None = None) -> exp.Expr:
-        value = (self.position, _WHOLE) if group is None else self._stored(group)
-        hashed = exp.cast(self._server.hashed([value], salt), exp.DataType.Type.DOUBLE)
+    def row_hash(self, salt: int, columns: Sequence[str] = ()) -> exp.Expr:
+        values = list(map(self._stored, columns)) or [(self.position, _WHOLE)]
+        hashed = exp.cast(self._server.hashed(values, salt), exp.DataType.Type.DOUBLE)
         return exp.paren(hashed * _double(2.0**-64) + _double(0.5))
 
     def value(self, name: str) -> exp.Expr:

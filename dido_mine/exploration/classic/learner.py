@@ -257,15 +257,17 @@ def learn_classic(domain: TableDomain, task: Task, progress: Progress) -> Learne
         run_loop(learner)
     # Rewording drops the rules that decide no row.
     root = reword(_within(task.limits, learner.network), seen)
-    stop: Stop = "every row drawn" if len(seen) == domain.sizes.sum() else "row budget spent"
-    return root, seen, History(domain.n_rows, domain.n_skipped, (len(seen),), stop)
+    is_whole = domain.fits(max_rows)
+    stop: Stop = "every row drawn" if is_whole else "row budget spent"
+    n_drawn = round(domain.sizes.sum()) if is_whole else len(seen)
+    return root, seen, History(domain.n_rows, domain.n_skipped, (n_drawn,), stop)
 
 
 def _draw(domain: TableDomain, max_rows: int) -> Experiences:
     """A uniform sample, in the table's order."""
     rate = min(1.0, max_rows / domain.sizes.sum())
     draw = domain.draw(Rule(), np.full((1, len(domain.strata)), rate), stream=1)
-    kept = np.argsort(draw.hashes)[:max_rows]
+    kept = np.argsort(draw.hashes)[: None if domain.fits(max_rows) else max_rows]
     return draw.experiences[kept[np.argsort(draw.positions[kept])]]
 
 

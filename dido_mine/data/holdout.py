@@ -1,0 +1,181 @@
+"""Holding out whole units of evidence, and a table that is small enough to split in memory."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from dido_connectors.errors import option
+from dido_mine.data.experiences import Experiences
+from dido_mine.data.infer_schema import kept_columns
+from dido_mine.data.table import HOLDOUT_STREAM, Draw, TableDomain, salt_of
+from dido_mine.data.units import (
+    Distinct,
+    FoundGroup,
+    Repeats,
+    find_group,
+    find_repeats,
+    scrambled,
+)
+from dido_mine.metrics.intervals import N_BATCHES
+from dido_mine.objectives.base import Objective
+from dido_mine.rules.network import Group, Mask, Numbers, Rule
+from dido_mine.rules.schema import Schema
+
+MAX_OVER_BUDGET = 1.25
+"""The held-out rows of a table in memory may add this much to the row budget."""
+MAX_BATCHED = 1_000_000
+
+
+def with_units(
+    domain: TableDomain, max_rows: int, sample: Callable[[TableDomain], Experiences]
+) -> TableDomain:
+    """The domain with its groups and copies known, and each of them wholly on one side.
+
+    `sample` draws from a table of over `max_rows` learning rows.
+    """
+    n_rows, options = domain.n_usable, domain.options
+    n_learning = (
+        n_rows * (1 - options.holdout) if options.test_where is None else domain.sizes.sum()
+    )
+    is_small = n_learning <= max_rows and n_rows <= MAX_OVER_BUDGET * max_rows
+    read = TableDomain.read_all if is_small else sample
+    distinct = Distinct.of(seen := read(domain))
+    kept = kept_columns(options, domain.table.fields)
+    if domain.schema.group is None and (group := find_group(distinct, kept)):
+        domain = TableDomain(domain.table, _with_group(domain.schema, group), options)
+        distinct = Distinct.of(seen := read(domain))
+
+    repeats, schema = find_repeats(distinct, len(domain.strata)), domain.schema
+    if not repeats.are_cases:
+        schema = replace(schema, notes=(*schema.notes, repeats.note(bool(schema.weight))))
+    if is_small:
+        return MemoryDomain(domain, schema, repeats, distinct, seen.frequencies)
+    # A table of counts has a row for each outcome of a cell, and these must not be parted.
+    is_tabulated = schema.weight and len(seen) < 1.5 * len(distinct.rows)
+    if schema.features and not schema.group and (repeats.copies or is_tabulated):
+        domain = TableDomain(domain.table, schema, options, by_content=True)
+    domain.schema, domain.repeats = schema, repeats
+    return domain
+
+
+def _with_group(schema: Schema, group: FoundGroup) -> Schema:
+    name, varies = group.name, "hardly" if group.varies else "never"
+    note = f"The outcome {varies} varies within {name}, so it was taken for the group"
+    notes = (*schema.notes, f"{note} ({option('keep')} prevents it).")
+    features = tuple(c for c in schema.features if c.name != name or not group.is_identifier)
+    return replace(schema, features=features, notes=notes, group=name)
+
+
+class MemoryDomain(TableDomain):
+    """All the distinct rows of a table. Their content decides which of their cases are held out.
+
+    So the split is the same in any order and from any engine, and for a weight as for copies.
+    """
+
+    def __init__(
+        self,
+        read: TableDomain,
+        schema: Schema,
+        repeats: Repeats,
+        distinct: Distinct,
+        weights: Numbers,
+    ) -> None:
+        vars(self).update(vars(read), schema=schema, repeats=repeats)
+        self._rows = rows = repeats.counted(distinct)
+        self._cells, self._places, self._source_weights = distinct.cells, distinct.places, weights
+        self._n_cases = np.maximum(1, rows.n_cases.round()).astype(np.int64)
+        self._n_learning = self._n_cases
+        if self.options.test_where is None:
+            self._hold_out(self.options.holdout, HOLDOUT_STREAM)
+        else:
+            [is_held] = self.read_numbers([self.held_out])
+            self._learn_from(1 - self._summed(is_held) / rows.frequencies)
+
+    def fits(self, max_rows: int) -> bool:
+        return True
+
+    def holding_out(self, share: float, stream: int) -> Self:
+        (other := copy(self))._hold_out(share, stream)
+        return other
+
+    def draw(self, root: Rule, rates: Numbers, stream: int) -> Draw:
+        """All the learning rows, whatever the rates."""
+        rows, shares = self._rows, self._shares
+        units = None if rows.units is None else rows.units * shares
+        seen = replace(rows, frequencies=self._learning_weights, units=units)[shares > 0]
+        return Draw(seen, np.arange(len(seen)), np.zeros(len(seen)))
+
+    def merged(self, seen: Experiences) -> Experiences:
+        return seen
+
+    def _hold_out(self, share: float, stream: int) -> None:
+        """A row of one case is kept or held out whole, and one of many cases loses some of them."""
+        rows, salt = self._rows, salt_of(self.options.seed, stream)
+        keys = scrambled(self._cells + rows.strata.astype(np.uint64))
+        kept = self._n_learning * (self._uniform(keys, salt) >= share)
+        is_split = (self._n_learning > 1) & self._is_ungrouped
+        kept[is_split] = np.random.default_rng(salt).binomial(self._n_learning[is_split], 1 - share)
+        # A table of a few units may have none left, and is then learned from whole.
+        self._learn_from((kept if kept.any() else self._n_learning) / self._n_cases)
+
+    def _learn_from(self, shares: Numbers) -> None:
+        rows = self._rows
+        self._shares = shares = np.where(shares > 1e-12, shares, 0.0)
+        self._n_learning = np.ceil(shares * self._n_cases - 1e-6).astype(np.int64)
+        # Rounded where it is nearly whole, so that counts stay whole numbers.
+        weights = rows.frequencies * shares
+        is_whole = np.isclose(weights, weights.round(), rtol=1e-12, atol=0)
+        self._learning_weights = np.where(is_whole, weights.round(), weights)
+        sizes = np.bincount(self._places) * shares
+        self.sizes, self.weights = (
+            np.bincount(rows.strata, each, len(self.strata)).astype(np.float64)
+            for each in (sizes, self._learning_weights)
+        )
+
+    @property
+    def _is_ungrouped(self) -> Mask:
+        groups = self._rows.groups
+        return np.ones(len(self._rows), np.bool_) if groups is None else np.isnan(groups)
+
+    def _uniform(self, keys: Any, salt: int) -> Numbers:
+        """A number in [0, 1) for each row's group, or else for its key."""
+        if self._rows.groups is not None:
+            keys = np.where(self._is_ungrouped, keys, self._rows.groups.view(np.uint64))
+        return (scrambled(keys, salt) >> np.uint64(11)) * 2.0**-53
+
+    def _summed(self, values: Numbers) -> Numbers:
+        """The weighted sum, for each distinct row, of a number from each of the source's."""
+        return np.bincount(self._places, self._source_weights * values).astype(np.float64)
+
+    def _sum_by_rule(self, root: Rule, objective: Objective, batched: bool) -> list[Group]:
+        rows, n_strata = self._rows, len(self.strata)
+        cells = root.route(rows.cases, len(rows)) * n_strata + rows.strata
+        values = self.read_numbers(objective.values(self.number))
+        means = [np.ones(len(rows)), *(self._summed(each) / rows.frequencies for each in values)]
+        sides = self._learning_weights, rows.frequencies - self._learning_weights
+        groups = []
+        for held_out, weights in enumerate(sides):
+            places, batches = self._batches(weights) if batched else (np.flatnonzero(weights), 0)
+            pieces = weights[places] / np.bincount(places, minlength=len(rows))[places]
+            keys, inverse = np.unique(cells[places] * N_BATCHES + batches, return_inverse=True)
+            sums = (np.bincount(inverse, pieces * mean[places]).tolist() for mean in means)
+            for key, weight, *totals in zip(keys.tolist(), *sums, strict=True):
+                (rule, stratum), batch = divmod(key // N_BATCHES, n_strata), key % N_BATCHES
+                label = self.strata[stratum]
+                groups.append(
+                    Group(0, weight, totals, label, rule + 1, bool(held_out), batch=batch)
+                )
+        return groups
+
+    def _batches(self, weights: Numbers) -> tuple[Any, Any]:
+        """The row of each case among these weights, and its batch."""
+        n_cases = self._n_cases * weights / self._rows.frequencies
+        n_cases *= min(1, MAX_BATCHED / max(1, n_cases.sum()))
+        n_pieces = np.where(self._is_ungrouped, np.maximum(1, n_cases.round()), 1) * (weights > 0)
+        places = np.repeat(np.arange(len(weights)), n_pieces.astype(np.intp))
+        by_group = (self._uniform(self._cells, salt=0) * N_BATCHES).astype(np.intp)
+        by_case = np.random.default_rng(0).integers(N_BATCHES, size=len(places))
+        return places, np.where(self._is_ungrouped[places], by_case, by_group[places])

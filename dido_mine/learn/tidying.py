@@ -1,0 +1,313 @@
+"""Arranging finished rules for a reader: one rule for one rate, the finding first, round numbers.
+
+The rules are counted afterwards, so their figures are exact for what is printed.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
+
+import numpy as np
+
+from dido_mine.data.experiences import Experiences
+from dido_mine.learn.evidence import Evidence
+from dido_mine.learn.rewording import FEW_CATEGORIES, REAL_TIMES, reword
+from dido_mine.learn.settings import Task
+from dido_mine.rules.network import (
+    MAX_LISTED,
+    Categories,
+    Condition,
+    Numbers,
+    OneOf,
+    Rule,
+    Threshold,
+)
+from dido_mine.rules.simplify import are_disjoint, negated, simplified
+
+MAX_NESTING = 3
+"""The finding is not brought forward if that would indent any rule so many times."""
+
+
+def tidied(root: Rule, evidence: Evidence, task: Task, totals: Numbers) -> Rule:
+    """`totals` is the table's weight in each stratum."""
+    if not root.exceptions:
+        return root
+    root = _in_fewer_columns(root, evidence.rows)
+    tested = {name: each for name, each in evidence.rows.cases.items() if name in root.columns}
+    evidence = replace(evidence, rows=replace(evidence.rows, cases=tested))
+    editor = _Editor(evidence, task, task.objective.prominence(totals))
+    # Rewording can show that an exception implies its premise, which `lead` then unnests.
+    for step in (editor.merge, editor.lead, editor.lead):
+        step(top := _Node.of(root, iter(evidence.counts(root))))
+        if top.rule != root and task.limits.allow(edited := reword(top.rule, evidence.rows)):
+            root = edited
+    return editor.rounded(root)
+
+
+@dataclass
+class _Node:
+    """A rule that is being edited, with the counts of the rows that it decides itself."""
+
+    conditions: tuple[Condition, ...]
+    exceptions: list["_Node"]
+    counts: Numbers
+
+    @classmethod
+    def of(cls, rule: Rule, counts: Iterator[Numbers]) -> "_Node":
+        exceptions = [cls.of(exception, counts) for exception in rule.exceptions]
+        return cls(simplified(rule.conditions), exceptions, next(counts))
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(simplified(self.conditions), tuple(each.rule for each in self.exceptions))
+
+    @property
+    def nesting(self) -> int:
+        """The levels of exceptions beneath it."""
+        return max((1 + each.nesting for each in self.exceptions), default=0)
+
+    @property
+    def is_lone(self) -> bool:
+        return len(self.conditions) == 1
+
+    @property
+    def lone_list(self) -> OneOf | None:
+        test = self.conditions[0]
+        return test if self.is_lone and isinstance(test, OneOf) and not test.negated else None
+
+    def turn(self, place: int) -> None:
+        """Negate a lone condition, so that what came after its rule is now nested in it."""
+        old = self.exceptions[place]
+        new = _Node((negated(old.conditions[0]),), self.exceptions[place + 1 :], self.counts)
+        self.exceptions[place:], self.counts = [new, *old.exceptions], old.counts
+
+
+class _Editor:
+    def __init__(self, evidence: Evidence, task: Task, prominence: Numbers) -> None:
+        self._evidence, self._settings, self._prominence = evidence, task.settings, prominence
+        self._loss = task.objective.loss(task.settings.error_penalty, evidence.scales)
+
+    def merge(self, node: _Node) -> None:
+        """Make one rule of neighbours with like rates, where that takes no more conditions."""
+        place, rules = 0, node.exceptions
+        while place < len(rules):
+            if self._is_long_list(rules[place], is_negated=True):
+                node.turn(place)
+            self.merge(rules[place])
+            place += 1
+        while rules and (self._join_lists(node) or self._join_last(node) or self._join_pair(node)):
+            pass
+
+    def _join_lists(self, node: _Node) -> bool:
+        """Lists of one column that follow each other take different rows, in any order."""
+        rules = node.exceptions
+        for place, first in enumerate(rules):
+            passed: set[object] = set()
+            for later, second in enumerate(rules[place + 1 :], start=place + 1):
+                one, other = first.lone_list, second.lone_list
+                if not (one and other) or one.column != other.column or first.exceptions:
+                    break
+                labels = {*one.labels, *(label for label in other.labels if label not in passed)}
+                # The search lists eight at most, and so sorts the rest into lists partly by luck.
+                luck = self._settings.penalty * self._settings.typical_length
+                luck *= len(labels) > MAX_LISTED
+                if not second.exceptions and self._are_alike(first.counts, second.counts, luck):
+                    or_missing = one.or_missing or (other.or_missing and None not in passed)
+                    first.conditions = (
+                        OneOf(one.column, tuple(sorted(labels)), False, or_missing),
+                    )
+                    first.counts = first.counts + rules.pop(later).counts
+                    return True
+                passed |= {*other.labels, *[None] * other.or_missing}
+        return False
+
+    def _join_last(self, node: _Node) -> bool:
+        """The last exception's own rows may as well go on to the ELSE."""
+        last = node.exceptions[-1]
+        if last.exceptions[1:] or not self._are_alike(last.counts, node.counts):
+            return False
+        inner = (replace(e, conditions=last.conditions + e.conditions) for e in last.exceptions)
+        node.exceptions[-1:], node.counts = inner, node.counts + last.counts
+        return True
+
+    def _join_pair(self, node: _Node) -> bool:
+        """IF a, ELSE IF b, ELSE z becomes IF NOT a AND NOT b THEN z, ELSE."""
+        rules = node.exceptions
+        for place, pair in enumerate(pairwise(rules)):
+            is_plain = all(each.is_lone and not each.exceptions for each in pair)
+            if is_plain and self._are_alike(pair[0].counts, pair[1].counts):
+                neither = tuple(negated(each.conditions[0]) for each in pair)
+                rules[place:] = [_Node(neither, rules[place + 2 :], node.counts)]
+                node.counts = pair[0].counts + pair[1].counts
+                return True
+        return False
+
+    def _are_alike(self, first: Numbers, second: Numbers, luck: float = 0.0) -> bool:
+        counts = np.array([first, second, first + second])
+        one, other, both = (self._loss.of_leaf(counts, leaf) for leaf in range(3))
+        by_chance = max(luck, self._settings.alike_loss) * self._evidence.dispersion
+        return both - one - other < max(by_chance, self._settings.alike_share * both)
+
+    def _is_long_list(self, node: _Node, is_negated: bool) -> bool:
+        """Of a column with many categories, "all but these" is hard to picture."""
+        test = node.conditions[0]
+        if not (node.is_lone and isinstance(test, OneOf) and test.negated == is_negated):
+            return False
+        return self._evidence.rows.n_categories(test.column) > FEW_CATEGORIES
+
+    def lead(self, node: _Node, nesting: int = 0, has_finding: bool = True) -> None:
+        """Put the most prominent rules first, wherever the order makes no difference."""
+        rules = node.exceptions
+        if not rules or not self._prominence.any():
+            return
+        self._sort_disjoint(rules)
+        can_turn = rules[0].is_lone and not self._is_long_list(rules[0], is_negated=False)
+        is_behind = self._rank(rules[0]) < self._rank(node)
+        deepest = nesting + 1 + max((rule.nesting for rule in rules[1:]), default=-1)
+        if has_finding and is_behind and can_turn and deepest < MAX_NESTING:
+            node.turn(0)
+        last = rules[-1]
+        is_pair = last.is_lone and not last.exceptions and not self._is_long_list(last, False)
+        if is_pair and self._rank(last) < self._rank(_Node((), [], node.counts)):
+            node.turn(len(rules) - 1)
+        top = self._rank(node)
+        for rule in rules:
+            self.lead(rule, nesting + 1, has_finding and self._rank(rule) == top)
+        rules[:] = [each for rule in rules for each in _unnested(rule)]
+
+    def _sort_disjoint(self, rules: list[_Node]) -> None:
+        for place in range(1, len(rules)):
+            while (
+                place
+                and self._rank(rules[place]) > self._rank(rules[place - 1])
+                and are_disjoint(rules[place].conditions, rules[place - 1].conditions)
+            ):
+                rules[place - 1 : place + 1] = rules[place], rules[place - 1]
+                place -= 1
+
+    def _rank(self, node: _Node) -> float:
+        """Of the most prominent rule at or beneath a node."""
+        counts = node.counts * self._evidence.scales / self._evidence.boosts
+        own = float(counts @ self._prominence / counts.sum()) if counts.any() else -math.inf
+        return max([own, *map(self._rank, node.exceptions)])
+
+    def rounded(self, root: Rule) -> Rule:
+        """Each threshold at the roundest value that the rows cannot tell from the best."""
+        rows, counts = self._evidence.rows, self._evidence.counts(root)
+        places = root.route(rows.cases, len(rows))
+        for number in range(len(root.thresholds)):
+            old = root.thresholds[number]
+            values = rows.cases[old.column]
+            for new in _rounder(old):
+                moved = np.flatnonzero(old.matches(values) != new.matches(values))
+                trial = _with_threshold(root, number, new)
+                some = rows[moved]
+                after = trial.route(some.cases, len(moved))
+                trial_counts = counts.copy()
+                np.add.at(trial_counts, (places[moved], some.strata), -some.weights)
+                np.add.at(trial_counts, (after, some.strata), some.weights)
+                if self._fits_as_well(counts, trial_counts):
+                    root, counts, places[moved] = trial, trial_counts, after
+                    break
+        return root
+
+    def _fits_as_well(self, old: Numbers, new: Numbers) -> bool:
+        changed = np.flatnonzero((abs(new - old) > 1e-9).any(axis=1)).tolist()
+        if (new[changed].sum(axis=1) < 0.8 * old[changed].sum(axis=1)).any():
+            return False
+        added = sum(self._loss.of_leaf(new, n) - self._loss.of_leaf(old, n) for n in changed)
+        # Drawing blurs only a noisy border, where rows of several strata would cross.
+        is_noisy = (abs(new - old) > 1e-9).any(axis=0).sum() > 1
+        return bool(added <= self._settings.rounding_loss * self._evidence.dispersion**is_noisy)
+
+
+def _unnested(node: _Node) -> list[_Node]:
+    """An exception that implies its premise needs none: `x > 20` may come before `x > 10`."""
+    lifted = []
+    while node.exceptions and all(
+        are_disjoint(node.exceptions[0].conditions, [negated(test)]) for test in node.conditions
+    ):
+        lifted.append(node.exceptions.pop(0))
+    return [*lifted, node]
+
+
+def _rounder(threshold: Threshold) -> Iterator[Threshold]:
+    """The threshold at shorter values on either side, from the shortest."""
+    value = threshold.value
+    if isinstance(value, datetime):
+        moment = np.datetime64(value)
+        for unit in "YMD" * (REAL_TIMES[0] < threshold.cut < REAL_TIMES[1]):
+            start = moment.astype(f"datetime64[{unit}]")
+            if start == moment:
+                return
+            ends = np.array([start, start + 1]).astype("datetime64[us]")
+            yield from (
+                threshold.replace(value=t.item()) for t in ends[np.argsort(abs(ends - moment))]
+            )
+        return
+    for decimals in range(6 * (0 < abs(value) < 1e300)):
+        nearest = float(f"{value:.{decimals}e}")
+        if nearest == value:
+            return
+        step = math.copysign(
+            10.0 ** (math.floor(math.log10(abs(value))) - decimals), value - nearest
+        )
+        yield threshold.replace(value=nearest)
+        yield threshold.replace(value=float(f"{nearest + step:.{decimals}e}"))
+
+
+def _with_threshold(root: Rule, number: int, new: Threshold) -> Rule:
+    """The rules with another in the place of `root.thresholds[number]`."""
+    old = root.thresholds[number]
+
+    def edited(rule: Rule) -> Rule:
+        if old.column not in rule.columns:
+            return rule
+        conditions = tuple(new if test is old else test for test in rule.conditions)
+        return Rule(conditions, tuple(map(edited, rule.exceptions)))
+
+    return edited(root)
+
+
+def _in_fewer_columns(root: Rule, rows: Experiences) -> Rule:
+    """Of two lists that take the very same rows, use the one whose column is already in play."""
+    uses = Counter(test.column for rule in root.walk() for test in rule.conditions)
+    nominal = [name for name in uses if isinstance(rows.cases[name], Categories)]
+
+    def restated(test: Condition, context: set[str]) -> Condition:
+        if not isinstance(test, OneOf) or test.column in context:
+            return test
+        wanted = [
+            n for n in nominal if n != test.column and (n in context or uses[test.column] == 1)
+        ]
+        if not wanted:
+            return test
+        taken = test.matches(rows.cases[test.column]) != test.negated
+        for name in sorted(wanted, key=lambda name: name not in context):
+            values = rows.cases[name]
+            assert isinstance(values, Categories)
+            codes = np.flatnonzero(np.bincount(values.codes[taken] + 1)) - 1
+            if 0 < len(codes) <= len(test.labels) and codes[0] >= 0:
+                labels = tuple(sorted(values.labels[code] for code in codes))
+                other = OneOf(name, labels, test.negated, or_missing=test.negated)
+                if ((other.matches(values) != test.negated) == taken).all():
+                    uses.update({test.column: -1, name: 1})
+                    return other
+        return test
+
+    def edited(rule: Rule, context: set[str]) -> Rule:
+        exceptions = []
+        for exception in rule.exceptions:
+            tests = list(exception.conditions)
+            for place, test in enumerate(tests):
+                others = {each.column for each in tests if each is not test}
+                tests[place] = restated(test, context | others)
+            context = context | {test.column for test in tests}
+            exceptions.append(edited(Rule(tuple(tests), exception.exceptions), context))
+        return Rule(rule.conditions, tuple(exceptions))
+
+    restated_root = edited(root, set())
+    return root if restated_root == root else reword(restated_root, rows)
