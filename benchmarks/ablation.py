@@ -39,6 +39,8 @@ SEARCH_WITHOUT = {
     "pockets": {"pocket_contrasts": 0},
     "first-scan": {"scans_first": False},
     "pruning": {"pruning_work": 0, "min_evidence": -math.inf},
+    "first-rules": {"first_discount": 1e3},
+    "shrinkage": {"shrinkage": 0},
     "exceptions": {"nearly_exact": 0},
     "thresholds": {"threshold_passes": 0},
     "error-penalty": {"error_penalty": 0},

@@ -50,7 +50,7 @@ class Model:
     >>> model.predict(crashes).tolist()
     ['alive', 'alive']
     >>> model.predict_proba(crashes).round(2).tolist()
-    [[0.82, 0.18], [0.99, 0.01]]
+    [[0.83, 0.17], [0.99, 0.01]]
     >>> model.explain(crashes)[0]
     'impact_kmh in {40-54, 55+}'
     """

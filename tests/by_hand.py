@@ -57,6 +57,14 @@ def _holds(tokens, row):
 def _satisfied(tokens, row):
     if or_missing := tokens[-3:] == ["or", "missing", ")"]:
         tokens = tokens[1:-3]
+    verbs = [n for n, token in enumerate(tokens) if token in COMPARISONS]
+    if len(verbs) == 2:  # A range.
+        first, second = verbs
+        name, lower = tokens[first + 1 : second], tokens[first].replace("<", ">")
+        if pd.isna(row[_text(name)]):
+            return or_missing
+        bounds = [*name, lower, *tokens[:first]], tokens[first + 1 :]
+        return all(_satisfied(bound, row) for bound in bounds)
     verb = next(n for n, token in enumerate(tokens) if token in (*COMPARISONS, "is", "in", "not"))
     value, (verb, *rest) = row[_text(tokens[:verb])], tokens[verb:]
     if verb == "is":

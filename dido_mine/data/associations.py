@@ -1,10 +1,10 @@
 """What one column says of the outcome, which may be a leak, and what it says of another column."""
 
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
 
-from dido_connectors.errors import option
 from dido_mine.data.experiences import Experiences
 from dido_mine.rules.network import Categories, Numbers, Rows, Rule, Values
 
@@ -25,7 +25,7 @@ def leakage_notes(seen: Experiences) -> tuple[str, ...]:
     names = [name for name, share in shares.items() if share > LEAKAGE_SHARE]
     return tuple(
         f"{name} alone all but decides the outcome. If it is known only afterwards, "
-        f"give {option('ignore', name)}."
+        f"give --ignore {shlex.quote(name)}."
         for name in names[:MAX_LEAKS_NAMED]
     )
 

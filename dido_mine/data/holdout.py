@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sqlglot import exp
 
-from dido_connectors.errors import option
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.infer_schema import kept_columns
 from dido_mine.data.table import HOLDOUT_STREAM, Draw, TableDomain, salt_of
 from dido_mine.data.units import (
+    RELISTED,
     Distinct,
     FoundGroup,
     Repeats,
@@ -48,13 +49,16 @@ def with_units(
         domain = TableDomain(domain.table, _with_group(domain.schema, group), options)
         distinct = Distinct.of(seen := read(domain))
 
-    repeats, schema = find_repeats(distinct, len(domain.strata)), domain.schema
+    repeats, schema = (
+        find_repeats(distinct, len(domain.strata), bool(domain.held_out)),
+        domain.schema,
+    )
     if not repeats.are_cases:
         schema = replace(schema, notes=(*schema.notes, repeats.note(bool(schema.weight))))
     if is_small:
-        return MemoryDomain(domain, schema, repeats, distinct, seen.frequencies)
+        return MemoryDomain(domain, schema, repeats, distinct)
     # A table of counts has a row for each outcome of a cell, and these must not be parted.
-    is_tabulated = schema.weight and len(seen) < 1.5 * len(distinct.rows)
+    is_tabulated = schema.weight and len(seen) < RELISTED * len(distinct.rows)
     if schema.features and not schema.group and (repeats.copies or is_tabulated):
         domain = TableDomain(domain.table, schema, options, by_content=True)
     domain.schema, domain.repeats = schema, repeats
@@ -64,7 +68,7 @@ def with_units(
 def _with_group(schema: Schema, group: FoundGroup) -> Schema:
     name, varies = group.name, "hardly" if group.varies else "never"
     note = f"The outcome {varies} varies within {name}, so it was taken for the group"
-    notes = (*schema.notes, f"{note} ({option('keep')} prevents it).")
+    notes = (*schema.notes, f"{note} (--keep prevents it).")
     features = tuple(c for c in schema.features if c.name != name or not group.is_identifier)
     return replace(schema, features=features, notes=notes, group=name)
 
@@ -81,17 +85,22 @@ class MemoryDomain(TableDomain):
         schema: Schema,
         repeats: Repeats,
         distinct: Distinct,
-        weights: Numbers,
     ) -> None:
         vars(self).update(vars(read), schema=schema, repeats=repeats)
         self._rows = rows = repeats.counted(distinct)
-        self._cells, self._places, self._source_weights = distinct.cells, distinct.places, weights
+        self._cells, self._places, self._source_weights = (
+            distinct.cells,
+            distinct.places,
+            distinct.frequencies,
+        )
         self._n_cases = np.maximum(1, rows.n_cases.round()).astype(np.int64)
         self._n_learning = self._n_cases
-        if self.options.test_where is None:
+        if self.options.test_where is None or self.held_out is None:
             self._hold_out(self.options.holdout, HOLDOUT_STREAM)
         else:
-            [is_held] = self.read_numbers([self.held_out])
+            [is_held] = self.read_numbers(
+                [exp.case().when(self.held_out, exp.convert(1)).else_(exp.convert(0))]
+            )
             self._learn_from(1 - self._summed(is_held) / rows.frequencies)
 
     def fits(self, max_rows: int) -> bool:

@@ -136,9 +136,7 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
                 merged = tuple(sorted(pairs.items()))
                 columns[name] = replace(columns[name], merged=merged)
                 example = listed(next(iter(variants.values())))
-                remarks[name] = (
-                    f"letter case is merged, as in {example} ({option('keep')} prevents it)"
-                )
+                remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"
 
     notes = list(table.notes)
     if reasons := {name: _other_type(fields[name]) for name in unread} | useless:
@@ -146,9 +144,7 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
         notes.append(f"Left out: {'; '.join(groups)}.")
     notes += [f"{names}: {remark}." for remark, names in _grouped(remarks).items()]
     if group is not None and options.test_where is not None:
-        notes.append(
-            f"{option('test_where')} alone decides the sides, so one {group} may be on both."
-        )
+        notes.append(f"--test-where alone decides the sides, so one {group} may be on both.")
     outcome = columns.pop(target)
     queried = tuple(Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
     return Schema(tuple(columns.values()), outcome, tuple(notes), weight, group, queried)

@@ -27,7 +27,11 @@ FEW_CELLS = 100
 MIN_CONTINUOUS = 8
 MIN_MULTIPLES = 15
 """So many counts share no divisor by chance."""
-MIN_EMPTY = 0.2
+MIN_EMPTY, MAX_STRAY_ONES = 0.2, 0.02
+"""An outcome is copied if it is absent from so many cells, and yet so seldom occurs just once."""
+MIN_ONES = 0.1
+RELISTED = 1.5
+"""With so many rows for each distinct one, a table is no plain list of counts."""
 MAX_PROBED = 20_000
 
 MIN_GROUPS, MIN_RARER_GROUPS = 50, 10
@@ -71,16 +75,16 @@ class Distinct(NamedTuple):
     cells: Hashes
     places: Rows
     """Of each original row among `rows`."""
-    squares: Numbers
-    """The sums of the squared frequencies."""
+    frequencies: Numbers
+    """Of the original rows."""
 
     @classmethod
     def of(cls, seen: Experiences) -> "Distinct":
         cells = cell_hashes(seen)
         keys = scrambled(cells + seen.strata.astype(np.uint64))
         _, first, places = np.unique(keys, return_index=True, return_inverse=True)
-        sums: Any = [np.bincount(places, seen.frequencies**power) for power in (1, 2)]
-        return cls(replace(seen[first], frequencies=sums[0]), cells[first], places, sums[1])
+        sums = np.bincount(places, seen.frequencies).astype(np.float64)
+        return cls(replace(seen[first], frequencies=sums), cells[first], places, seen.frequencies)
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,8 @@ class Repeats:
         if self.are_cases:
             return rows
         if self.are_sampling_weights:
-            units = rows.frequencies**2 / distinct.squares.clip(1e-300)  # Kish's effective size.
+            shares = distinct.frequencies / rows.frequencies[distinct.places]
+            units = 1 / np.bincount(distinct.places, shares**2)  # Kish's effective size.
         else:
             units = rows.frequencies / np.array(self.copies)[rows.strata]
         return replace(rows, units=np.maximum(1, units.round()))
@@ -114,11 +119,10 @@ class Repeats:
         return "Some rows are copies. They count once as evidence, and are held out together."
 
 
-def find_repeats(distinct: Distinct, n_strata: int) -> Repeats:
+def find_repeats(distinct: Distinct, n_strata: int, has_holdout: bool) -> Repeats:
     rows = distinct.rows
     weights, strata = rows.frequencies, rows.strata
-    totals, squares = (np.bincount(strata, weights**power, n_strata) for power in (1, 2))
-    if (squares <= NEGLIGIBLE * totals).all() and not (weights % 1).any():
+    if not (weights % 1).any() and _are_negligible(distinct):
         return Repeats()
     _, first, cells = np.unique(distinct.cells, return_index=True, return_inverse=True)
     is_merged = np.bincount(cells[distinct.places]) > 1
@@ -127,8 +131,12 @@ def find_repeats(distinct: Distinct, n_strata: int) -> Repeats:
     is_mixed = np.bincount(cells) > 1
     if is_mixed.sum() < max(2, MIN_MIXED * shown) and not _is_filled(rows[first], shown):
         return Repeats((np.inf,) * n_strata)
+    is_relisted = len(distinct.places) > RELISTED * len(rows)
     if (weights % 1).any():
-        return Repeats(are_sampling_weights=len(distinct.places) > 1.5 * len(rows))
+        return Repeats(are_sampling_weights=is_relisted)
+    # With nothing held out, whole weights stay equal to copies, as scikit-learn requires.
+    if is_relisted and has_holdout and not _look_like_counts(distinct, cells):
+        return Repeats(are_sampling_weights=True)
 
     in_cell = np.bincount(cells, weights)[cells]
     copies = [
@@ -136,6 +144,21 @@ def find_repeats(distinct: Distinct, n_strata: int) -> Repeats:
         for its in (strata == stratum for stratum in range(n_strata))
     ]
     return Repeats(tuple(copies) if max(copies) > 1 else ())
+
+
+def _are_negligible(distinct: Distinct) -> bool:
+    rows, own = distinct.rows, np.bincount(distinct.places, distinct.frequencies**2)
+    # A sample has both rows of a pair only by a further chance.
+    squares = own + (rows.frequencies**2 - own) / rows.probabilities
+    return bool((np.bincount(rows.strata, squares - NEGLIGIBLE * rows.frequencies) <= 0).all())
+
+
+def _look_like_counts(distinct: Distinct, cells: Rows) -> bool:
+    """A table of counts has many of 1, or else a row for each outcome of each of its own cells."""
+    n_rows = np.bincount(distinct.places)
+    in_cell, n_outcomes = np.bincount(cells, n_rows)[cells], np.bincount(cells)[cells]
+    is_balanced = (n_outcomes > 1) & (n_rows * n_outcomes == in_cell)
+    return bool((distinct.frequencies == 1).mean() > MIN_ONES or is_balanced.mean() > 0.5)
 
 
 def _is_filled(cells: Experiences, n_repeated: float) -> bool:
@@ -175,17 +198,16 @@ def _copies(counts: Numbers, in_cell: Numbers, total: float, n_cells: int) -> fl
 
     `counts` are the outcome's in the cells that have it, and `in_cell` those cells' totals.
     """
-    if len(counts) < MIN_MULTIPLES or counts.min() == 1:
+    if len(counts) < MIN_MULTIPLES or (counts == 1).mean() > MAX_STRAY_ONES:
         return 1
     if (divisor := np.gcd.reduce(counts.astype(np.int64))) > 1:
         return float(divisor)
     # Independent cases that leave some cells empty would leave others with a count of 1.
     n_without, is_alone = n_cells - len(counts), counts == in_cell
     swells = in_cell.mean() * n_without > 1.5 * (total - in_cell.sum())
-    lowest = counts[counts <= 3 * counts.min()]
-    has_gap = n_without >= MIN_EMPTY * n_cells and len(lowest) >= len(counts) / 2
-    is_copied = has_gap and not is_alone.all() and (is_alone.any() or swells)
-    return float(np.median(lowest)) if is_copied else 1
+    if n_without < MIN_EMPTY * n_cells or is_alone.all() or not (is_alone.any() or swells):
+        return 1
+    return float(counts @ counts / counts.sum())
 
 
 class FoundGroup(NamedTuple):

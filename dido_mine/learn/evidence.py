@@ -38,7 +38,18 @@ def as_evidence(seen: Experiences, theory: Rule, task: Task) -> Evidence:
     """
     objective, n_strata = task.objective, len(task.objective.strata)
     rows, scales = _as_cases(seen, n_strata, task.settings)
-    effects = {} if rows.groups is None else _design_effects(rows, theory, task)
+    effects = {}
+    if seen.groups is not None:
+        groups = np.unique(seen.groups, return_inverse=True, equal_nan=False)[1]
+        inflation, correlation = _agreement_in_groups(rows, groups, theory, task)
+        if correlation > task.settings.group_correlation:
+            units = seen.n_cases / np.bincount(groups, seen.n_cases)[groups]
+            rows, scales = _as_cases(replace(seen, units=units), n_strata, task.settings)
+        else:
+            # Kloek's formula. A patient's age is seen once however many visits there are, while
+            # each visit's dose is news.
+            for name, values in rows.cases.items():
+                effects[name] = 1 + (inflation - 1) * _correlation(values, groups, rows.n_cases)
     if rows.probabilities.min() == 1:
         return Evidence(rows, np.ones(n_strata), scales, 1.0, effects)
     tables = rows.tabulate(theory, n_strata, rows.weights, rows.weights / rows.probabilities)
@@ -83,29 +94,25 @@ def _trimmed(weights: Numbers, units: Numbers, settings: Settings) -> Numbers:
     return shares * (units @ shares) / (units @ shares**2)
 
 
-def _design_effects(rows: Experiences, theory: Rule, task: Task) -> dict[str, float]:
-    """Kloek's formula: groups matter as far as both the residuals and the column agree in them.
-
-    A patient's age is seen once however many visits there are, while each visit's dose is news.
-    """
-    assert rows.groups is not None
-    groups = np.unique(rows.groups, return_inverse=True, equal_nan=False)[1]
+def _agreement_in_groups(
+    rows: Experiences, groups: Rows, theory: Rule, task: Task
+) -> tuple[float, float]:
+    """How far groups inflate the variance of summed residuals, and the correlation behind that."""
     [counts] = rows.tabulate(theory, len(task.objective.strata), rows.weights)
-    rules, n_cases, inflation = theory.route(rows.cases, len(rows)), rows.n_cases.clip(1), 1.0
+    rules, n_cases, found = theory.route(rows.cases, len(rows)), rows.n_cases.clip(1), [(1.0, 0.0)]
     for contrast in islice(task.objective.contrasts(counts, task.random), MAX_CONTRASTS):
         means = counts @ contrast / counts.sum(axis=1).clip(1e-300)
         residuals = rows.weights * (contrast[rows.strata] - means[rules])
-        if independent := (residuals**2 / n_cases).sum():
-            inflation = max(inflation, (np.bincount(groups, residuals) ** 2).sum() / independent)
-    return {
-        name: 1 + (inflation - 1) * _intraclass_correlation(values, groups, n_cases)
-        for name, values in rows.cases.items()
-    }
+        none = (residuals**2 / n_cases).sum()
+        actual, full = ((np.bincount(groups, r) ** 2).sum() for r in (residuals, abs(residuals)))
+        if full > 1.01 * none:
+            found.append((actual / none, (actual - none) / (full - none)))
+    return max(found)
 
 
-def _intraclass_correlation(values: Values, groups: Rows, n_cases: Numbers) -> float:
+def _correlation(values: Values, groups: Rows, n_cases: Numbers) -> float:
     """1 if a column is constant within each group, and 0 if it varies there as much as anywhere."""
-    is_nominal = isinstance(values, Categories)
+    is_nominal, n_cases = isinstance(values, Categories), n_cases.clip(1)
     keys = values.codes if isinstance(values, Categories) else values
     codes = np.unique(keys, return_inverse=True)[1]
 

@@ -30,9 +30,9 @@ class Search:
         loss = task.objective.loss(self.settings.error_penalty, scales)
         self.encoding, self.sample = encode(rows, loss, theory)
         for name, column in zip(self.encoding.names, self.encoding.columns, strict=True):
-            # All that a condition must save is multiplied, and not only its own length.
-            effect, rest = evidence.design_effects.get(name, 1), 1 + self.settings.min_evidence
-            column["lengths"] = effect * (column["lengths"] + rest) - rest
+            # Groups multiply all that a condition must save, and not only its own length.
+            if (extra := evidence.design_effects.get(name, 1) - 1) > 0:
+                column["lengths"] += extra * (column["lengths"] + 1 + self.settings.min_evidence)
         min_rows = task.limits.min_rows / np.average(scales[rows.strata], weights=rows.weights)
         self._limits = replace(task.limits, min_rows=float(min_rows))
         self._dispersion, self._n_strata = evidence.dispersion, len(task.objective.strata)

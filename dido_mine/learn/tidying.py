@@ -27,8 +27,9 @@ from dido_mine.rules.network import (
 )
 from dido_mine.rules.simplify import are_disjoint, negated, simplified
 
+LEAD_PASSES = 4
 MAX_NESTING = 3
-"""The finding is not brought forward if that would indent any rule so many times."""
+"""No rule is brought forward if that would indent another so many times."""
 
 
 def tidied(root: Rule, evidence: Evidence, task: Task, totals: Numbers) -> Rule:
@@ -40,10 +41,12 @@ def tidied(root: Rule, evidence: Evidence, task: Task, totals: Numbers) -> Rule:
     evidence = replace(evidence, rows=replace(evidence.rows, cases=tested))
     editor = _Editor(evidence, task, task.objective.prominence(totals))
     # Rewording can show that an exception implies its premise, which `lead` then unnests.
-    for step in (editor.merge, editor.lead, editor.lead):
+    for step in (editor.merge, *[editor.lead] * LEAD_PASSES):
         step(top := _Node.of(root, iter(evidence.counts(root))))
         if top.rule != root and task.limits.allow(edited := reword(top.rule, evidence.rows)):
             root = edited
+        elif step == editor.lead:
+            break
     return editor.rounded(root)
 
 
@@ -164,15 +167,15 @@ class _Editor:
         if not rules or not self._prominence.any():
             return
         self._sort_disjoint(rules)
-        can_turn = rules[0].is_lone and not self._is_long_list(rules[0], is_negated=False)
-        is_behind = self._rank(rules[0]) < self._rank(node)
-        deepest = nesting + 1 + max((rule.nesting for rule in rules[1:]), default=-1)
-        if has_finding and is_behind and can_turn and deepest < MAX_NESTING:
-            node.turn(0)
-        last = rules[-1]
-        is_pair = last.is_lone and not last.exceptions and not self._is_long_list(last, False)
-        if is_pair and self._rank(last) < self._rank(_Node((), [], node.counts)):
-            node.turn(len(rules) - 1)
+        for place, rule in enumerate(rules):
+            rest = _Node((), rules[place + 1 :], node.counts)
+            is_behind = rule.is_lone and self._rank(rule) < self._rank(rest)
+            if is_behind and not self._is_long_list(rule, is_negated=False):
+                # Turning indents the rest, which is worth more for the finding, or to lose a NOT.
+                gains = (has_finding and not place) or getattr(rule.conditions[0], "negated", False)
+                if not rest.exceptions or nesting + rest.nesting < MAX_NESTING - (not gains):
+                    node.turn(place)
+                    break
         top = self._rank(node)
         for rule in rules:
             self.lead(rule, nesting + 1, has_finding and self._rank(rule) == top)

@@ -1,6 +1,6 @@
 """How well rules predict classes: rates, accuracy, AUC and recall, and the sentences for them."""
 
-import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from dido_connectors.errors import option
 from dido_mine.formatting import amount, percent, plural, quoted, rules_named, value_words
-from dido_mine.metrics.intervals import N_BATCHES, Proportion, proportion_design_effect
+from dido_mine.metrics.intervals import N_BATCHES, Proportion, proportion_design_effect, unit_weight
 from dido_mine.metrics.summary import (
     Fact,
     Metrics,
@@ -89,11 +89,16 @@ class ClassMetrics(Metrics):
     def design_effects(self, groups: Iterable[Group]) -> tuple[float, ...]:
         labels = self.predictions.labels
         hits, rows = np.zeros((2, len(labels), N_BATCHES))
+        by_outcome: dict[Label, Numbers] = defaultdict(lambda: np.zeros(N_BATCHES))
         for group in groups:
             place = group.rule - 1
+            by_outcome[group.stratum][group.batch] += group.weight
             rows[place, group.batch] += group.weight
             hits[place, group.batch] += group.weight * (group.stratum == labels[place])
-        return tuple(map(proportion_design_effect, hits, rows))
+        heaviest = max(map(unit_weight, by_outcome.values()))
+        return tuple(
+            proportion_design_effect(*its, heaviest) for its in zip(hits, rows, strict=True)
+        )
 
     def importances(self) -> dict[str, float]:
         return impurity_shares(self.network, gini_impurity)
@@ -375,7 +380,7 @@ class ClassMetrics(Metrics):
         if is_flagged.all():
             return f"Every rule predicts {subject}."
         if not is_flagged.any():
-            odds = 1 / self._totals[reported] * self._totals[1 - reported]
+            odds = float(self._totals[1 - reported]) / max(float(self._totals[reported]), 1e-200)
             cost = option("class_weight", {self.outcomes[reported]: _roughly(odds / 2)})
             advice = f"To flag the highest rates, give the cost of a miss: {cost}."
             return f"No rule predicts {subject}. {advice}"
@@ -463,4 +468,4 @@ def _guide(subject: str, base_rate: float, network: Network, judged_on: str) -> 
 
 
 def _roughly(cost: float) -> int:
-    return max(2, int(float(f"{cost:.1g}"))) if math.isfinite(cost) else 2
+    return int(float(f"{min(max(cost, 2), 1e6):.1g}"))

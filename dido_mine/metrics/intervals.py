@@ -129,17 +129,27 @@ class Proportion(Estimate):
         return round(rate * rows), round((1 - rate) * rows)
 
 
-def proportion_design_effect(hits: Numbers, rows: Numbers) -> float:
-    """How much more a rate scatters between batches than it would if rows were independent."""
+def unit_weight(batches: Numbers) -> float:
+    """The weight of the unit that an average row belongs to, told from the batches' weights."""
+    return float(batches.var(ddof=1) / batches.mean()) if batches.any() else 1.0
+
+
+def proportion_design_effect(hits: Numbers, rows: Numbers, heaviest_unit: float) -> float:
+    """How much more a rate scatters between batches than it would if rows were independent.
+
+    `heaviest_unit` is the `unit_weight` of whichever outcome has the highest.
+    """
     total, n_filled = rows.sum(), np.count_nonzero(rows)
     if n_filled < 2:
         return max(1.0, float(total))
     rate = hits.sum() / total
     if not 0 < rate < 1:
         # No scatter to measure, so assume the worst: a group's rows are all one case.
-        size = (rows @ rows - total**2 / N_BATCHES) / (1 - 1 / N_BATCHES) / total
-        return max(1.0, float(size))
+        return max(1.0, unit_weight(rows), heaviest_unit)
     scatter = ((hits - rate * rows) ** 2).sum() * n_filled / (n_filled - 1)
     # Few batches measure it roughly. This is (t / z) squared, nearly: Korn and Graubard's remedy.
     margin = (1 + 1.21 / (n_filled - 1) + 2.2 / (n_filled - 1) ** 2) ** 2
+    # So do few cases of the rarer side, each of which may have been copied many times.
+    n_rarer = min(int(np.count_nonzero(side)) for side in (hits, rows - hits))
+    margin = margin * (1 + 1 / max(1, n_rarer))
     return float(np.clip(margin * scatter / (total * rate * (1 - rate)), 1.0, max(1.0, total)))

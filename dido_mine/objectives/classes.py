@@ -15,6 +15,7 @@ from dido_mine.options import ClassWeight
 from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 
 CONDITIONS_PER_OUTCOME = 16
+MAX_SCALE = 1.2
 
 
 class ClassLoss(NamedTuple):
@@ -72,8 +73,11 @@ class Classes(Objective):
         return sums.sum(axis=1)
 
     def loss(self, error_penalty: float, scales: Numbers | None = None) -> ClassLoss:
-        costs = self._relative_costs * (1.0 if scales is None else scales)
-        return ClassLoss(error_penalty * (costs / costs.max()))
+        costs = self._relative_costs / self._relative_costs.max()
+        if scales is not None:
+            # A scale that is far above the others would let a few cases pay for a rule.
+            costs = costs * scales / max(np.median(scales), (costs * scales).max() / MAX_SCALE)
+        return ClassLoss(error_penalty * costs)
 
     def impurity(self, counts: Numbers) -> float:
         return gini_impurity(counts)

@@ -50,5 +50,5 @@ def test_max_conditions_is_never_exceeded(cap):
     frame["outcome"] = (frame["age"] // 10 + 2 * frame["owner"]) % 4
     model = fit(frame, "outcome", max_conditions=cap, effort=0.1, seed=cap)
     printed = str(model).split()
-    assert printed.count("IF") + printed.count("AND") == model.n_conditions
+    assert printed.count("IF") + printed.count("AND") + printed.count("<") == model.n_conditions
     assert min(cap, 1) <= model.n_conditions <= cap

@@ -86,3 +86,10 @@ def written_table(n_rows=600):
     born = [(datetime(1945, 1, 1) + timedelta(int(n))).strftime("%d/%m/%y") for n in days]
     paid = [f"${n / 100:,.2f}" for n in cents]
     return pa.table({"paid": paid, "born": born, "plan": plans, "y": np.where(y, "yes", "no")})
+
+
+def copied_table():
+    """Noise, in which each of 400 patients has ten rows that are all alike."""
+    random = np.random.default_rng(0)
+    columns = {name: random.normal(size=400) for name in "abc"} | {"y": random.random(400) < 0.5}
+    return pa.table(columns | {"patient_id": np.arange(400)}).take(np.tile(np.arange(400), 10))

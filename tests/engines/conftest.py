@@ -5,9 +5,16 @@ import os
 import duckdb
 import pytest
 
-from engines.awkward import awkward_table, few_kinds_table, load_postgres, written_table
+from engines.awkward import (
+    awkward_table,
+    copied_table,
+    few_kinds_table,
+    load_postgres,
+    written_table,
+)
 
 TABLES = {"awkward": awkward_table(), "few_kinds": few_kinds_table(), "written": written_table()}
+TABLES["copied"] = copied_table()
 
 
 @pytest.fixture(scope="session")

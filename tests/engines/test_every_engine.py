@@ -55,6 +55,14 @@ def test_copies_of_a_row_are_drawn_and_held_out_one_by_one(engine):
     assert shares == pytest.approx(0.2, abs=0.04)
 
 
+@pytest.mark.parametrize("options", [{}, {"max_rows": 2_000, "ignore": ["patient_id"]}], ids=str)
+def test_copies_and_patients_are_one_case_and_stay_on_one_side(engine, options):
+    model = fit(target="y", effort=0.2, **options, **engine("copied"))
+    assert model.n_conditions == 0
+    assert (model.network.held_out % 10 == 0).all()
+    assert model.network.design_effects[0] > 5
+
+
 def test_rows_are_chosen_and_split_in_the_engine(engine):
     model = fit(target="y", where="c = 1", test_where="a = 0 AND b = 0", **engine("few_kinds"))
     assert (model.n_rows, model.network.held_out.sum()) == (4_000, 1_000)

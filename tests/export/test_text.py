@@ -25,11 +25,11 @@ IF contract = Month-to-month
 │  ELSE                                    [3]   491  144   29%      25-34   1.1
 ELSE                                       [4]   978   71  7.3%    5.8-9.1   0.3
 
-Rules 1 and 2 hold 30% of the rows and 62% of Yes.
-Rule 1 predicts Yes; otherwise the prediction is No.
+Rules 1 and 2 hold 30% of all rows, and 62% of the rows with churn = Yes.
+Rule 1 predicts churn = Yes: right for 69% of those rows, and catching 39% of
+  the cases.
 4 rules, 4 conditions. Accuracy 79.1% (always No: 73.5%). AUC 0.79.
-Recall: No 93%, Yes 39%.
-Drew 8,452 rows in 1 round. Stopped: every row drawn."""
+Share of what is explained: contract 69%, internet 17%, tenure 15%."""
 
 FLAT = """\
 IF contract = Month-to-month
@@ -134,7 +134,7 @@ def test_ranges_are_wilson_intervals(hits, rows):
     [
         (
             [Threshold("x", "<=", 9), Threshold("x", ">", 1), Threshold("x", "<=", 5, True)],
-            "x > 1 AND x <= 5",
+            "1 < x <= 5",
         ),
         ([Threshold("x", ">", 1, True), Threshold("x", ">", 2, True)], "(x > 2 or missing)"),
         ([IsMissing("x", negated=True), Threshold("x", ">", 1, True)], "x > 1"),

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 
+from dido_mine.data.holdout import with_units
 from dido_mine.data.table import open_domain
 from dido_mine.evaluation import drift_tests
 from dido_mine.metrics.intervals import Proportion
@@ -37,7 +38,9 @@ def visits(rng, rates, n_patients, design):
 
 def judged(frame, n_rules, design, seed):
     roles = {} if design == "plain" else {design: design}
-    with open_domain(FitOptions(frame, "y", holdout=0.5, seed=seed, **roles)) as domain:
+    options = FitOptions(frame, "y", holdout=0.5, seed=seed, use=["x"], keep=["x"], **roles)
+    with open_domain(options) as opened:
+        domain = with_units(opened, max_rows=len(frame), sample=None)
         objective = Classes(domain.strata, reported=1)
         network = domain.with_design_effects(domain.count(steps(n_rules), objective), objective)
     return objective.metrics(network).estimates(network.held_out, network.design_effects)

@@ -11,7 +11,9 @@ import pytest
 from ablation import SEARCH_WITHOUT
 from dido_mine.api import fit_with
 from dido_mine.data.table import open_domain
+from dido_mine.learn.annealing import COLD, Chain
 from dido_mine.learn.encoding import Bins
+from dido_mine.learn.kernels.sweep import run_sweeps
 from dido_mine.learn.loop import TableLearner
 from dido_mine.learn.rewording import centred
 from dido_mine.learn.settings import Settings, Task
@@ -78,6 +80,11 @@ def large_noise():
     return noise(60_000)
 
 
+def weak_rare_rule():
+    x, luck = uniform(6_000, 10)
+    return x.assign(y=luck < np.where(x.x0 > 0.7, 0.017, 0.004))
+
+
 def errors(model, table):
     return (model.predict(table) != table.y).sum()
 
@@ -91,8 +98,14 @@ def rare_errors(model, table):
 
 
 def loss(model, table):
-    rates = model.predict_proba(table)[table.y.to_numpy()[:, None] == model.outcomes]
-    return -np.log(rates).sum()
+    counts = model.network.learned
+    return -(counts * np.log(counts.clip(1) / counts.sum(axis=1, keepdims=True))).sum()
+
+
+def rate_errors(model, table):
+    return (
+        (model.predict_proba(table)[:, 1] - table.filter(like="x").mean(axis=1) ** 2 * 2) ** 2
+    ).sum()
 
 
 def rows_drawn(model, table):
@@ -100,16 +113,16 @@ def rows_drawn(model, table):
 
 
 CASES = {
-    "greedy-start": (sphere, {"effort": 0.02}, loss),
     "penalty-schedules": (sphere, {"effort": 0.1}, loss),
     "refining": (sphere, {"effort": 0.1}, loss),
     "restarts": (exactly_two, {"effort": 0.1}, errors),
     "quench": (sphere, {"effort": 0.05}, loss),
-    "overshoot": (sphere, {"effort": 0.1, "max_conditions": 8}, loss),
-    "regrouping": (sphere, {"effort": 0.1}, loss),
+    "overshoot": (sphere, {"effort": 0.1, "max_conditions": 16}, loss),
     "pockets": (pocket, {"effort": 0.1}, errors),
     "first-scan": (pocket_across_rules, {"effort": 0.02, "max_rows": 2_000}, loss),
     "pruning": (noise, {"effort": 0.1}, conditions),
+    "first-rules": (weak_rare_rule, {"effort": 0.3}, loss),
+    "shrinkage": (small_risk, {"effort": 0.1}, rate_errors),
     "exceptions": (exactly_two, {"effort": 0.1}, errors),
     "thresholds": (one_threshold, {"effort": 0.1}, errors),
     "error-penalty": (sphere, {"effort": 0.1, "max_conditions": 8}, errors),
@@ -134,6 +147,33 @@ def test_it_does_worse_without(name):
     build, options, measure = CASES[name]
     usual, without = (sum(measure(*f) for f in fits(build, n, **options)) for n in (None, name))
     assert usual < without
+
+
+@pytest.mark.parametrize(("without", "has_rules"), [("nothing", True), ("greedy-start", False)])
+def test_annealing_starts_from_the_plainest_rules(without, has_rules, monkeypatch):
+    def watched(chain, acceptance, work):
+        if acceptance.temperature > COLD:
+            starts.setdefault(chain, chain.size)
+        run(chain, acceptance, work)
+
+    run, starts = Chain.run, {}
+    monkeypatch.setattr(Chain, "run", watched)
+    fits(one_threshold, without, effort=0.05)
+    assert (next(iter(starts.values())) > 0) == has_rules
+
+
+def test_sweeps_take_more_work_without_regrouping(monkeypatch):
+    def counted(sample, tree, scratch, states, work):
+        run_sweeps(sample, tree, scratch, states, work)
+        spent.append(states["work"][0])
+
+    monkeypatch.setattr("dido_mine.learn.annealing.run_sweeps", counted)
+    totals = []
+    for without in ("nothing", "regrouping"):
+        spent = []
+        fits(sphere, without, effort=0.01)
+        totals.append(sum(spent))
+    assert totals[0] < 0.9 * totals[1]
 
 
 def learner_after_one_round(domain, without):

@@ -119,7 +119,10 @@ def test_rules_are_ranked_with_their_definitions_and_figures(shown):
     model = churn_model()
     page = shown(model.export("html"))
     assert page.title() == "Which rows have churn = Yes?"
-    assert "Rules 1 and 2 hold 30% of the rows and 62% of Yes." in page.inner_text("header")
+    assert (
+        "Rules 1 and 2 hold 30% of all rows, and 62% of the rows with churn = Yes."
+        in page.inner_text("header")
+    )
     assert page.locator("#rule-1 td").all_inner_texts()[2:7] == [
         "322",
         "221",

@@ -39,7 +39,10 @@ def test_every_option_comes_back_from_the_recorded_command():
     given = {
         **dict.fromkeys(["table", "query", "where", "encoding", "test_where"], "a 'b'"),
         **dict.fromkeys(["positive", "weight", "group"], "-x"),
-        **{name: ["a", "b c"] for name in ("key", "ignore", "categorical", "numeric", "keep")},
+        **{
+            name: ["a", "b c"]
+            for name in ("key", "ignore", "categorical", "numeric", "keep", "use")
+        },
         **dict.fromkeys(["max_rules", "max_rule_conditions", "min_rule_rows", "max_rows"], 200),
         "header": False,
         "cut": "2.0,500",
@@ -49,10 +52,13 @@ def test_every_option_comes_back_from_the_recorded_command():
         "effort": 0.5,
         "holdout": 0.1,
         "seed": 7,
+        "stability": True,
+        "class_weight": {"a=b": 2.0, "c": 0.5},
     }
     assert {"target", *given} == {each.name for each in command_options(FitOptions)}
     words = shlex.split(provenance_of("a.csv", **given)[1])[2:]
     parsed = get_command(app).commands["fit"].make_context("fit", words).params
+    given["class_weight"] = ["a=b=2", "c=0.5"]
     assert {name: list(v) if isinstance(v := parsed[name], tuple) else v for name in given} == given
     assert provenance_of("a.csv", cut=[2, 500])[1].endswith("--cut 2.0,500.0")
 
