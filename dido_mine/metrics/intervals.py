@@ -111,8 +111,8 @@ class Proportion(Estimate):
         return min(1.0, 2 * tail)
 
     def margin(self, baseline: float) -> float:
-        """Ten points, or half of a rare outcome's rate."""
-        return min(0.1, max(min(rate, 1 - rate) for rate in (self.value or 0.0, baseline)) / 2)
+        """Ten points, or the doubling of a rare outcome's rate."""
+        return min(0.1, max(min(rate, 1 - rate) for rate in (self.value or 0.0, baseline)))
 
     def digits(self, value: float) -> str:
         return percent(value)
