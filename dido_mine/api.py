@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dido_connectors.errors import IN_COMMAND
-from dido_mine.data.associations import alike_columns
+from dido_mine.data.associations import alike_columns, condition_credits
 from dido_mine.data.holdout import with_units
 from dido_mine.data.table import TableDomain, open_domain
 from dido_mine.data.target import find_outcome
@@ -85,6 +85,7 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
         if options.stability:
             refits = list(map(refit, range(1, N_REFITS + 1)))
             history = replace(history, stability=stability(network, refits, seen, objective))
+    network = replace(network, credits=condition_credits(seen, network.root, objective.impurity))
     ranked = list(objective.metrics(network).importances())[:MAX_RANKED]
     history = replace(history, alike=alike_columns(seen, network.root, ranked))
     return Model(schema, objective, network, replace(history, **options.provenance()))

@@ -36,6 +36,7 @@ from dido_mine.rules.network import (
     Network,
     OneOf,
     Rule,
+    Share,
     Threshold,
 )
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema, lowered
@@ -67,7 +68,8 @@ class _Contents(Struct):
     history: History
     reported: Literal[0, 1] | None = None
     inflation: tuple[Annotated[float, Meta(ge=1, lt=1e100)], ...] | None = None
-    shrinkage: tuple[Annotated[float, Meta(ge=0, le=1)], ...] | None = None
+    shrinkage: tuple[Share, ...] | None = None
+    credits: tuple[tuple[Share, ...], ...] | None = None
 
 
 def dumps(schema: Schema, objective: Objective, network: Network, history: History) -> str:
@@ -79,6 +81,7 @@ def dumps(schema: Schema, objective: Objective, network: Network, history: Histo
         history=history,
         inflation=network.design_effects,
         shrinkage=network.shrinkage,
+        credits=network.credits,
         **vars(objective),
     )
     document = {"format": FORMAT, "version": VERSION}
@@ -112,7 +115,9 @@ def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
         raise DidoError(f"{problem} Restore it, or fit again.")
     kind = Trials if parts.history.stop in get_args(ExplorationStop) else Classes
     learned, held_out = np.array(parts.learned), np.array(parts.held_out)
-    network = Network(parts.root, learned, held_out, parts.inflation, parts.shrinkage)
+    network = Network(
+        parts.root, learned, held_out, parts.inflation, parts.shrinkage, parts.credits
+    )
     return parts.schema, kind(parts.outcomes, parts.costs, parts.reported), network, parts.history
 
 
@@ -233,6 +238,9 @@ def _check_sums(parts: _Contents) -> None:
     _require(effects is None or len(effects) == n_rules, "each rule needs its inflation")
     shrinkage = parts.shrinkage
     _require(not shrinkage or len(shrinkage) == n_rules - 1, "each exception needs its shrinkage")
+    if parts.credits:
+        sizes = [len(division.exception.conditions) for division in parts.root.divisions()]
+        _require(list(map(len, parts.credits)) == sizes, "each condition needs its credit")
     if stability := parts.history.stability:
         _require(
             len(stability.recurrences) == len(stability.flips) == n_rules,

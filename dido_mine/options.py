@@ -106,7 +106,7 @@ class LearningOptions:
         None,
         "OUTCOME=N",
         "What missing an outcome costs, where the others cost 1; or 'balanced'. It moves "
-        "predictions, and not rates.",
+        "predictions and the borders between them. Rates stay true.",
         Check(lambda w: isinstance(w, Mapping) or _among(w, (None, "balanced")), _CLASS_WEIGHTS),
     )
     max_conditions: int | Literal["auto"] | None = _option(

@@ -1,12 +1,14 @@
-"""What one column says of the outcome, which may be a leak, and what it says of another column."""
+"""What one column or condition says of the outcome, and what a column says of another."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from dido_mine.data.experiences import Experiences
-from dido_mine.rules.network import Categories, Numbers, Rows, Rule, Values
+from dido_mine.rules.network import Categories, Numbers, Rows, Rule, Values, ranks_of
 
 LEAKAGE_SHARE = 0.9
 MIN_LEAKAGE_CASES, MAX_LEAKAGE_ROWS = 50, 4_000
@@ -51,6 +53,29 @@ def alike_columns(
     return tuple(found)
 
 
+def condition_credits(
+    seen: Experiences, root: Rule, impurity: Callable[[Numbers], float]
+) -> tuple[tuple[float, ...], ...]:
+    """Each division's conditions' shares: by what each explains alone, and what it adds last."""
+    places, credits = root.route(seen.cases, len(seen)), []
+    for division in root.divisions():
+        tests, shares = division.exception.conditions, np.ones(1)
+        if tests[1:]:
+            rows = np.flatnonzero((division.whole.start <= places) & (places < division.whole.stop))
+            passes = np.array([test.matches(seen.cases[test.column][rows]) for test in tests])
+            gain = partial(_gain, seen.strata[rows], seen.weights[rows], impurity)
+            others = (np.delete(passes, place, axis=0).all(axis=0) for place in range(len(tests)))
+            added = gain(passes.all(axis=0)) - np.array(list(map(gain, others)))
+            shares = added.clip(0) + list(map(gain, passes)) + 1e-12
+        credits.append(tuple((shares / shares.sum()).tolist()))
+    return tuple(credits)
+
+
+def _gain(strata: Rows, weights: Numbers, impurity: Callable[[Any], float], taken: Any) -> float:
+    whole, part = (np.bincount(strata, weights * rows) for rows in (1, taken))
+    return max(0.0, impurity(whole) - impurity(part) - impurity(whole - part))
+
+
 def _some(seen: Experiences, n_rows: int) -> Experiences:
     if len(seen) <= n_rows:
         return seen
@@ -60,7 +85,7 @@ def _some(seen: Experiences, n_rows: int) -> Experiences:
 def _bands(values: Values) -> Rows:
     """Categories, or narrow bands of numbers. The missing values are a band too."""
     if isinstance(values, Categories):
-        return np.unique(values.codes, return_inverse=True)[1]
+        return ranks_of(values)
     ends = np.sort(values)[:: max(5, len(values) // MAX_BANDS)]
     return np.where(np.isnan(values), 0, np.searchsorted(ends, values) + 1)
 

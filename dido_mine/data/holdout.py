@@ -9,21 +9,13 @@ import numpy as np
 from sqlglot import exp
 
 from dido_mine.data.experiences import Experiences
+from dido_mine.data.groups import find_group
 from dido_mine.data.infer_schema import kept_columns
-from dido_mine.data.table import HOLDOUT_STREAM, Draw, TableDomain, salt_of
-from dido_mine.data.units import (
-    RELISTED,
-    Distinct,
-    FoundGroup,
-    Repeats,
-    find_group,
-    find_repeats,
-    scrambled,
-)
+from dido_mine.data.repeats import RELISTED, Distinct, find_repeats, scrambled
+from dido_mine.data.table import HOLDOUT_STREAM, Draw, TableDomain, salt_of, whole_if_nearly
 from dido_mine.metrics.intervals import N_BATCHES
 from dido_mine.objectives.base import Objective
 from dido_mine.rules.network import Group, Mask, Numbers, Rule
-from dido_mine.rules.schema import Schema
 
 MAX_OVER_BUDGET = 1.25
 """The held-out rows of a table in memory may add this much to the row budget."""
@@ -37,40 +29,31 @@ def with_units(
 
     `sample` draws from a table of over `max_rows` learning rows.
     """
-    n_rows, options = domain.n_usable, domain.options
-    n_learning = (
-        n_rows * (1 - options.holdout) if options.test_where is None else domain.sizes.sum()
-    )
+    options, n_rows = domain.options, domain.n_usable
+    by_share = options.test_where is None
+    n_learning = n_rows * (1 - options.holdout) if by_share else domain.sizes.sum()
     is_small = n_learning <= max_rows and n_rows <= MAX_OVER_BUDGET * max_rows
     read = TableDomain.read_all if is_small else sample
-    distinct = Distinct.of(seen := read(domain))
-    kept = kept_columns(options, domain.table.fields)
-    if domain.schema.group is None and (group := find_group(distinct, kept)):
-        domain = TableDomain(domain.table, _with_group(domain.schema, group), options)
-        distinct = Distinct.of(seen := read(domain))
 
-    repeats, schema = (
-        find_repeats(distinct, len(domain.strata), bool(domain.held_out)),
-        domain.schema,
-    )
+    distinct, schema = Distinct.of(read(domain)), domain.schema
+    kept = kept_columns(options, domain.table.fields)
+    if schema.group is None and (group := find_group(distinct, kept)):
+        features = [c for c in schema.features if c.name != group.name or not group.is_identifier]
+        notes = (*schema.notes, group.note)
+        schema = replace(schema, features=tuple(features), notes=notes, group=group.name)
+        domain = TableDomain(domain.table, schema, options)
+        distinct = Distinct.of(read(domain))
+
+    repeats = find_repeats(distinct, len(domain.strata), bool(domain.held_out))
     if not repeats.are_cases:
         schema = replace(schema, notes=(*schema.notes, repeats.note(bool(schema.weight))))
     if is_small:
-        return MemoryDomain(domain, schema, repeats, distinct)
+        return MemoryDomain(domain.knowing(schema, repeats), distinct)
     # A table of counts has a row for each outcome of a cell, and these must not be parted.
-    is_tabulated = schema.weight and len(seen) < RELISTED * len(distinct.rows)
+    is_tabulated = schema.weight and len(distinct.places) < RELISTED * len(distinct.rows)
     if schema.features and not schema.group and (repeats.copies or is_tabulated):
         domain = TableDomain(domain.table, schema, options, by_content=True)
-    domain.schema, domain.repeats = schema, repeats
-    return domain
-
-
-def _with_group(schema: Schema, group: FoundGroup) -> Schema:
-    name, varies = group.name, "hardly" if group.varies else "never"
-    note = f"The outcome {varies} varies within {name}, so it was taken for the group"
-    notes = (*schema.notes, f"{note} (--keep prevents it).")
-    features = tuple(c for c in schema.features if c.name != name or not group.is_identifier)
-    return replace(schema, features=features, notes=notes, group=name)
+    return domain.knowing(schema, repeats)
 
 
 class MemoryDomain(TableDomain):
@@ -79,15 +62,9 @@ class MemoryDomain(TableDomain):
     So the split is the same in any order and from any engine, and for a weight as for copies.
     """
 
-    def __init__(
-        self,
-        read: TableDomain,
-        schema: Schema,
-        repeats: Repeats,
-        distinct: Distinct,
-    ) -> None:
-        vars(self).update(vars(read), schema=schema, repeats=repeats)
-        self._rows = rows = repeats.counted(distinct)
+    def __init__(self, read: TableDomain, distinct: Distinct) -> None:
+        vars(self).update(vars(read))  # What was counted in the table need not be counted again.
+        self._rows = rows = self.repeats.counted(distinct)
         self._cells, self._places, self._source_weights = (
             distinct.cells,
             distinct.places,
@@ -123,7 +100,8 @@ class MemoryDomain(TableDomain):
     def _hold_out(self, share: float, stream: int) -> None:
         """A row of one case is kept or held out whole, and one of many cases loses some of them."""
         rows, salt = self._rows, salt_of(self.options.seed, stream)
-        keys = scrambled(self._cells + rows.strata.astype(np.uint64))
+        # Copies of one cell go together, and independent cases go their own ways.
+        keys = self._cells + (rows.strata * (not self.repeats.copies)).astype(np.uint64)
         kept = self._n_learning * (self._uniform(keys, salt) >= share)
         is_split = (self._n_learning > 1) & self._is_ungrouped
         kept[is_split] = np.random.default_rng(salt).binomial(self._n_learning[is_split], 1 - share)
@@ -132,12 +110,10 @@ class MemoryDomain(TableDomain):
 
     def _learn_from(self, shares: Numbers) -> None:
         rows = self._rows
-        self._shares = shares = np.where(shares > 1e-12, shares, 0.0)
+        self._shares = shares = np.where(shares > 1e-12, whole_if_nearly(shares), 0.0)
         self._n_learning = np.ceil(shares * self._n_cases - 1e-6).astype(np.int64)
-        # Rounded where it is nearly whole, so that counts stay whole numbers.
         weights = rows.frequencies * shares
-        is_whole = np.isclose(weights, weights.round(), rtol=1e-12, atol=0)
-        self._learning_weights = np.where(is_whole, weights.round(), weights)
+        self._learning_weights = np.where(shares < 1, whole_if_nearly(weights), rows.frequencies)
         sizes = np.bincount(self._places) * shares
         self.sizes, self.weights = (
             np.bincount(rows.strata, each, len(self.strata)).astype(np.float64)
@@ -164,7 +140,7 @@ class MemoryDomain(TableDomain):
         cells = root.route(rows.cases, len(rows)) * n_strata + rows.strata
         values = self.read_numbers(objective.values(self.number))
         means = [np.ones(len(rows)), *(self._summed(each) / rows.frequencies for each in values)]
-        sides = self._learning_weights, rows.frequencies - self._learning_weights
+        sides = self._learning_weights, (rows.frequencies - self._learning_weights).clip(0)
         groups = []
         for held_out, weights in enumerate(sides):
             places, batches = self._batches(weights) if batched else (np.flatnonzero(weights), 0)

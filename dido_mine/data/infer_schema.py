@@ -74,8 +74,9 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
     ignored = (_matching([*options.ignore, *options.key], fields) | {weight, group}) - {target}
     if options.use:
         ignored |= fields.keys() - _matching(options.use, fields) - {target}
-    kept = kept_columns(options, fields)
-    codes, numbers = (_matching(names, fields) for names in (options.categorical, options.numeric))
+    kept, codes, numbers = (
+        _matching(names, fields) for names in (options.keep, options.categorical, options.numeric)
+    )
     if both := sorted(numbers & codes):
         uses = f"{option('numeric')} and {option('categorical')}"
         raise DidoError(f"Column {both[0]!r} cannot be both {uses}.")
@@ -106,7 +107,7 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
     candidates = [read[name] for name in names if name != target and name not in kept]
     # A pattern such as `*_id` is meant for codes, but it also catches the identifier of a row.
     named = {find_name(n, fields) for n in options.categorical if not _is_pattern(n, fields)}
-    named |= {find_name(n, fields) for n in options.use if not _is_pattern(n, fields)}
+    named |= kept_columns(options, fields)
     useless = useless_columns(table, candidates, head, complete, named)
 
     used = [read[name] for name in names if name not in useless]
@@ -152,7 +153,8 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
 
 def kept_columns(options: FitOptions, fields: Collection[str]) -> set[str]:
     """Those that are tested even if they look like identifiers or groups."""
-    return _matching(options.keep, fields)
+    named = (name for name in options.use if not _is_pattern(name, fields))
+    return _matching([*options.keep, *named], fields)
 
 
 def _is_pattern(text: str, fields: Collection[str]) -> bool:

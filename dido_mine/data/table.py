@@ -25,8 +25,8 @@ from dido_mine.data.column_types import with_century
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.frames import drawn_cases
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
+from dido_mine.data.repeats import Distinct, Repeats
 from dido_mine.data.target import find_outcome, ordered_outcomes
-from dido_mine.data.units import Distinct, Repeats
 from dido_mine.metrics.intervals import N_BATCHES
 from dido_mine.objectives.base import Objective
 from dido_mine.options import FitOptions
@@ -117,6 +117,11 @@ class TableDomain:
         self._scale = WeightScale(self.n_usable, sum(group.weight for group in groups))
         if self.weights.sum() < self._scale.total / MAX_WEIGHT:
             raise DidoError(f"Nearly all the weight in {weight!r} is held out. Try {no_holdout}.")
+
+    def knowing(self, schema: Schema, repeats: Repeats) -> Self:
+        other = copy(self)
+        other.schema, other.repeats = schema, repeats
+        return other
 
     def fits(self, max_rows: int) -> bool:
         """Whether all the learning rows can be drawn at once."""
@@ -212,7 +217,7 @@ class TableDomain:
         seen = Experiences(
             drawn_cases(rows.select(list(numbered)).rename_columns(list(self._columns)), features),
             strata=numbers["stratum"].astype(np.intp),
-            frequencies=self._scale.as_cases(numbers["weight"]),
+            frequencies=whole_if_nearly(self._scale.as_cases(numbers["weight"])),
             probabilities=np.ones(rows.num_rows),
             times=frozenset(column.name for column in features if column.kind == "time"),
             groups=numbers.get("group"),
@@ -235,6 +240,12 @@ class TableDomain:
     ) -> list[Group]:
         keys |= {"stratum": self._target, "held_out": self.held_out}
         return sum_groups(self.table, keys, self._weight, objective, limit)
+
+
+def whole_if_nearly(numbers: Numbers) -> Numbers:
+    """So that counts stay whole numbers when they are scaled or shared out."""
+    is_whole = np.isclose(numbers, numbers.round(), rtol=1e-12, atol=0)
+    return np.where(is_whole, numbers.round(), numbers)
 
 
 def _numbers(rows: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dido_mine.data.experiences import Experiences
 from dido_mine.learn.settings import Settings, Task
-from dido_mine.rules.network import Categories, Numbers, Rows, Rule, Values
+from dido_mine.rules.network import Categories, Numbers, Rows, Rule, Values, ranks_of
 
 MAX_CONTRASTS = 4
 
@@ -113,8 +113,7 @@ def _agreement_in_groups(
 def _correlation(values: Values, groups: Rows, n_cases: Numbers) -> float:
     """1 if a column is constant within each group, and 0 if it varies there as much as anywhere."""
     is_nominal, n_cases = isinstance(values, Categories), n_cases.clip(1)
-    keys = values.codes if isinstance(values, Categories) else values
-    codes = np.unique(keys, return_inverse=True)[1]
+    codes = ranks_of(values)
 
     def variance(within: Rows) -> float:
         sizes = np.bincount(within, n_cases)

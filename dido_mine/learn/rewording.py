@@ -123,6 +123,8 @@ def shortest_decimal(low: float, high: float) -> float:
         high = min(sys.float_info.max, 2 * abs(low) + 1)
     if low <= 0 < high:
         return 0.0
+    if high - low == 1 and low.is_integer():
+        return low
     middle = low / 2 + high / 2
     for decimals in range(17):
         # The middle may round up to `high` itself, and then `low` may be as short.

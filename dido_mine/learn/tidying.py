@@ -5,7 +5,7 @@ The rules are counted afterwards, so their figures are exact for what is printed
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
@@ -40,12 +40,17 @@ def tidied(root: Rule, evidence: Evidence, task: Task, totals: Numbers) -> Rule:
     tested = {name: each for name, each in evidence.rows.cases.items() if name in root.columns}
     evidence = replace(evidence, rows=replace(evidence.rows, cases=tested))
     editor = _Editor(evidence, task, task.objective.prominence(totals))
-    # Rewording can show that an exception implies its premise, which `lead` then unnests.
-    for step in (editor.merge, *[editor.lead] * LEAD_PASSES):
+
+    def edited(root: Rule, step: Callable[[_Node], None]) -> Rule:
         step(top := _Node.of(root, iter(evidence.counts(root))))
-        if top.rule != root and task.limits.allow(edited := reword(top.rule, evidence.rows)):
-            root = edited
-        elif step == editor.lead:
+        new = root if top.rule == root else reword(top.rule, evidence.rows)
+        return new if task.limits.allow(new) else root
+
+    root = edited(root, editor.merge)
+    # Rewording can show that an exception implies its premise, which the next pass unnests.
+    for _ in range(LEAD_PASSES):
+        before, root = root, edited(root, editor.lead)
+        if root == before:
             break
     return editor.rounded(root)
 
@@ -91,6 +96,7 @@ class _Node:
 class _Editor:
     def __init__(self, evidence: Evidence, task: Task, prominence: Numbers) -> None:
         self._evidence, self._settings, self._prominence = evidence, task.settings, prominence
+        self._min_rows = task.limits.min_rows
         self._loss = task.objective.loss(task.settings.error_penalty, evidence.scales)
 
     def merge(self, node: _Node) -> None:
@@ -219,7 +225,10 @@ class _Editor:
 
     def _fits_as_well(self, old: Numbers, new: Numbers) -> bool:
         changed = np.flatnonzero((abs(new - old) > 1e-9).any(axis=1)).tolist()
-        if (new[changed].sum(axis=1) < 0.8 * old[changed].sum(axis=1)).any():
+        before, after = (
+            n[changed] @ (self._evidence.scales / self._evidence.boosts) for n in (old, new)
+        )
+        if (after < np.maximum(0.8 * before, np.minimum(before, self._min_rows))).any():
             return False
         added = sum(self._loss.of_leaf(new, n) - self._loss.of_leaf(old, n) for n in changed)
         # Drawing blurs only a noisy border, where rows of several strata would cross.

@@ -175,7 +175,11 @@ class ClassMetrics(Metrics):
         )
         opening = [headline, *reading_notes(history.n_skipped, schema.notes)]
         if network.has_holdout:
-            opening.append(f"Figures are for the {amount(network.held_out.sum())} rows held out.")
+            size = amount(network.held_out.sum())
+            rows = (
+                f"rows held out, which weigh {size}" if schema.weight else f"{size} rows held out"
+            )
+            opening.append(f"Figures are for the {rows}.")
         cautions = list(evidence_cautions(schema, network, history, self._totals.sum()))
         if self.is_too_small:
             too_few = "These are too few rows, or too few of the rarer outcomes,"
@@ -196,7 +200,7 @@ class ClassMetrics(Metrics):
             history=history,
             predictions=self.predictions,
             rules=rules,
-            headings=_HEADINGS | {"total": heading},
+            headings=_HEADINGS | {"total": heading, "rows": "weight" if schema.weight else "rows"},
             names_predictions=reported is None,
             judged_on=judged_on,
             measures=self._measures(),
@@ -302,7 +306,7 @@ class ClassMetrics(Metrics):
         if self.reported is None:
             return ""
         rate = percent(totals[self.reported] / totals.sum(), 3)
-        rows = plural(n_rows, "row") + ", by weight" * bool(weight)
+        rows = plural(n_rows, "row") + f" that weigh {amount(totals.sum())}" * bool(weight)
         return f"{target} = {self._label(self.reported)} in {rate}% of {rows}."
 
     def _accuracy_sentence(self, counts: Numbers) -> str:
@@ -348,7 +352,8 @@ class ClassMetrics(Metrics):
         if self.reported is not None:
             top = int(self.predictions.numbers[:, self.reported].argmax())
             if self._stands_out and list(root.walk())[top].exceptions:  # It is printed as ELSE.
-                yield f"Rule {top + 1} has the highest rate: {definition_words(schema, root)[top]}."
+                words = definition_words(schema, root)[top]
+                yield f"The highest rate is in rule {top + 1}, where {words}."
             yield self._prediction_sentence(self.reported, subject)
         size = f"{root.n_rules} rules, {plural(root.n_conditions, 'condition')}."
         accuracy = f" {self._accuracy_sentence(self.network.judged)}" * self._accuracy_tells
@@ -380,13 +385,15 @@ class ClassMetrics(Metrics):
         if is_flagged.all():
             return f"Every rule predicts {subject}."
         if not is_flagged.any():
-            odds = float(self._totals[1 - reported]) / max(float(self._totals[reported]), 1e-200)
-            cost = option("class_weight", {self.outcomes[reported]: _roughly(odds / 2)})
+            rates = self.predictions.numbers[:, reported]
+            top = np.array(self.concentration.rules) - 1 if self.concentration else rates.argmax()
+            odds = 1 / max(float(rates[top].min()), 1e-6) - 1
+            cost = option("class_weight", {self.outcomes[reported]: _rounded_up(odds)})
             advice = f"To flag the highest rates, give the cost of a miss: {cost}."
             return f"No rule predicts {subject}. {advice}"
         numbers, flagged = (np.flatnonzero(is_flagged) + 1).tolist(), counts[is_flagged].sum(axis=0)
         sentence = f"{rules_named(numbers)} {'predict' if numbers[1:] else 'predicts'} {subject}"
-        if self.is_too_small or not flagged.any():
+        if self.is_too_small or flagged.sum() < MIN_JUDGED_CASES:
             return f"{sentence}."
         right, caught = (
             percent(flagged[reported] / n.sum()) for n in (flagged, counts[:, reported])
@@ -467,5 +474,7 @@ def _guide(subject: str, base_rate: float, network: Network, judged_on: str) -> 
     )
 
 
-def _roughly(cost: float) -> int:
-    return int(float(f"{min(max(cost, 2), 1e6):.1g}"))
+def _rounded_up(cost: float) -> int:
+    """To one digit, with a little to spare, since a fit with that cost gives other rates."""
+    step = 10 ** (len(str(int(cost))) - 1)
+    return (int(1.1 * cost / step) + 1) * step

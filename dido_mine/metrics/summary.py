@@ -255,13 +255,15 @@ def _with_stability(summary: Summary, sizes: Numbers) -> Summary:
 def impurity_shares(network: Network, impurity: Callable[[Numbers], float]) -> dict[str, float]:
     """Each tested column's share of the fall in `impurity`, which takes some rules' pooled sums.
 
-    An exception splits the rows that reach it in two, and its conditions share the gain equally.
+    An exception splits the rows that reach it in two, and its conditions share the gain.
     """
     gains: dict[str, float] = defaultdict(float)
-    for exception, *sides in network.root.divisions():
+    for place, (exception, *sides) in enumerate(network.root.divisions()):
+        tests = exception.conditions
+        credits = network.credits[place] if network.credits else [1 / len(tests)] * len(tests)
         taken, left, whole = (impurity(network.learned[side].sum(axis=0)) for side in sides)
-        for condition in exception.conditions:
-            gains[condition.column] += max(0.0, whole - taken - left) / len(exception.conditions)
+        for test, credit in zip(tests, credits, strict=True):
+            gains[test.column] += max(0.0, whole - taken - left) * credit
     total = sum(gains.values())
     return {
         name: gains[name] / total for name in sorted(gains, key=lambda n: -gains[n]) if gains[name]

@@ -67,6 +67,12 @@ def is_missing(values: Values) -> Mask:
     return values.codes < 0 if isinstance(values, Categories) else np.isnan(values)
 
 
+def ranks_of(values: Values) -> Rows:
+    """Each value's place among the different ones. The missing values share one."""
+    keys = values.codes if isinstance(values, Categories) else values
+    return np.unique(keys, return_inverse=True)[1]
+
+
 class _Condition(Struct, frozen=True, tag=True):
     """A `Struct`, so that the model file can tell the three kinds apart by their `type`."""
 
@@ -239,6 +245,8 @@ class Network:
     """For each rule, how many judged rows tell as much as one independent row. None means 1."""
     shrinkage: tuple[float, ...] | None = None
     """For each of `root.divisions()`, the share of its difference that predictions leave out."""
+    credits: tuple[tuple[float, ...], ...] | None = None
+    """For each of them, each condition's share of what it explains. None means equal shares."""
 
     @cached_property
     def has_holdout(self) -> bool:

@@ -143,7 +143,7 @@ def test_a_rare_outcome_leads_with_what_the_rules_catch():
 
 def test_a_bare_else_with_the_highest_rate_is_named():
     counts = [[900, 100], [100, 100]]
-    assert "Rule 2 has the highest rate: (x > 1" in str(
+    assert "The highest rate is in rule 2, where (x > 1" in str(
         model_of(ONE_CUT, [number("x")], counts, counts)
     )
 
@@ -194,3 +194,18 @@ def test_rules_for_a_smooth_risk_on_few_rows_are_shown_to_be_unsteady(options):
     model = fit(table, "y", stability=True, effort=0.05, **options)
     assert 0.1 < model.summary.stability["flips"] < model.summary.stability["ever_flipped"]
     assert model.rules()["recurrence"].min() < 0.5
+
+
+def test_rounding_keeps_a_rule_as_large_as_was_asked():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.uniform(0, 100, 2_000)})
+    table["y"] = random.random(2_000) < np.where(table["x"] > 91, 0.7, 0.1)
+    assert fit(table, "y", min_rule_rows=215, holdout=0, effort=0.1).n_conditions == 1
+
+
+def test_a_condition_that_takes_few_rows_away_gets_little_credit():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"man": random.random(4_000) < 0.6, "adult": random.random(4_000) < 0.95})
+    table["y"] = random.random(4_000) < np.where(table["man"] & table["adult"], 0.2, 0.7)
+    shares = {column.name: column.share for column in fit(table, "y").summary.ranked_columns}
+    assert shares["man"] > 0.8

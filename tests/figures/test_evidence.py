@@ -57,6 +57,53 @@ def test_noise_in_few_categories_gets_no_rules(shape, repeat, random):
     assert learn(noise.table, **noise.options).n_conditions == 0
 
 
+@pytest.mark.parametrize("kind", ["join", "fractions", "flips"])
+def test_uneven_copies_of_noise_get_no_rules(kind, random):
+    table, options = categories(random, 1_500, 6, 4), {}
+    if kind == "join":
+        table = table.loc[table.index.repeat(random.integers(1, 10, len(table)))]
+    elif kind == "fractions":
+        table, options = table.assign(w=random.lognormal(7, 0.4, len(table))), {"weight": "w"}
+    else:
+        table = pd.concat([evidence.cases(300, NOISE, random)] * 3)
+        table["y"] ^= random.random(len(table)) < 0.025
+    assert learn(table, **options).n_conditions == 0
+
+
+@pytest.mark.parametrize("rate", [0.5, 1])
+def test_a_row_of_zeros_that_fills_much_of_the_table_is_many_cases(rate, random):
+    is_idle = random.random(5_000) < 0.4
+    table = pd.DataFrame(random.lognormal(size=(5_000, 3)) * ~is_idle[:, None]).add_prefix("x")
+    model = learn(table.assign(y=random.random(5_000) < np.where(is_idle, rate, 0.1)))
+    assert model.rules()["rate"].tolist() == pytest.approx([rate, 0.1], abs=0.06)
+
+
+def test_a_few_prices_with_one_outcome_each_are_real_cases(random):
+    prices = np.repeat(np.sort(random.lognormal(size=14)), 100)
+    model = learn(pd.DataFrame({"price": prices, "y": prices > prices[650]}))
+    assert model.rules()["rate"].tolist() in ([0, 1], [1, 0])
+
+
+@pytest.mark.parametrize(("n_rows", "holdout"), [(98, 0), (100, 0.2)])
+def test_equal_shares_are_no_weights_at_all(n_rows, holdout, random):
+    table = evidence.cases(n_rows, (0.1, 0.9), random)
+    shares = learn(table.assign(w=1 / n_rows), weight="w", holdout=holdout)
+    assert essence(shares) == essence(learn(table, holdout=holdout))
+
+
+def test_a_person_with_a_few_rows_that_often_agree_is_the_group(random):
+    risks = np.repeat(np.sort(random.beta(0.5, 1.5, 500)), 4)
+    table = pd.DataFrame({"id": np.arange(2_000) // 4, "y": random.random(2_000) < risks})
+    model = learn(table.assign(x=random.random(2_000)))
+    assert (model.schema.group, model.n_conditions) == ("id", 0)
+
+
+def test_a_dozen_products_that_always_fail_are_a_finding(random):
+    products = random.integers(300, size=20_000)
+    table = pd.DataFrame({"product": np.char.add("p", products.astype(str)), "y": products < 12})
+    assert learn(table.assign(x=random.random(20_000))).summary.measures["accuracy"] == 1
+
+
 def test_the_classifier_and_the_command_count_copies_once(random, command):
     table = pd.concat([evidence.cases(300, NOISE, random)] * 3)
     X, y = table.drop(columns="y"), table["y"]
