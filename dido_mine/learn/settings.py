@@ -62,7 +62,7 @@ class Settings:
     # What is minimised
     error_penalty: float = 2.0
     """The loss for a wrong prediction."""
-    penalty: float = 2.02
+    penalty: float = 2.05
     """The complexity penalty: the loss to be saved for each nat of description length."""
     typical_length: float = 5
     """Of one condition. It sets the scale of temperatures and of gains."""
@@ -99,10 +99,10 @@ class Settings:
     """Then short steps, each with this many times the penalty, bring the tree within the caps."""
     regroup_steps: tuple[int, ...] = (0, 5, 10, 15)
     """After these, rows are sorted by leaf, so that a small rule's rows fill few words."""
-    max_attempts: int = 16
-    attempt_cells: int = 120_000
+    max_attempts: int = 12
+    attempt_cells: int = 85_000
     """A table that fits into this several times may be searched afresh as often..."""
-    attempt_losses: tuple[float, float] = (4, 2.5)
+    attempt_losses: tuple[float, float] = (4, 2)
     """...while the loss is below these multiples of the length: for a second attempt, and more."""
 
     # Pockets
@@ -124,7 +124,7 @@ class Settings:
     first_rules: tuple[Schedule, ...] = (Schedule(1.0, 0.2, 0.1), Schedule(0.7, 0.2, 0.1))
     first_discount: float = 0.55
     """Where no rules were found, one more search pays this share of the penalty."""
-    nearly_exact: float = 1.6
+    nearly_exact: float = 1.4
     """Where the loss is below this multiple of the length, errors are taken for exceptions..."""
     exception_discount: float = 0.29
     exception_room: float = 1 / 3
