@@ -228,7 +228,9 @@ class _Editor:
         before, after = (
             n[changed] @ (self._evidence.scales / self._evidence.boosts) for n in (old, new)
         )
-        if (after < np.maximum(0.8 * before, np.minimum(before, self._min_rows))).any():
+        # A few drawn rows may be all that shows where a small rule ends.
+        kept = 0.8 if self._evidence.dispersion == 1 else 0.98
+        if (after < np.maximum(kept * before, np.minimum(before, self._min_rows))).any():
             return False
         added = sum(self._loss.of_leaf(new, n) - self._loss.of_leaf(old, n) for n in changed)
         # Drawing blurs only a noisy border, where rows of several strata would cross.
