@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from dido_mine.api import fit as fit
     from dido_mine.data.frames import UnseenValuesWarning as UnseenValuesWarning
     from dido_mine.estimator import DidoClassifier as DidoClassifier
+    from dido_mine.estimator import DidoRegressor as DidoRegressor
     from dido_mine.exploration.domain import Domain as Domain
     from dido_mine.exploration.theory import Theory as Theory
     from dido_mine.exploration.theory import explore as explore
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "DidoClassifier": "dido_mine.estimator",
     "DidoError": "dido_connectors.errors",
+    "DidoRegressor": "dido_mine.estimator",
     "Domain": "dido_mine.exploration.domain",
     "Model": "dido_mine.model",
     "Theory": "dido_mine.exploration.theory",

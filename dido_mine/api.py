@@ -15,10 +15,13 @@ from dido_mine.learn.kernels.compiling import warm_up
 from dido_mine.learn.loop import count_rules, first_sample, learn_table
 from dido_mine.learn.settings import Settings, Task
 from dido_mine.learn.stability import LEFT_OUT, N_REFITS, stability
+from dido_mine.learn.versus import compare_groups
+from dido_mine.metrics.means import Origin
 from dido_mine.metrics.summary import MAX_RANKED
 from dido_mine.model import Model
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.classes import Classes, misclassification_costs
+from dido_mine.objectives.means import Means
 from dido_mine.options import FitOptions, takes
 from dido_mine.rules.network import Network
 
@@ -62,7 +65,8 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
     learn = learn_classic if options.method == "classic" else learn_table
 
     def task_for(domain: TableDomain) -> Task:
-        return Task(_objective(options, domain), options, settings, random, options.effort)
+        its = settings.for_numbers() if domain.schema.is_averaged else settings
+        return Task(_objective(options, domain), options, its, random, options.effort)
 
     def refit(number: int) -> Network:
         progress(f"Refitting: {number} of {N_REFITS}")
@@ -76,7 +80,10 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
         warm_up()
         max_rows = task_for(opened).row_budget(opened.schema)
         domain = with_units(opened, max_rows, lambda each: first_sample(each, task_for(each)))
-        task = task_for(domain)
+        task, comparison = task_for(domain), None
+        if domain.schema.versus:
+            domain, objective, comparison = compare_groups(domain, task, progress)
+            task = replace(task, objective=objective)
         root, seen, history = learn(domain, task, progress)
         progress("Counting")
         objective, network = task.objective, count_rules(root, seen, domain, task)
@@ -85,14 +92,23 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
         if options.stability:
             refits = list(map(refit, range(1, N_REFITS + 1)))
             history = replace(history, stability=stability(network, refits, seen, objective))
-    network = replace(network, credits=condition_credits(seen, network.root, objective.impurity))
+    network = replace(network, credits=condition_credits(seen, network.root, objective))
     ranked = list(objective.metrics(network).importances())[:MAX_RANKED]
-    history = replace(history, alike=alike_columns(seen, network.root, ranked))
+    history = replace(
+        history, comparison=comparison, alike=alike_columns(seen, network.root, ranked)
+    )
     return Model(schema, objective, network, replace(history, **options.provenance()))
 
 
 def _objective(options: FitOptions, domain: TableDomain) -> Objective:
     """The one place that decides what kind of model to learn."""
+    if bands := domain.bands:
+        schema = domain.schema
+        lowest = 0.0 if schema.exposure else bands.lowest
+        is_share = schema.target.positive is not None
+        return Means(
+            Origin(bands.mean, bands.limits, lowest, bool(schema.exposure), is_share), bands
+        )
     outcomes, target, positive = domain.strata, domain.schema.target, options.positive
     class_weight = options.class_weight
     if IN_COMMAND.get() and isinstance(class_weight, Mapping):  # A command gives outcomes as text.

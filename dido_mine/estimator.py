@@ -1,4 +1,4 @@
-"""The scikit-learn interface: `fit` and `Model` behind the conventions of a classifier."""
+"""The scikit-learn interface: `fit` and `Model` behind the conventions of an estimator."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, assert_all_finite, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
@@ -16,12 +16,94 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from dido_connectors.errors import DidoError
 from dido_mine.model import Model
 from dido_mine.objectives.classes import Classes
-from dido_mine.options import LearningOptions, as_in_fit, describe_options
+from dido_mine.options import LearningOptions, SearchOptions, as_in_fit, describe_options
 from dido_mine.rules.network import Label, Rows
 
 
 @dataclass(eq=False, repr=False)
-class DidoClassifier(ClassifierMixin, BaseEstimator, LearningOptions):
+class _Estimator(BaseEstimator, SearchOptions):
+    # The one parameter that may be given by position.
+    max_conditions: int | Literal["auto"] | None = as_in_fit("max_conditions")
+    random_state: int | np.random.RandomState | None = field(default=None, kw_only=True)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """What each row's rule predicts."""
+        places = self.apply(X) - 1
+        return self._predictions[places]
+
+    def apply(self, X: Any) -> Rows:
+        """The number of the rule that decides each row, as printed by `model_`."""
+        check_is_fitted(self, "model_")
+        if self._by_name and isinstance(X, pd.DataFrame):
+            return self.model_.apply(X)
+        X = _as_table(X)
+        names = self._names()
+        if isinstance(X, pd.DataFrame) and X.columns.tolist() == names:
+            return self.model_.apply(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return self.model_.apply(_named(X, names))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _checked(self, X: Any, y: ArrayLike) -> Any:
+        X = _as_table(X)
+        validate_data(self, X, y, skip_check_array=True)
+        if not X.shape[1]:
+            raise DidoError("X has no columns to learn from.")
+        return X
+
+    def _learn(
+        self, X: Any, y: Any, outcomes: Any, sample_weight: Any, use: str, **options: Any
+    ) -> Model:
+        """`use` is the option of `fit` that says how to read the outcomes."""
+        # Imported here, so that a process which only predicts never loads the learner.
+        from dido_mine.api import fit
+        from dido_mine.data.infer_schema import UnreadableColumnError
+
+        check_consistent_length(X, outcomes)
+        frame = _named(X, self._names())
+        target = _unused(getattr(y, "name", None), "outcome", frame.columns)
+        frame[target] = outcomes
+        if sample_weight is not None:
+            options["weight"] = _unused(None, "sample_weight", frame.columns)
+            frame[options["weight"]] = _weights(sample_weight, len(frame))
+        options |= {each.name: getattr(self, each.name) for each in fields(SearchOptions)}
+        options |= {use: [target], "holdout": 0, "ladder": False, "seed": self._seed()}
+        try:
+            return fit(frame, target, **options)
+        except UnreadableColumnError as error:
+            advice = "convert the column with pd.to_numeric or astype('category'), or drop it"
+            raise DidoError(f"{error.problem}, {advice}.") from None
+
+    def _adopt(self, model: Model, predictions: NDArray[Any], *, by_name: bool) -> Self:
+        """With `by_name`, columns are found by name, since the model's table had more."""
+        if by_name:
+            self.feature_names_in_ = np.array([c.name for c in model.schema.features], dtype=object)
+            self.n_features_in_ = len(self.feature_names_in_)
+        shares = model.objective.metrics(model.network).importances()
+        self.model_ = model
+        self.n_conditions_ = model.n_conditions
+        self.feature_importances_ = np.array([shares.get(name, 0.0) for name in self._names()])
+        self._predictions, self._by_name = predictions, by_name
+        return self
+
+    def _names(self) -> list[str]:
+        if hasattr(self, "feature_names_in_"):
+            return self.feature_names_in_.tolist()
+        return [f"x{place}" for place in range(self.n_features_in_)]
+
+    def _seed(self) -> int:
+        if self.random_state is None or isinstance(self.random_state, Integral):
+            return int(self.random_state or 0)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+@dataclass(eq=False, repr=False)
+class DidoClassifier(ClassifierMixin, _Estimator, LearningOptions):
     """A few readable rules with exceptions, learned from raw columns.
 
     Text, categories, dates and missing values need no encoding. `print(clf.model_)` shows the
@@ -54,113 +136,85 @@ class DidoClassifier(ClassifierMixin, BaseEstimator, LearningOptions):
     ['age > 64', 'age <= 64']
     """
 
-    # The one parameter that may be given by position.
     max_conditions: int | Literal["auto"] | None = as_in_fit("max_conditions")
-    random_state: int | np.random.RandomState | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        """A fitted classifier that finds its columns by name, since the model's table had more."""
-        names, objective = [column.name for column in model.schema.features], model.objective
+        objective = model.objective
         assert isinstance(objective, Classes)
         costs = objective.costs and dict(zip(objective.outcomes, objective.costs, strict=True))
         classifier = cls(class_weight=costs or None)
-        classifier.feature_names_in_ = np.array(names, dtype=object)
-        classifier.n_features_in_ = len(names)
-        return classifier._adopt(model, model.outcomes, objective.outcomes, by_name=True)
+        return classifier._with_classes(model, model.outcomes, objective.outcomes, by_name=True)
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from all the rows. A weight is a frequency: 2 means that the row occurs twice."""
-        # Imported here, so that a process which only predicts never loads the learner.
-        from dido_mine.api import fit
-        from dido_mine.data.infer_schema import UnreadableColumnError
-
-        X = _as_table(X)
-        validate_data(self, X, y, skip_check_array=True)
-        if not X.shape[1]:
-            raise DidoError("X has no columns to learn from.")
-        codes, classes = _encode(y)
-        check_consistent_length(X, codes)
+        """Learn from all the rows. A weight of 2 means that the row occurs twice."""
+        X, (codes, classes) = self._checked(X, y), _encode(y)
         labels = _labels(classes)
-
-        frame = _named(X, self._names())
-        target = _unused(getattr(y, "name", None), "outcome", frame.columns)
-        frame[target] = _outcomes(codes, labels)
-        weight = None
-        if sample_weight is not None:
-            weight = _unused(None, "sample_weight", frame.columns)
-            frame[weight] = _weights(sample_weight, len(frame))
-
-        options = {each.name: getattr(self, each.name) for each in fields(LearningOptions)}
-        options["class_weight"] = self._costs(dict(zip(classes, labels, strict=True)))
-        options |= {"holdout": 0, "ladder": False, "seed": self._seed()}
-        try:
-            model = fit(frame, target, categorical=[target], weight=weight, **options)
-        except UnreadableColumnError as error:
-            advice = "convert the column with pd.to_numeric or astype('category'), or drop it"
-            raise DidoError(f"{error.problem}, {advice}.") from None
-        return self._adopt(model, classes, labels, by_name=False)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class that each row's rule predicts."""
-        places = self.apply(X) - 1
-        return self._predictions[places]
+        options = {
+            "class_weight": self._costs(dict(zip(classes, labels, strict=True))),
+            "method": self.method,
+        }
+        model = self._learn(X, y, _outcomes(codes, labels), sample_weight, "categorical", **options)
+        return self._with_classes(model, classes, labels, by_name=False)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """How often each of `classes_` followed each row's rule."""
         places = self.apply(X) - 1
         return self._rates.take(places, axis=0)
 
-    def apply(self, X: Any) -> Rows:
-        """The number of the rule that decides each row, as printed by `model_`."""
-        check_is_fitted(self, "model_")
-        if self._by_name and isinstance(X, pd.DataFrame):
-            return self.model_.apply(X)
-        X = _as_table(X)
-        names = self._names()
-        if isinstance(X, pd.DataFrame) and X.columns.tolist() == names:
-            return self.model_.apply(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return self.model_.apply(_named(X, names))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        return tags
-
-    def _adopt(
+    def _with_classes(
         self, model: Model, classes: NDArray[Any], labels: Iterable[Label], *, by_name: bool
     ) -> Self:
         """Take on `model`, in which each of `classes` goes by the same place's one of `labels`."""
-        shares = model.objective.metrics(model.network).importances()
         places = {label: place for place, label in enumerate(labels)}
-        self.model_ = model
         self.classes_ = classes
-        self.n_conditions_ = model.n_conditions
-        self.feature_importances_ = np.array([shares.get(name, 0.0) for name in self._names()])
         self._rates = model.predictions.numbers[:, list(map(model.objective.strata.index, places))]
-        self._predictions = classes[[places[label] for label in model.predictions.labels]]
-        self._by_name = by_name
-        return self
-
-    def _names(self) -> list[str]:
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_.tolist()
-        return [f"x{place}" for place in range(self.n_features_in_)]
+        predictions = classes[[places[label] for label in model.predictions.labels]]
+        return self._adopt(model, predictions, by_name=by_name)
 
     def _costs(self, labels: Mapping[Any, Label]) -> Any:
         if not isinstance(self.class_weight, Mapping):
             return self.class_weight
         return {labels.get(key, key): cost for key, cost in self.class_weight.items()}
 
-    def _seed(self) -> int:
-        if self.random_state is None or isinstance(self.random_state, Integral):
-            return int(self.random_state or 0)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+@dataclass(eq=False, repr=False)
+class DidoRegressor(RegressorMixin, _Estimator):
+    """A few readable rules with exceptions, each of which predicts a mean.
+
+    It takes the same raw columns as `DidoClassifier`, and has its attributes but for `classes_`.
+
+    Parameters
+    ----------
+    {options}
+    random_state : int, RandomState or None
+        The seed. None means 0, so that fitting is repeatable by default.
+
+    Examples
+    --------
+    >>> from dido_mine import DidoRegressor
+    >>> X = pd.DataFrame({"age": range(100)})
+    >>> regressor = DidoRegressor().fit(X, 10 + 5 * (X["age"] > 64))
+    >>> regressor.predict(pd.DataFrame({"age": [30, 70]})).tolist()
+    [10.0, 15.0]
+    """
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        return cls()._adopt(model, np.array(model.predictions.labels), by_name=True)
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from all the rows. A weight of 2 means that the row occurs twice."""
+        X, values = self._checked(X, y), column_or_1d(np.asarray(y), warn=True).astype(np.float64)
+        assert_all_finite(values, input_name="y")
+        if len(values) == 1:
+            raise DidoError("y has 1 sample, so there is nothing to explain.")
+        model = self._learn(X, y, values, sample_weight, "numeric")
+        return self._adopt(model, np.array(model.predictions.labels), by_name=False)
 
 
-DidoClassifier.__doc__ = describe_options(DidoClassifier, DidoClassifier.__doc__)
+for _each in (DidoClassifier, DidoRegressor):
+    _each.__doc__ = describe_options(_each, _each.__doc__)
 
 
 def _as_table(X: Any) -> pd.DataFrame | NDArray[Any]:

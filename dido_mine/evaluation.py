@@ -12,10 +12,12 @@ from sqlglot import exp
 from dido_connectors.errors import IN_COMMAND, DidoError, find_name, option
 from dido_connectors.table import Table
 from dido_mine.data.categories import Unseen, checked_expressions, label_of
+from dido_mine.data.measures import measures_of
 from dido_mine.data.table import (
     HOLDOUT_STREAM,
     WeightScale,
     batch_of,
+    is_measured,
     number_column,
     refuse_bad_weights,
     seeded_hash,
@@ -24,6 +26,7 @@ from dido_mine.data.table import (
 )
 from dido_mine.export.text import aligned, listing, paragraph
 from dido_mine.formatting import WIDTH, amount, percent, quoted, rules_named, value_words
+from dido_mine.metrics.differences import Difference
 from dido_mine.metrics.intervals import Estimate, Proportion
 from dido_mine.metrics.summary import Overall, RuleSummary, Summary, reading_notes
 from dido_mine.objectives.base import Objective
@@ -75,14 +78,17 @@ def drift_tests(
         if status == "held" and not rule.judged.is_within(rule.judged.margin(rule.baseline), now):
             status = "cannot tell"
         parts = {value: its[place] for value, its in slices.items() if its[place].rows}
-        events = tuple(v for v in parts if _is_event(parts[v], now, sizes[v], level / len(slices)))
+        candidates = () if isinstance(now, Difference) else parts
+        events = tuple(
+            v for v in candidates if _is_event(parts[v], now, sizes[v], level / len(slices))
+        )
         yield DriftTest(rule.number, rule.subject, rule.judged, now, p_value, status, parts, events)
 
 
 def _is_event(part: Estimate, whole: Estimate, size: Proportion, level: float) -> bool:
     """Whether a slice has most of a rule's cases: far more than its `size` in the table."""
     return (
-        part.total >= MIN_EVENT_CASES
+        whole.total >= part.total >= MIN_EVENT_CASES
         and part.total / whole.total > max(0.5, 2 * size.total / size.rows)
         and Proportion(part.total, whole.total, whole.design_effect).p_value(size) < level
     )
@@ -115,6 +121,7 @@ class Evaluation:
 
     @property
     def accuracy(self) -> float:
+        """Of a model of classes."""
         return self.overall.measures["accuracy"]
 
     def to_dict(self) -> dict[str, Any]:
@@ -259,18 +266,20 @@ def _count(
         seen = target.seen and replace(target.seen, digests=None, twins=())
         counted = replace(target, merged=(), seen=seen)
     columns, unseen = checked_expressions(table, [*schema.tested(summary.root.columns), counted])
+    measures = measures_of(table, schema) if schema.is_averaged else None
     weight = number_column(table, schema.weight) if schema.weight else None
     group = schema.group if schema.group in table.fields else None
     keys = {
         "rule": rule_number(summary.root, columns),
-        "stratum": columns[target.name],
+        "stratum": is_measured(measures) if measures else columns[target.name],
         "slice": None if by is None else _slice(table, by),
         "sign": sign_of(weight),
         "batch": batch_of(seeded_hash(table, 0, HOLDOUT_STREAM, group))
         if weight or group
         else None,
     }
-    groups = sum_groups(table, keys, weight, objective, MAX_EVALUATED_GROUPS)
+    values = objective.values(measures) if measures else []
+    groups = sum_groups(table, keys, weight, values, MAX_EVALUATED_GROUPS)
     if len(groups) == MAX_EVALUATED_GROUPS or len({g.slice for g in groups}) > MAX_SLICES:
         name = target.name if by is None else by
         raise DidoError(f"Column {name!r} has too many values to count by. Make bands of them.")

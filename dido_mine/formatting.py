@@ -82,3 +82,12 @@ def amount(rows: float) -> str:
 def rules_named(numbers: Sequence[int]) -> str:
     *others, last = map(str, numbers)
     return f"Rules {', '.join(others)} and {last}" if others else f"Rule {last}"
+
+
+def figure(value: float, reach: float = 0.0) -> str:
+    """A mean or a total to three digits, or to more if it is known to within a fine `reach`."""
+    size = min(abs(value), 100 * reach) if 0 < reach < abs(value) / 100 else max(abs(value), reach)
+    decimals = max(0, 2 - floor(log10(size))) if size else 0
+    if decimals > 9 or abs(value) >= 1e15:
+        return f"{value:.3g}"
+    return f"{value:z,.{decimals}f}"

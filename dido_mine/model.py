@@ -72,8 +72,8 @@ class Model:
 
     @cached_property
     def outcomes(self) -> NDArray[Any]:
-        """The outcomes, in the order of the columns of `predict_proba`."""
-        return _array(self.objective.strata)
+        """The outcomes, in the order of the columns of `predict_proba`. Numbers have none."""
+        return np.array([]) if self.schema.is_averaged else _array(self.objective.strata)
 
     @cached_property
     def tested_columns(self) -> tuple[Column, ...]:
@@ -91,7 +91,7 @@ class Model:
         return self.objective.metrics(self.network).summary(self.schema, self.history)
 
     def predict(self, frame: Any) -> Any:
-        """Each row's predicted outcome, as an array.
+        """Each row's predicted outcome, mean, rate per unit or difference, as an array.
 
         A Spark DataFrame stays in Spark, and comes back with the `predict` command's columns.
         Categories that the fit never saw raise an `UnseenValuesWarning`.
@@ -102,6 +102,10 @@ class Model:
 
     def predict_proba(self, frame: "pd.DataFrame") -> Numbers:
         """(rows, outcomes): how often each outcome followed the rule that decides each row."""
+        if self.schema.is_averaged:
+            raise DidoError(
+                "These rules predict numbers, which have no probabilities. Use predict."
+            )
         return self.predictions.numbers.take(self._route(frame), axis=0)
 
     def apply(self, frame: "pd.DataFrame") -> Rows:
@@ -139,9 +143,7 @@ class Model:
         # Imported here, since printing and exporting have no use for DuckDB.
         from dido_mine.evaluation import evaluate_table
 
-        needed = [*self.tested_columns, self.schema.target]
-        if self.schema.weight:
-            needed.append(Column(self.schema.weight, "number", nominal=False))
+        needed = [*self.tested_columns, *self.schema.outcome_columns]
         reading["only_expected"] = not (by or self.schema.group)
         with reopen(source, self.schema, self.history, needed, **reading) as table:
             return evaluate_table(table, self.objective, self.network, self.summary, by)
@@ -200,7 +202,7 @@ class Model:
         write_text(path, self.to_json())
 
     def to_sklearn(self) -> Any:
-        """A fitted `DidoClassifier` with these rules. Like the model, it finds columns by name."""
+        """A fitted `DidoClassifier` or `DidoRegressor`, which also finds columns by name."""
         # An estimator is built on models, so a model knows its estimator by public name alone.
         return getattr(import_module("dido_mine"), self.objective.ESTIMATOR).from_model(self)
 

@@ -7,9 +7,10 @@ import hashlib
 import json
 import shlex
 from contextlib import suppress
+from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
 
 import msgspec
 import numpy as np
@@ -26,8 +27,10 @@ from dido_connectors.spelling import (
     WRITTEN,
     ZONED,
 )
+from dido_mine.metrics.means import EXPOSURE, N_SUMS, WEIGHT, Origin
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.classes import Classes, Trials
+from dido_mine.objectives.means import Differences, Means
 from dido_mine.rules.network import (
     Condition,
     ExplorationStop,
@@ -60,12 +63,13 @@ _KINDS = {int: "number", float: "number", datetime: "time", str: "text", bool: "
 
 class _Contents(Struct):
     schema: Schema
-    outcomes: Annotated[tuple[Label, ...], Meta(max_length=MAX_OUTCOMES)]
-    costs: tuple[_Amount, ...] | None
     root: Rule
-    learned: list[list[_Amount]]
-    held_out: list[list[_Amount]]
+    learned: list[list[float]]
+    held_out: list[list[float]]
     history: History
+    outcomes: Annotated[tuple[Label, ...], Meta(max_length=MAX_OUTCOMES)] = ()
+    costs: tuple[_Amount, ...] | None = None
+    origin: Origin | None = None
     reported: Literal[0, 1] | None = None
     inflation: tuple[Annotated[float, Meta(ge=1, lt=1e100)], ...] | None = None
     shrinkage: tuple[Share, ...] | None = None
@@ -82,7 +86,7 @@ def dumps(schema: Schema, objective: Objective, network: Network, history: Histo
         inflation=network.design_effects,
         shrinkage=network.shrinkage,
         credits=network.credits,
-        **vars(objective),
+        **{f.name: getattr(objective, f.name) for f in fields(cast(Any, objective)) if f.compare},
     )
     document = {"format": FORMAT, "version": VERSION}
     document |= msgspec.to_builtins(contents, enc_hook=lambda scalar: scalar.item())
@@ -113,12 +117,18 @@ def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
     if not is_intact:
         problem = f"{file} was edited, so its figures may not be those of its rules."
         raise DidoError(f"{problem} Restore it, or fit again.")
-    kind = Trials if parts.history.stop in get_args(ExplorationStop) else Classes
     learned, held_out = np.array(parts.learned), np.array(parts.held_out)
     network = Network(
         parts.root, learned, held_out, parts.inflation, parts.shrinkage, parts.credits
     )
-    return parts.schema, kind(parts.outcomes, parts.costs, parts.reported), network, parts.history
+    return parts.schema, _objective(parts), network, parts.history
+
+
+def _objective(parts: _Contents) -> Objective:
+    if parts.origin is not None:
+        return (Differences if parts.schema.versus else Means)(parts.origin)
+    kind = Trials if parts.history.stop in get_args(ExplorationStop) else Classes
+    return kind(parts.outcomes, parts.costs, parts.reported)
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -213,7 +223,7 @@ def _check_keys(given: Any, kept: Any) -> None:
 def _check_rules(root: Rule, schema: Schema) -> None:
     columns = {column.name: column for column in schema.features}
     _require(len(columns) == len(schema.features), "two columns have one name")
-    for column in (*schema.features, schema.target, *schema.queried):
+    for column in (*schema.features, *schema.outcome_columns, *schema.queried):
         _require(_is_coherent(column), f"column {column.name!r} is described wrongly")
     _require(not any(column.cuts for column in schema.features), "only the target can be cut")
     _require(all(c.positive is None for c in schema.features), "only the target can be positive")
@@ -227,14 +237,12 @@ def _check_rules(root: Rule, schema: Schema) -> None:
 
 
 def _check_sums(parts: _Contents) -> None:
-    outcomes, n_rules, effects = parts.outcomes, parts.root.n_rules, parts.inflation
-    _require(len(set(map(type, outcomes))) == 1, "it needs outcomes of one type")
-    _require(len(set(outcomes)) == len(outcomes), "an outcome is listed twice")
+    n_rules, effects = parts.root.n_rules, parts.inflation
     _require(len(parts.learned) == len(parts.held_out) == n_rules, "each rule needs its counts")
-    for row in (*parts.learned, *parts.held_out, *([] if parts.costs is None else [parts.costs])):
-        _require(len(row) == len(outcomes), "each outcome needs its counts and cost")
-    _require(all(map(any, parts.learned)), "a rule has no learning rows")
-    _require(parts.reported is None or len(outcomes) == 2, "the reported outcome is not of two")
+    _require(
+        parts.schema.is_averaged == (parts.origin is not None), "its target is of another kind"
+    )
+    (_check_counts if parts.origin is None else _check_moments)(parts)
     _require(effects is None or len(effects) == n_rules, "each rule needs its inflation")
     shrinkage = parts.shrinkage
     _require(not shrinkage or len(shrinkage) == n_rules - 1, "each exception needs its shrinkage")
@@ -247,6 +255,27 @@ def _check_sums(parts: _Contents) -> None:
             "each rule needs its stability",
         )
     _require(parts.history.n_skipped <= parts.history.n_rows, "it skipped more rows than it read")
+
+
+def _check_counts(parts: _Contents) -> None:
+    outcomes = parts.outcomes
+    _require(len(set(map(type, outcomes))) == 1, "it needs outcomes of one type")
+    _require(len(set(outcomes)) == len(outcomes), "an outcome is listed twice")
+    for row in (*parts.learned, *parts.held_out, *([] if parts.costs is None else [parts.costs])):
+        _require(len(row) == len(outcomes), "each outcome needs its counts and cost")
+        _require(all(0 <= count < 1e100 for count in row), "a count is out of range")
+    _require(all(map(any, parts.learned)), "a rule has no learning rows")
+    _require(parts.reported is None or len(outcomes) == 2, "the reported outcome is not of two")
+
+
+def _check_moments(parts: _Contents) -> None:
+    n_sums = N_SUMS * (2 if parts.schema.versus else 1)
+    for row in (*parts.learned, *parts.held_out):
+        _require(len(row) == n_sums and np.isfinite(row).all().item(), "each rule needs its sums")
+    for row in parts.learned:
+        _require(
+            min(*row[WEIGHT::N_SUMS], *row[EXPOSURE::N_SUMS]) > 0, "a rule has no learning rows"
+        )
 
 
 def _is_coherent(column: Column) -> bool:

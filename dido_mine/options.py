@@ -89,30 +89,37 @@ class ColumnOptions:
     ignore: Names = _option((), "COLUMN", "Columns to leave out: names, or patterns such as *_id.")
     use: Names = _option((), "COLUMN", "Test only these columns: names, or patterns.")
     categorical: Names = _option((), "COLUMN", "Read a column's numbers as codes.")
-    numeric: Names = _option((), "COLUMN", "Read a column as numbers, and its words as missing.")
+    numeric: Names = _option(
+        (), "COLUMN", "Read a column as numbers, and its words as missing. A target gets means."
+    )
     keep: Names = _option((), "COLUMN", "Use a column that would be left out.")
     cut: Sequence[float] | str = _option(
         (), "N,N...", "Make bands of a measured target at these numbers."
     )
     positive: str | float | None = _option(None, "VALUE", "Report this outcome, against the rest.")
+    exposure: str | None = _option(
+        None, "COLUMN", "The target is a count or a cost per unit of this, such as years insured."
+    )
+    versus: tuple[str, Any] | None = _option(
+        None,
+        "COLUMN=VALUE",
+        "Compare the other rows with these: a control arm, or an earlier period.",
+        Check(
+            lambda pair: pair is None or (isinstance(pair, tuple | list) and len(pair) == 2),
+            "a column and one of its values",
+        ),
+    )
     weight: str | None = _option(None, "COLUMN", "How many rows each row stands for.")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LearningOptions:
-    """What to learn, and how hard to try. The estimator has these as its parameters."""
+class SearchOptions:
+    """How large the rules may be, and how hard to try. The estimators have these as parameters."""
 
-    class_weight: ClassWeight = _option(
-        None,
-        "OUTCOME=N",
-        "What missing an outcome costs, where the others cost 1; or 'balanced'. It moves "
-        "predictions and the borders between them. Rates stay true.",
-        Check(lambda w: isinstance(w, Mapping) or _among(w, (None, "balanced")), _CLASS_WEIGHTS),
-    )
     max_conditions: int | Literal["auto"] | None = _option(
         "auto",
         "N|none",
-        "The most conditions in all. auto is 16 per outcome, and None is no cap.",
+        "The most conditions in all. auto is 16 per outcome or 16 for numbers, and None is no cap.",
         _whole(0, None, "auto"),
     )
     max_rules: int | None = _option(
@@ -130,12 +137,6 @@ class LearningOptions:
     max_rows: int | None = _option(
         None, "N", "The most rows to draw for learning.", _whole(100, None)
     )
-    method: Method = _option(
-        "search",
-        "",
-        "'search', or 'classic': the algorithm as published, which is less accurate.",
-        _one_of(Method),
-    )
     sampling: Sampling = _option(
         "curiosity",
         "",
@@ -150,12 +151,33 @@ class LearningOptions:
     )
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class LearningOptions(SearchOptions):
+    """With those that apply to classes alone."""
+
+    class_weight: ClassWeight = _option(
+        None,
+        "OUTCOME=N",
+        "What missing an outcome costs, where the others cost 1; or 'balanced'. It moves "
+        "predictions and the borders between them. Rates stay true.",
+        Check(lambda w: isinstance(w, Mapping) or _among(w, (None, "balanced")), _CLASS_WEIGHTS),
+    )
+    method: Method = _option(
+        "search",
+        "",
+        "'search', or 'classic': the algorithm as published, which is less accurate.",
+        _one_of(Method),
+    )
+
+
 @dataclass(eq=False)
 class FitOptions(LearningOptions, ColumnOptions, SourceOptions):
     source: Any = _option(
         MISSING, None, "A path, a pattern, a server's address, or pandas, Arrow or Spark data."
     )
-    target: str = _option(MISSING, "COLUMN", "The column of outcomes to predict.")
+    target: str = _option(
+        MISSING, "COLUMN", "The column of outcomes to predict: categories, or numbers to average."
+    )
     _: KW_ONLY
     holdout: float = _option(
         0.2,

@@ -32,6 +32,8 @@ def as_flags(name: str, value: Any) -> list[str]:
         return [] if value else ["--no-header"]
     if name == "stability":
         return [flag] if value else []
+    if name == "versus":
+        values = ["=".join(map(str, value))]
     if isinstance(value, dict):
         values = [f"{key}={str(number).removesuffix('.0')}" for key, number in value.items()]
     if name == "cut" and values[1:]:

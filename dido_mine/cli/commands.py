@@ -56,7 +56,7 @@ WorldName = Literal[
 WORLDS_WITH = {"noise": ("noise",), "terms": ("conjunction", "disjunction", "random")}
 
 OPTION_GROUPS = {
-    "The question": "source target positive cut class_weight",
+    "The question": "source target positive cut class_weight exposure versus",
     "Output": "output report as_json verbose dry_run help",
     "Which rows": "table query where header encoding key",
     "Which columns": "use ignore keep categorical numeric",
@@ -131,7 +131,19 @@ def _costs(texts: Sequence[str] | None) -> ClassWeight:
     return costs
 
 
-_PARSERS: dict[str, Callable[[str], Any]] = {"max_conditions": _cap, "cut": _cuts, "positive": str}
+def _pair(text: str) -> tuple[str, str]:
+    column, found, value = text.partition("=")
+    if not (column and found):
+        raise BadParameter(f"{text!r} is not a column and a value, such as arm=control.")
+    return column.strip(), value.strip()
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "versus": _pair,
+    "max_conditions": _cap,
+    "cut": _cuts,
+    "positive": str,
+}
 """For the options whose types in Python the command line cannot give."""
 
 
@@ -202,13 +214,17 @@ def _show_schema(options: FitOptions, as_json: bool) -> None:
     from dido_mine.data.table import open_domain
 
     with progress("Reading the table"), open_domain(options) as domain:
-        schema, outcomes, n_rows = domain.schema, domain.strata, domain.n_rows
+        schema, n_rows = domain.schema, domain.n_rows
+        outcomes = () if schema.is_averaged else domain.strata
     uses, target = {column.name: column.use for column in schema.features}, schema.target.name
     if as_json:
         counts = {"target": target, "outcomes": outcomes, "n_rows": n_rows}
         emit_json(counts | {"columns": uses, "notes": schema.notes})
         return
-    opening = f"{n_rows:,} rows. The outcomes are {listed(map(str, outcomes))}."
+    kind = (
+        f"The outcomes are {listed(map(str, outcomes))}" if outcomes else "The target is averaged"
+    )
+    opening = f"{n_rows:,} rows. {kind}."
     lines = [f"{use:<18}  {quoted(name)}" for name, use in (uses | {target: "target"}).items()]
     show("\n".join([*map(printable, (opening, *schema.notes)), "", *lines]))
 

@@ -1,13 +1,15 @@
 """What one column or condition says of the outcome, and what a column says of another."""
 
+import math
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dido_mine.data.experiences import Experiences
+from dido_mine.objectives.base import Objective
 from dido_mine.rules.network import Categories, Numbers, Rows, Rule, Values, ranks_of
 
 LEAKAGE_SHARE = 0.9
@@ -16,6 +18,7 @@ MAX_LEAKS_NAMED = 5
 ALIKE_SHARE = 0.6
 MAX_ALIKE_ROWS, MAX_ALIKE_NAMED = 1_000, 3
 MAX_BANDS = 64
+MIN_IMBALANCE = 0.02
 
 
 def leakage_notes(seen: Experiences) -> tuple[str, ...]:
@@ -53,8 +56,32 @@ def alike_columns(
     return tuple(found)
 
 
+def unbalanced_columns(seen: Experiences, arms: Numbers) -> tuple[str, ...]:
+    """The columns in which two groups differ by more than chance, and by enough to matter."""
+    gaps, weights = {}, seen.weights / seen.weights.max()
+    n_cases = min(seen.weights.sum(), weights.sum() ** 2 / (weights @ weights))
+    for name, values in seen.cases.items():
+        bands = _bands(values)
+        bands = (
+            bands if isinstance(values, Categories) else ranks_of(bands // 8 - 1.0 * (bands == 0))
+        )
+        shares = (
+            np.array([np.bincount(bands, weights * (arms == arm)) for arm in (0, 1)])
+            / weights.sum()
+        )
+        expected = np.outer(shares.sum(axis=1), shares.sum(axis=0))
+        if (degrees := shares.shape[1] - 1) and expected.all():
+            # Wilson and Hilferty's normal score for a chi-square.
+            ratio = n_cases * ((shares - expected) ** 2 / expected).sum() / degrees
+            score = (np.cbrt(ratio) - 1 + 2 / 9 / degrees) / math.sqrt(2 / 9 / degrees)
+            gap = abs(np.diff(shares / shares.sum(axis=1, keepdims=True), axis=0)).sum() / 2
+            if math.erfc(score / math.sqrt(2)) / 2 < 0.01 / len(seen.cases) and gap > MIN_IMBALANCE:
+                gaps[name] = score
+    return tuple(sorted(gaps, key=lambda name: -gaps[name]))
+
+
 def condition_credits(
-    seen: Experiences, root: Rule, impurity: Callable[[Numbers], float]
+    seen: Experiences, root: Rule, objective: Objective
 ) -> tuple[tuple[float, ...], ...]:
     """Each division's conditions' shares: by what each explains alone, and what it adds last."""
     places, credits = root.route(seen.cases, len(seen)), []
@@ -63,7 +90,7 @@ def condition_credits(
         if tests[1:]:
             rows = np.flatnonzero((division.whole.start <= places) & (places < division.whole.stop))
             passes = np.array([test.matches(seen.cases[test.column][rows]) for test in tests])
-            gain = partial(_gain, seen.strata[rows], seen.weights[rows], impurity)
+            gain = partial(_gain, seen.strata[rows], seen.weights[rows], objective)
             others = (np.delete(passes, place, axis=0).all(axis=0) for place in range(len(tests)))
             added = gain(passes.all(axis=0)) - np.array(list(map(gain, others)))
             shares = added.clip(0) + list(map(gain, passes)) + 1e-12
@@ -71,8 +98,10 @@ def condition_credits(
     return tuple(credits)
 
 
-def _gain(strata: Rows, weights: Numbers, impurity: Callable[[Any], float], taken: Any) -> float:
-    whole, part = (np.bincount(strata, weights * rows) for rows in (1, taken))
+def _gain(strata: Rows, weights: Numbers, objective: Objective, taken: Any) -> float:
+    impurity, n_strata = objective.impurity, len(objective.strata)
+    sums: Any = (np.bincount(strata, weights * rows, n_strata) for rows in (1, taken))
+    whole, part = sums
     return max(0.0, impurity(whole) - impurity(part) - impurity(whole - part))
 
 

@@ -82,7 +82,7 @@ def with_seen_categories(
     if target.kind == "text" and target.positive is not None:
         columns.append(target)
         labels[target.name] = [target.positive]
-    elif target.kind == "text":
+    elif target.kind == "text" and not schema.is_averaged:
         target = _with_categories(target, outcomes, Counter(outcomes), whole=True)
 
     sizes = {c.name: len(c.levels) or drawn.get(c.name) or len(outcomes) for c in columns}

@@ -22,6 +22,8 @@ class Experiences:
     """The ordered columns whose numbers are times."""
     groups: Numbers | None = None
     """A hash of each row's group, if there are groups. NaN for a row without one."""
+    outcomes: Numbers | None = None
+    """Where strata are bands: a number that tells rows with different outcomes apart."""
     units: Numbers | None = None
     """How many independent cases each row holds, where that is not its frequency."""
     _distinct: dict[str, Numbers] = field(default_factory=dict, init=False)
@@ -40,7 +42,7 @@ class Experiences:
 
     @property
     def _arrays(self) -> dict[str, Any]:
-        names = ("strata", "frequencies", "probabilities", "groups", "units")
+        names = ("strata", "frequencies", "probabilities", "groups", "outcomes", "units")
         return {name: each for name in names if (each := getattr(self, name)) is not None}
 
     @property

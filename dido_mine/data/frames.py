@@ -35,6 +35,11 @@ def drawn_cases(drawn: pa.Table, columns: Iterable[Column]) -> Cases:
     }
 
 
+def drawn_numbers(drawn: pa.Table) -> dict[str, Any]:
+    numbers = (Column(name, "number", nominal=False) for name in drawn.column_names)
+    return dict(drawn_cases(drawn, numbers))
+
+
 class UnseenValuesWarning(UserWarning):
     """Rows have categories that the fit never saw."""
 

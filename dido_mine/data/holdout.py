@@ -11,7 +11,7 @@ from sqlglot import exp
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.groups import find_group
 from dido_mine.data.infer_schema import kept_columns
-from dido_mine.data.repeats import RELISTED, Distinct, find_repeats, scrambled
+from dido_mine.data.repeats import RELISTED, Distinct, find_repeats, outcome_keys, scrambled
 from dido_mine.data.table import HOLDOUT_STREAM, Draw, TableDomain, salt_of, whole_if_nearly
 from dido_mine.metrics.intervals import N_BATCHES
 from dido_mine.objectives.base import Objective
@@ -87,6 +87,14 @@ class MemoryDomain(TableDomain):
         (other := copy(self))._hold_out(share, stream)
         return other
 
+    def by_score(self, score: exp.Expr) -> Self:
+        other = super().by_score(score)
+        strata = np.empty(len(self._rows), np.intp)
+        [strata[self._places]] = other.read_numbers([other._stratum()])
+        other._rows = replace(self._rows, strata=strata)
+        other._learn_from(self._shares)
+        return other
+
     def draw(self, root: Rule, rates: Numbers, stream: int) -> Draw:
         """All the learning rows, whatever the rates."""
         rows, shares = self._rows, self._shares
@@ -101,7 +109,7 @@ class MemoryDomain(TableDomain):
         """A row of one case is kept or held out whole, and one of many cases loses some of them."""
         rows, salt = self._rows, salt_of(self.options.seed, stream)
         # Copies of one cell go together, and independent cases go their own ways.
-        keys = self._cells + (rows.strata * (not self.repeats.copies)).astype(np.uint64)
+        keys = self._cells + outcome_keys(rows) * np.uint64(not self.repeats.copies)
         kept = self._n_learning * (self._uniform(keys, salt) >= share)
         is_split = (self._n_learning > 1) & self._is_ungrouped
         kept[is_split] = np.random.default_rng(salt).binomial(self._n_learning[is_split], 1 - share)
@@ -138,7 +146,7 @@ class MemoryDomain(TableDomain):
     def _sum_by_rule(self, root: Rule, objective: Objective, batched: bool) -> list[Group]:
         rows, n_strata = self._rows, len(self.strata)
         cells = root.route(rows.cases, len(rows)) * n_strata + rows.strata
-        values = self.read_numbers(objective.values(self.number))
+        values = self.read_numbers(self.values(objective))
         means = [np.ones(len(rows)), *(self._summed(each) / rows.frequencies for each in values)]
         sides = self._learning_weights, (rows.frequencies - self._learning_weights).clip(0)
         groups = []

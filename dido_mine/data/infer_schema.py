@@ -25,7 +25,13 @@ from dido_mine.data.column_types import (
     with_doubt,
     with_spelling,
 )
-from dido_mine.data.target import checked_cuts, refuse_measurement, refuse_too_many
+from dido_mine.data.measures import with_versus
+from dido_mine.data.target import (
+    checked_cuts,
+    is_measurement,
+    refuse_options_for_classes,
+    refuse_too_many,
+)
 from dido_mine.options import FitOptions
 from dido_mine.rules.schema import Column, Schema, lowered
 from dido_mine.rules.sql import literal
@@ -58,6 +64,7 @@ def expecting_uses(options: FitOptions) -> Callable[[Sequence[str]], dict[str, F
         if options.query is not None:
             return {}  # The options name the query's columns, and not the file's.
         codes = _matching(options.categorical, names) | {find_name(options.target, names)}
+        codes |= {find_name(options.versus[0], names)} if options.versus else set()
         fields = {name: Field(name, None, coded=True) for name in codes}
         return fields | {name: numeric_field(name) for name in _matching(options.numeric, names)}
 
@@ -67,16 +74,18 @@ def expecting_uses(options: FitOptions) -> Callable[[Sequence[str]], dict[str, F
 def infer_schema(table: Table, options: FitOptions) -> Schema:
     fields, cut = {name: with_doubt(field) for name, field in table.fields.items()}, options.cut
     target = find_name(options.target, fields)
-    roles = options.weight, options.group
-    weight, group = (name if name is None else find_name(name, fields) for name in roles)
-    if target in (weight, group):
-        raise DidoError(f"The target {target!r} cannot also be the weight or the group.")
-    ignored = (_matching([*options.ignore, *options.key], fields) | {weight, group}) - {target}
+    given = options.weight, options.group, options.exposure, options.versus and options.versus[0]
+    roles = weight, group, exposure, arm = [n if n is None else find_name(n, fields) for n in given]
+    if target in roles:
+        role = ("weight", "group", "exposure", "column of the groups compared")[roles.index(target)]
+        raise DidoError(f"The target {target!r} cannot also be the {role}.")
+    ignored = (_matching([*options.ignore, *options.key], fields) | set(roles)) - {target}
     if options.use:
         ignored |= fields.keys() - _matching(options.use, fields) - {target}
     kept, codes, numbers = (
         _matching(names, fields) for names in (options.keep, options.categorical, options.numeric)
     )
+    numbers |= {target} if exposure else set()
     if both := sorted(numbers & codes):
         uses = f"{option('numeric')} and {option('categorical')}"
         raise DidoError(f"Column {both[0]!r} cannot be both {uses}.")
@@ -98,9 +107,15 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
         elif name not in nominal:
             read[name] = reread(table, fields[name], head[name])
     values = distinct_values(read[target], head[target])
-    if not cut:
-        if read[target].kind == "number" and not read[target].coded and target not in codes:
-            refuse_measurement(target, values)
+    is_plain = read[target].kind == "number" and not (read[target].coded or target in codes or cut)
+    has_many = is_plain and (
+        len(values) > 2 and options.positive is None if arm else is_measurement(values)
+    )
+    if has_many or (target in numbers and not cut):
+        nominal -= {target}
+    if arm or exposure or target not in nominal:
+        refuse_options_for_classes(options)
+    elif not cut:
         if target not in codes and len(values) > 2 * MANY_VALUES:
             _refuse_doubt(read[target])
         refuse_too_many(target, len(values))
@@ -148,7 +163,17 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
         notes.append(f"--test-where alone decides the sides, so one {group} may be on both.")
     outcome = columns.pop(target)
     queried = tuple(Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
-    return Schema(tuple(columns.values()), outcome, tuple(notes), weight, group, queried)
+    schema = Schema(
+        tuple(columns.values()), outcome, tuple(notes), weight, group, queried, exposure
+    )
+    if arm is None:
+        return schema
+    arms = with_spelling(
+        _column(fields[arm], nominal=True),
+        table,
+        table.draw({arm: table.value(arm)}, limit=HEAD_ROWS)[arm],
+    )
+    return with_versus(table, schema, arms, options)
 
 
 def kept_columns(options: FitOptions, fields: Collection[str]) -> set[str]:

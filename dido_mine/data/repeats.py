@@ -53,6 +53,10 @@ def cell_hashes(seen: Experiences) -> Hashes:
     return hashes if seen.groups is None else hashes + scrambled(_bits(seen.groups), -1)
 
 
+def outcome_keys(seen: Experiences) -> Hashes:
+    return seen.strata.astype(np.uint64) if seen.outcomes is None else _bits(seen.outcomes)
+
+
 class Distinct(NamedTuple):
     """Each combination of cell and outcome once, in an order that ignores the source's."""
 
@@ -67,7 +71,7 @@ class Distinct(NamedTuple):
     @classmethod
     def of(cls, seen: Experiences) -> "Distinct":
         cells = cell_hashes(seen)
-        keys = scrambled(cells + seen.strata.astype(np.uint64))
+        keys = scrambled(cells + outcome_keys(seen))
         _, first, places = np.unique(keys, return_index=True, return_inverse=True)
         sums = np.bincount(places, seen.frequencies).astype(np.float64)
         return cls(replace(seen[first], frequencies=sums), cells[first], places, seen.frequencies)
@@ -135,6 +139,8 @@ def find_repeats(distinct: Distinct, n_strata: int, has_holdout: bool) -> Repeat
     if has_holdout and listings > RELISTED and not cells.look_like_counts():
         return Repeats(are_sampling_weights=True)
     counts = [weights[strata == stratum].astype(np.int64) for stratum in range(n_strata)]
+    if distinct.rows.outcomes is not None:  # A number's bands are copied alike.
+        counts = [weights.astype(np.int64)] * n_strata
     divisors = tuple(float(np.gcd.reduce(n)) if len(n) >= MIN_MULTIPLES else 1 for n in counts)
     if max(divisors) > 1 and cells.is_mixed.any():
         return Repeats(divisors)

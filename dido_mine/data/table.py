@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,16 +24,17 @@ from dido_mine.data.associations import leakage_notes
 from dido_mine.data.categories import with_seen_categories
 from dido_mine.data.column_types import with_century
 from dido_mine.data.experiences import Experiences
-from dido_mine.data.frames import drawn_cases
+from dido_mine.data.frames import drawn_cases, drawn_numbers
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
+from dido_mine.data.measures import bands_of, measures_of
 from dido_mine.data.repeats import Distinct, Repeats
 from dido_mine.data.target import find_outcome, ordered_outcomes
 from dido_mine.metrics.intervals import N_BATCHES
-from dido_mine.objectives.base import Objective
+from dido_mine.objectives.base import Bands, Measures, Objective
 from dido_mine.options import FitOptions
-from dido_mine.rules.network import Group, Network, Numbers, Rows, Rule, is_missing
+from dido_mine.rules.network import Group, Label, Network, Numbers, Rows, Rule, is_missing
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
-from dido_mine.rules.sql import literal, rule_number
+from dido_mine.rules.sql import by_rule, literal, rule_number
 
 MAX_GROUPS = 8 * (MAX_OUTCOMES + 2)
 """Each stratum has up to 8 groups in the first count, so this many show that there are too many."""
@@ -83,8 +85,14 @@ class TableDomain:
             self.held_out = satisfies(table, options.test_where)
         elif options.holdout:
             self.held_out = self._unit_hash(HOLDOUT_STREAM) < literal(options.holdout)
-        self._weight = self.number(schema.weight) if schema.weight else None
+        self._weight = number_column(table, schema.weight) if schema.weight else None
         self._first_draw: dict[bytes, Draw] = {}
+        self.measures: Measures | None = None
+        self.bands: Bands | None = None
+        if schema.is_averaged:
+            self.measures = measures_of(table, schema)
+            self.bands = bands_of(table, self.measures, self._weight, schema.target.name)
+            self._target = self.bands.place
         self._count_strata(by_condition=options.test_where is not None)
         self.n_cells = self.n_rows * len(schema.features)
 
@@ -95,7 +103,11 @@ class TableDomain:
         self.n_rows = sum(group.rows for group in groups)
         groups = [group for group in groups if group.stratum is not None]
         self.n_skipped = self.n_rows - sum(group.rows for group in groups)
-        self.strata = ordered_outcomes({group.stratum for group in groups}, self.schema.target)
+        self.strata: tuple[Label, ...] = (
+            tuple(range(len(self.bands.totals)))
+            if self.bands
+            else ordered_outcomes({group.stratum for group in groups}, self.schema.target)
+        )
         self._places_of_strata = {stratum: place for place, stratum in enumerate(self.strata)}
 
         refuse_bad_weights(weight, groups)
@@ -122,6 +134,25 @@ class TableDomain:
         other = copy(self)
         other.schema, other.repeats = schema, repeats
         return other
+
+    def by_score(self, score: exp.Expr) -> Self:
+        """The same rows on the same sides, in the bands of another number."""
+        other, measures = copy(self), Measures(score, None, None)
+        other.bands = bands_of(self.table, measures, self._weight, self.schema.target.name)
+        other._target, other._first_draw = other.bands.place, {}
+        other._count_strata(by_condition=False)
+        return other
+
+    def expression_of(self, root: Rule, values: Sequence[float]) -> exp.Expr:
+        """A number for each rule, in SQL."""
+        return exp.paren(by_rule(root, self._columns, values))
+
+    def read_arms(self, n_rows: int) -> tuple[Experiences, Numbers]:
+        """About so many usable rows, drawn evenly, and the group of each."""
+        assert self.measures is not None and self.measures.arm is not None
+        is_drawn = self.table.row_hash(salt=2) < literal(n_rows / self.n_usable)
+        seen, numbers = self._read([is_drawn] * (n_rows < self.n_usable), arm=self.measures.arm)
+        return seen, numbers["arm"]
 
     def fits(self, max_rows: int) -> bool:
         """Whether all the learning rows can be drawn at once."""
@@ -160,10 +191,7 @@ class TableDomain:
     def read_numbers(self, values: Sequence[Any]) -> list[Numbers]:
         """Some expressions, for the rows of `read_all`."""
         named = {f"v{n}": exp.cast(value, "DOUBLE") for n, value in enumerate(values)}
-        return [*_numbers(self.table.draw(named, self._usable([]))).values()] if named else []
-
-    def number(self, name: str) -> exp.Expr:
-        return number_column(self.table, name)
+        return [*drawn_numbers(self.table.draw(named, self._usable([]))).values()] if named else []
 
     def merged(self, seen: Experiences) -> Experiences:
         """Drawn rows, with copies merged and independent cases counted."""
@@ -190,30 +218,38 @@ class TableDomain:
         for column in schema.features:
             column = with_century(column, cases[column.name]) if column.kind == "time" else column
             features.append(replace(column, has_gaps=bool(is_missing(cases[column.name]).any())))
-        return replace(schema, features=tuple(features), notes=schema.notes + leakage_notes(seen))
+        leaks = () if schema.versus else leakage_notes(seen)
+        return replace(schema, features=tuple(features), notes=schema.notes + leaks)
 
     def _unit_hash(self, stream: int) -> exp.Expr:
         return seeded_hash(self.table, self.options.seed, stream, self.schema.group, self._content)
 
     def _stratum(self) -> exp.Expr:
+        if self.bands:
+            return self._target
         places = self._places_of_strata.items()
         branches = [exp.If(this=literal(stratum), true=literal(n)) for stratum, n in places]
         return exp.Case(this=self._target.copy(), ifs=branches)
 
     def _usable(self, wanted: Sequence[exp.Expr]) -> exp.Expr:
         has_weight = [self._weight > 0] if self._weight else []
-        return exp.and_(self._target.is_(exp.null()).not_(), *has_weight, *wanted)
+        target = self.measures.outcome if self.measures else self._target
+        return exp.and_(target.is_(exp.null()).not_(), *has_weight, *wanted)
 
     def _read(self, wanted: Sequence[exp.Expr], **own: exp.Expr) -> tuple[Experiences, Any]:
         """The usable rows that are wanted, and some more numbers of each."""
         own |= {"stratum": self._stratum(), "weight": self._weight or literal(1.0)}
+        if self.measures:
+            # An arbitrary blend, which is equal in two rows only if all the parts are.
+            parts = zip(self.measures, (1.0, math.pi, math.e), strict=True)
+            own["outcome"] = reduce(add, (part * literal(k) for part, k in parts if part))
         if group := self.schema.group:
             has_group = self.table.value(group).is_(exp.null()).not_()
             own["group"] = exp.case().when(has_group, self.table.row_hash(0, [group]))
         # Numbered names keep the source's columns apart from ours, whatever they are called.
         numbered = {f"c{i}": column for i, column in enumerate(self._columns.values())}
         rows = self.table.draw(numbered | own, self._usable(wanted))
-        features, numbers = self.schema.features, _numbers(rows.select(list(own)))
+        features, numbers = self.schema.features, drawn_numbers(rows.select(list(own)))
         seen = Experiences(
             drawn_cases(rows.select(list(numbered)).rename_columns(list(self._columns)), features),
             strata=numbers["stratum"].astype(np.intp),
@@ -221,6 +257,7 @@ class TableDomain:
             probabilities=np.ones(rows.num_rows),
             times=frozenset(column.name for column in features if column.kind == "time"),
             groups=numbers.get("group"),
+            outcomes=numbers.get("outcome"),
         )
         return seen, numbers
 
@@ -239,7 +276,12 @@ class TableDomain:
         self, objective: Objective | None = None, limit: int | None = None, **keys: exp.Expr | None
     ) -> list[Group]:
         keys |= {"stratum": self._target, "held_out": self.held_out}
-        return sum_groups(self.table, keys, self._weight, objective, limit)
+        if objective and self.measures:
+            keys["stratum"] = is_measured(self.measures)
+        return sum_groups(self.table, keys, self._weight, self.values(objective), limit)
+
+    def values(self, objective: Objective | None) -> list[exp.Expr]:
+        return objective.values(self.measures) if objective and self.measures else []
 
 
 def whole_if_nearly(numbers: Numbers) -> Numbers:
@@ -248,17 +290,13 @@ def whole_if_nearly(numbers: Numbers) -> Numbers:
     return np.where(is_whole, numbers.round(), numbers)
 
 
-def _numbers(rows: Any) -> Any:
-    return drawn_cases(rows, [Column(name, "number", nominal=False) for name in rows.column_names])
-
-
 @contextmanager
 def open_domain(options: FitOptions) -> Iterator[TableDomain]:
     """Open the source, infer its schema and count its outcomes."""
     with open_table(options.source, expect=expecting_uses(options), **options.reading()) as table:
         schema = infer_schema(table, options)
         domain = TableDomain(table, schema, options)
-        if options.positive is not None:
+        if options.positive is not None and not schema.is_averaged:
             positive = find_outcome(options.positive, domain.strata)
             if len(domain.strata) > 2:
                 schema = replace(schema, target=replace(schema.target, positive=positive))
@@ -307,15 +345,19 @@ def sum_groups(
     table: Table,
     keys: Mapping[str, exp.Expr | None],
     weight: exp.Expr | None,
-    objective: Objective | None = None,
+    values: Sequence[exp.Expr] = (),
     limit: int | None = None,
 ) -> list[Group]:
     """One pass that groups by the fields of `Group` that `keys` gives an expression for."""
     given = {name: key for name, key in keys.items() if key is not None}
-    values = objective.values(partial(number_column, table)) if objective else []
     summed = [weight * exp.paren(value) if weight else value for value in values]
     n, found = len(given), table.count(list(given.values()), weight, limit, summed)
     return [Group(r[n], r[n + 1], r[n + 2 :], **dict(zip(given, r, strict=False))) for r in found]
+
+
+def is_measured(measures: Measures) -> exp.Expr:
+    """In the place of a band, which final sums do not need: 0, or NULL for a skipped row."""
+    return exp.case().when(measures.outcome.is_(exp.null()).not_(), literal(0))
 
 
 def sign_of(weight: exp.Expr | None) -> exp.Expr | None:

@@ -1,4 +1,4 @@
-"""What can serve as a target: a few categories, or a measurement cut into bands."""
+"""What can serve as a target: a few categories, or a measurement to average or to cut."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from typing import Any
 
 from dido_connectors.errors import DidoError, find_name, option
 from dido_connectors.table import Field
+from dido_mine.options import FitOptions
 from dido_mine.rules.network import Label
 from dido_mine.rules.schema import MAX_OUTCOMES, Column
 
@@ -16,16 +17,26 @@ MAX_GRADES, MAX_WHOLE_GRADES = 20, 50
 """More different numbers than this are a measurement. Whole ones often number classes."""
 
 
-def refuse_measurement(name: str, numbers: Collection[Any]) -> None:
+def is_measurement(numbers: Collection[Any]) -> bool:
     """`numbers` are the target's different values in its first rows."""
     is_whole = all(float(number).is_integer() for number in numbers)
-    if len(numbers) > (MAX_WHOLE_GRADES if is_whole else MAX_GRADES):
-        middle = float(f"{sorted(numbers)[len(numbers) // 2]:.3g}")
-        cut = option("cut", [int(middle) if middle.is_integer() else middle])
-        raise DidoError(
-            f"The target {name!r} is a measurement, and rules predict categories. Make bands of "
-            f"it, as with {cut}, or name it in {option('categorical')} if it holds codes."
-        )
+    return len(numbers) > (MAX_WHOLE_GRADES if is_whole else MAX_GRADES)
+
+
+def refuse_options_for_classes(options: FitOptions) -> None:
+    """For a target that is averaged."""
+    given = {
+        option("class_weight"): options.class_weight is not None,
+        option("method", "classic"): options.method == "classic",
+        option("positive"): options.positive is not None and options.versus is None,
+        option("cut"): bool(options.cut),
+    }
+    for name in filter(given.get, given):
+        advice = f"make bands of it with {option('cut')}, or name it in {option('categorical')}"
+        if options.versus or options.exposure:
+            advice = f"leave out {option('versus' if options.versus else 'exposure')}"
+        problem = f"{name} is for classes, and the rules would average {options.target!r}."
+        raise DidoError(f"{problem} Leave it out, or {advice}.")
 
 
 def refuse_too_many(name: str, n_values: int) -> None:
@@ -78,10 +89,10 @@ def ordered_outcomes(found: set[Any], target: Column) -> tuple[Label, ...]:
     return tuple(sorted(found, key=target.bands.index) if target.cuts else sorted(found))
 
 
-def find_outcome(wanted: Label, outcomes: Sequence[Label]) -> Label:
+def find_outcome(wanted: Label, outcomes: Sequence[Label], what: str = "outcome") -> Label:
     """The outcome that the user means, though a command line can only give it as text."""
     by_name = {str(outcome): outcome for outcome in outcomes}
     if not isinstance(outcomes[0], str):
         with suppress(TypeError, ValueError):
             return outcomes[outcomes.index(float(wanted))]
-    return by_name[find_name(str(wanted), by_name, "outcome")]
+    return by_name[find_name(str(wanted), by_name, what)]

@@ -49,6 +49,7 @@ class Box(NamedTuple):
 
 def as_html(summary: Summary, dialect: str, table: str) -> str:
     judged = [rule.judged for rule in summary.rules if rule.judged.rows]
+    ends = [0.0, *(each.SCALE * end for each in judged for end in each.interval)]
     has_sql = summary.predictions.numbers.size <= MAX_SQL_NUMBERS
     return _page(
         "report.html",
@@ -57,7 +58,7 @@ def as_html(summary: Summary, dialect: str, table: str) -> str:
         ranked=sorted(summary.rules, key=lambda rule: -rule.rank),
         tree=_box(summary.root, "Start", iter(summary.rules)),
         # One axis for all the intervals, which ends early for a rare outcome.
-        axis=Axis("", ticks(max(e.SCALE * e.interval[1] for e in judged)), judged[0].UNIT),
+        axis=Axis("", ticks(max(ends), min(ends)), summary.rules[0].judged.UNIT),
         checks=list(_checks(summary)),
         curves=list(map(_curve, summary.curves)),
         sql=as_sql(summary, dialect, table) if has_sql else "",
@@ -107,15 +108,16 @@ def hue(colour: int) -> int:
 def _box(rule: Rule, keyword: str, remaining: Iterator[RuleSummary]) -> Box:
     if not rule.exceptions:
         its = next(remaining)
-        return Box(keyword, rule.conditions, its.judged.rows, its)
+        return Box(keyword, rule.conditions, its.record["rows"], its)
     boxes = [_box(e, "else if" if n else "if", remaining) for n, e in enumerate(rule.exceptions)]
     boxes.append(_box(Rule(), "else", remaining))
     return Box(keyword, rule.conditions, sum(box.rows for box in boxes), None, tuple(boxes))
 
 
 def _checks(summary: Summary) -> Iterator[Figure]:
-    if summary.root.exceptions and summary.judged_on == "held-out":
-        yield _agreement([r for r in summary.rules if r.judged.rows], summary.headings["value"])
+    judged = [rule for rule in summary.rules if rule.judged.rows]
+    if summary.root.exceptions and summary.judged_on == "held-out" and judged:
+        yield _agreement(judged, summary.headings["value"])
     if summary.root.exceptions and summary.gains:
         yield _gains(summary.gains)
 
@@ -131,12 +133,12 @@ def _agreement(rules: Sequence[RuleSummary], name: str) -> Figure:
         )
         for rule in rules
     ]
-    marks = ticks(max(max(dot.point) for dot in dots))
+    marks = ticks(max(max(dot.point) for dot in dots), min(min(dot.point) for dot in dots))
     x, y = (Axis(f"{name.title()} on {s} rows", marks, kind.UNIT) for s in ("learning", "held-out"))
     return Figure(
         f"Learning against held-out {name}s",
         "Each dot is a rule, sized by its rows. On the dashed line, it did the same on both.",
-        plot(x, y, [Series([(0, 0), (marks[-1], marks[-1])], GUIDE)], dots),
+        plot(x, y, [Series([(marks[0], marks[0]), (marks[-1], marks[-1])], GUIDE)], dots),
     )
 
 
@@ -151,7 +153,7 @@ def _gains(gains: Mapping[str, Sequence[Point]]) -> Figure:
     subject = (
         f"A line for each of {len(gains)} outcomes. The hardest to find, {hardest}, is bold."
         if curves
-        else f"The share of the rows with {hardest} that are found by working down the ranking."
+        else f"The share of {hardest} that is found by working down the ranking."
     )
     svg = plot(x, y, [*lines, Series(bold)], dots)
     return Figure("Gains", f"{subject} The dashed line is chance.", svg)

@@ -43,12 +43,14 @@ class Dot(NamedTuple):
     radius: float = 3.5
 
 
-def ticks(high: float, *, least_step: float = 1e-6) -> list[float]:
-    """From 0 to at least `high`, in at most five steps of 1, 2 or 5 times a power of ten."""
-    rough = max((high or 1) / 5, least_step)
+def ticks(high: float, low: float = 0.0, *, least_step: float = 1e-6) -> list[float]:
+    """Over 0, `low` and `high`, in about five steps of 1, 2 or 5 times a power of ten."""
+    low, high = min(low, 0), max(high, 0) or float(low >= 0)
+    rough = max((high - low) / 5, least_step)
     unit = 10 ** math.floor(math.log10(rough))
     step = next(factor * unit for factor in (1, 2, 5, 10) if factor * unit >= rough * (1 - 1e-9))
-    return [step * n for n in range(max(1, math.ceil((high or 1) / step - 1e-9)) + 1)]
+    first = math.floor(low / step + 1e-9)
+    return [step * n for n in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)]
 
 
 def plot(x: Axis, y: Axis, lines: Sequence[Series], dots: Sequence[Dot] = ()) -> str:
@@ -121,8 +123,10 @@ def as_dot(summary: Summary) -> str:
         box = [f"{'AND' if n else 'IF'} {test}" for n, test in enumerate(tests)] or ["All rows"]
         box.append(f"[{its.number}] predicts {value_words(its.prediction)}")
         if its.judged.rows:
-            subject = f"{quoted(schema.target.name)} = {value_words(its.subject)}"
-            box.append("{} in {value} of {rows}".format(subject, **its.cells()))
+            cells, name = its.cells(), quoted(schema.target.name)
+            words = f"{name} = {value_words(its.subject)} in {cells['value']} of {cells['rows']}"
+            mean = f"{summary.headings['value']} {cells['value']} in {cells['rows']} rows"
+            box.append(mean if schema.is_averaged else words)
         lines.append(f"{its.number} [label={_label(box)}]")
         target = its.number - rule.n_rules
         for turn, exception in enumerate(rule.exceptions, start=1):

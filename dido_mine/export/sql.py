@@ -157,14 +157,20 @@ def _cleaning(
 def _values(predictions: Predictions, engine: Dialect, template: str) -> dict[str, str]:
     """The parts of a query that give each rule's prediction and rates."""
     rules = enumerate(zip(predictions.labels, predictions.numbers, strict=True), start=1)
-    rows = [[engine.literal(p), str(n), *map(_double, its.tolist())] for n, (p, its) in rules]
+    is_number = not predictions.names
+
+    def constant(label: Label) -> str:
+        return _double(float(label)) if is_number else engine.literal(label)
+
+    rows = [[constant(p), str(n), *map(_double, its.tolist())] for n, (p, its) in rules]
     rates = list(map(engine.identifier, number_names(predictions, engine)))
     names = [PREDICTION, RULE, *(f"p{n}" for n in range(1, len(rates) + 1))]
     double = engine.NUMBER if engine.name == "postgres" else "{0}"
     named = (
         f",\n  {double.format(f'rules.{p}')} AS {n}" for p, n in zip(names[2:], rates, strict=True)
     )
-    parts = {"added": f"{PREDICTION}, {RULE}{''.join(named)}", "names": ", ".join(names)}
+    prediction = f"{double.format(PREDICTION)} AS {PREDICTION}" if is_number else PREDICTION
+    parts = {"added": f"{prediction}, {RULE}{''.join(named)}", "names": ", ".join(names)}
     if "{selects}" in template:
         rows[0] = [f"{value} AS {name}" for value, name in zip(rows[0], names, strict=True)]
         end = " FROM dual" * (engine.name == "oracle")

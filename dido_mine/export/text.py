@@ -147,26 +147,23 @@ def as_csv(summary: Summary) -> str:
 
 
 def as_markdown(summary: Summary) -> str:
-    target, figure = _code(quoted(summary.schema.target.name)), summary.headings["value"].title()
+    target, headings = _code(quoted(summary.schema.target.name)), summary.headings
+    keys, titles = summary.columns, [headings[key].capitalize() for key in summary.columns]
+    if not summary.schema.is_averaged:
+        keys = ("rows", "subject", "value", "range", "lift")
+        titles = ["Rows", "Outcome", headings["value"].title(), "95% range", "Lift"]
     lines = [
         f"Rules for {target}. Figures are for the {summary.judged_on} rows.",
         "",
-        f"| Rule | Definition | Predicts | Rows | Outcome | {figure} | 95% range | Lift |",
-        "|--:|---|---|--:|---|--:|--:|--:|",
+        f"| Rule | Definition | Predicts | {' | '.join(titles)} |",
+        "|--:|---|---|" + "".join("---|" if key == "subject" else "--:|" for key in keys),
     ]
     definitions = definition_words(summary.schema, summary.root)
     for rule, definition in zip(summary.rules, definitions, strict=True):
-        figures = rule.cells()
-        cells = [
-            str(rule.number),
-            _code(definition),
-            _code(value_words(rule.prediction)),
-            figures["rows"],
-            _code(value_words(rule.subject)),
-            figures["value"],
-            figures["range"],
-            "-" if rule.lift is None else f"{rule.lift:.2f}",
-        ]
+        figures = rule.cells() | {"subject": _code(value_words(rule.subject))}
+        figures["lift"] = "-" if rule.lift is None else f"{rule.lift:.2f}"
+        cells = [str(rule.number), _code(definition), _code(value_words(rule.prediction))]
+        cells += map(figures.__getitem__, keys)
         lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
     return "\n".join(lines)
 

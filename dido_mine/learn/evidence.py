@@ -64,7 +64,8 @@ def _as_cases(seen: Experiences, n_strata: int, settings: Settings) -> tuple[Exp
     """Rows whose frequencies count independent cases, and each stratum's weight for one case."""
     if seen.units is None:
         return seen, np.ones(n_strata)
-    cases, strata = seen.units.copy(), seen.strata
+    # Classes may have been oversampled one by one, but the bands of a number are weighed together.
+    cases, strata = seen.units.copy(), seen.strata * (seen.outcomes is None)
     for stratum in np.unique(strata):
         rows = strata == stratum
         cases[rows] *= _trimmed(seen.frequencies[rows], seen.units[rows], settings)

@@ -130,9 +130,20 @@ class TableLearner:
 
     def revise(self, seen: Experiences) -> None:
         self._progress(f"Conjecturing and retracting on {len(seen):,} rows")
-        if self._is_whole and needs_residuals(seen):
+        afresh = not self.revisions and not self._task.objective.ARE_CLASSES
+        if afresh:
+            # The noise is measured around some rules, and each better measure allows finer ones.
+            for _ in range(self._task.settings.noise_rounds):
+                quick = replace(
+                    self._task, effort=self._task.effort * self._task.settings.noise_effort
+                )
+                self.theory = revise(self.theory, seen, quick, final=False).theory
+        elif self._is_whole and needs_residuals(seen):
             self.theory = revise(self.theory, seen, self.task, final=False).theory
-        self.revisions.append(revise(self.theory, seen, self.task, final=not self._budgets))
+        task = self._task if afresh else self.task
+        self.revisions.append(
+            revise(self.theory, seen, task, final=not self._budgets, afresh=afresh)
+        )
         self.theory = self.revisions[-1].theory
         # If the newer half of the rows has taught the theory nothing, more are unlikely to.
         rounds = zip(self.revisions, accumulate(self.draws), strict=True)
@@ -177,7 +188,7 @@ def count_rules(root: Rule, seen: Experiences, domain: TableDomain, task: Task) 
     while True:
         network = domain.count(root, task.objective)
         sizes = task.objective.weights(network.learned)
-        if not root.exceptions or sizes.min() >= task.limits.min_rows:
+        if not root.exceptions or sizes.min() >= max(task.limits.min_rows, 1e-300):
             break
         smallest = list(root.walk())[sizes.argmin()]
         # A rule gains rows when the exception just before it goes.

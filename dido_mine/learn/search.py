@@ -24,10 +24,13 @@ from dido_mine.rules.network import Rule, Score
 class Search:
     """The stages, on one set of rows. Each takes a chain and gives a better one."""
 
-    def __init__(self, evidence: Evidence, theory: Rule, task: Task) -> None:
+    def __init__(self, evidence: Evidence, theory: Rule, task: Task, afresh: bool = False) -> None:
+        self._starts_afresh = afresh
         self.task, self.settings, self._random = task, task.settings, task.random
         rows, scales = evidence.rows, evidence.scales
-        loss = task.objective.loss(self.settings.error_penalty, scales)
+        counts = evidence.counts(theory)
+        loss = task.objective.loss(self.settings.error_penalty, scales, counts)
+        self._likelihood = task.objective.loss(0.0, counts=counts)
         self.encoding, self.sample = encode(rows, loss, theory)
         for name, column in zip(self.encoding.names, self.encoding.columns, strict=True):
             # Groups multiply all that a condition must save, and not only its own length.
@@ -47,6 +50,9 @@ class Search:
 
     def grow(self, start: Chain) -> Chain:
         """Anneal from no rules, or refine those of the last round."""
+        if start.size and self._starts_afresh:
+            blank = self.chain(self.sample, blank_tree(2, self._n_strata))
+            return self.penalties.best(self._refine(start), self.grow(blank))
         if start.size:
             return self._refine(start)
         if self.settings.scans_first and self._dispersion > 1:
@@ -83,7 +89,7 @@ class Search:
 
     def prune(self, chain: Chain) -> Chain:
         """Retract what luck could have made: whatever saves less likelihood than its length."""
-        sample = chain.sample._replace(loss=self.task.objective.loss(error_penalty=0.0))
+        sample = chain.sample._replace(loss=self._likelihood)
         pruned, penalty = self.chain(sample, chain.tree), self._dispersion
         pruned.descend(penalty, self.work * self.settings.pruning_work, retracting=True)
         blank = self.chain(sample, blank_tree(2, self._n_strata))
@@ -98,7 +104,7 @@ class Search:
         """
         if chain.size:
             return chain
-        sample = chain.sample._replace(loss=self.task.objective.loss(error_penalty=0.0))
+        sample = chain.sample._replace(loss=self._likelihood)
         penalties = replace(self.penalties, discount=self.settings.first_discount)
         found = self._anneal(self.chain(sample, chain.tree), self.settings.first_rules, penalties)
         return self.prune(self.chain(chain.sample, found.tree))
@@ -187,9 +193,12 @@ class Revision(NamedTuple):
     """Of this theory, and then of others that are smaller or larger."""
 
 
-def revise(theory: Rule, seen: Experiences, task: Task, *, final: bool) -> Revision:
+def revise(
+    theory: Rule, seen: Experiences, task: Task, *, final: bool, afresh: bool = False
+) -> Revision:
+    """With `afresh`, new rules are grown as well, and the better ones go on."""
     evidence = as_evidence(seen, theory, task)
-    search = Search(evidence, theory, task)
+    search = Search(evidence, theory, task, afresh)
     if not search.encoding.names or task.limits.conditions == 0 or task.limits.rules == 1:
         return Revision(Rule())
     start = best = search.start(theory)

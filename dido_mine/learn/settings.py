@@ -3,7 +3,7 @@
 Losses and penalties are in nats. docs/learning.md says what each mechanism is measured to gain.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -64,6 +64,14 @@ class Settings:
     """The loss for a wrong prediction."""
     penalty: float = 2.05
     """The complexity penalty: the loss to be saved for each nat of description length."""
+    noise_rounds: int = 2
+    noise_effort: float = 0.1
+    """For a number, brief searches come first, to learn how much noise is left."""
+    numbers_elasticity: float = 0.1
+    numbers_shrinkage: float = 15
+    """For a number, these take the place of `elasticity` and `shrinkage`."""
+    level_effort: float = 0.5
+    """For the rules of the outcome's level, where two groups are compared."""
     typical_length: float = 5
     """Of one condition. It sets the scale of temperatures and of gains."""
     free_size: int = 12
@@ -145,6 +153,9 @@ class Settings:
     """What a rounder threshold may add to the loss."""
     shrinkage: float = 30
     """An exception keeps half its difference if its F statistic is this much for each condition."""
+
+    def for_numbers(self) -> "Settings":
+        return replace(self, elasticity=self.numbers_elasticity, shrinkage=self.numbers_shrinkage)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def stability(
 
     def decided(each: Network) -> tuple[Rows, Rows]:
         places = each.root.route(seen.cases, len(seen))
-        return places, np.array(objective.predictions(each).labels, object)[places]
+        return places, np.array(objective.decisions(each), object)[places]
 
     (rules, decisions), others = decided(network), list(map(decided, refits))
     flipped = np.array([theirs != decisions for _, theirs in others])

@@ -39,7 +39,7 @@ def tidied(root: Rule, evidence: Evidence, task: Task, totals: Numbers) -> Rule:
     root = _in_fewer_columns(root, evidence.rows)
     tested = {name: each for name, each in evidence.rows.cases.items() if name in root.columns}
     evidence = replace(evidence, rows=replace(evidence.rows, cases=tested))
-    editor = _Editor(evidence, task, task.objective.prominence(totals))
+    editor = _Editor(root, evidence, task, task.objective.prominence(totals))
 
     def edited(root: Rule, step: Callable[[_Node], None]) -> Rule:
         step(top := _Node.of(root, iter(evidence.counts(root))))
@@ -94,10 +94,12 @@ class _Node:
 
 
 class _Editor:
-    def __init__(self, evidence: Evidence, task: Task, prominence: Numbers) -> None:
+    def __init__(self, root: Rule, evidence: Evidence, task: Task, prominence: Numbers) -> None:
         self._evidence, self._settings, self._prominence = evidence, task.settings, prominence
         self._min_rows = task.limits.min_rows
-        self._loss = task.objective.loss(task.settings.error_penalty, evidence.scales)
+        self._loss = task.objective.loss(
+            task.settings.error_penalty, evidence.scales, evidence.counts(root)
+        )
 
     def merge(self, node: _Node) -> None:
         """Make one rule of neighbours with like rates, where that takes no more conditions."""

@@ -214,13 +214,17 @@ class ClassMetrics(Metrics):
             ranking="the highest rate" if label else "the surest",
             guide=_guide(subject, rules[0].baseline, network, judged_on),
             recalls=self.recalls,
-            gains={f"{target} = {self._label(k)}": points for k, points in gains.items() if points},
+            gains={
+                f"the rows with {target} = {self._label(k)}": points
+                for k, points in gains.items()
+                if points
+            },
             curves=[
                 *size_curves(history, no_rules, network.root),
                 *round_curves(history, no_rules),
             ],
         )
-        return with_findings(summary, network, self.importances())
+        return with_findings(summary, self.importances())
 
     def _rules(self) -> Iterator[RuleSummary]:
         network, rates, effects = (

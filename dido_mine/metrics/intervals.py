@@ -13,7 +13,7 @@ from dido_mine.rules.network import Numbers
 N_BATCHES = 256
 """Groups of rows are hashed into this many batches, whose rates scatter as the groups' do. So one
 small aggregate gives a design effect, however many groups there are."""
-_Z_95 = 1.959964
+Z_95 = 1.959964
 _MAX_TESTED_ROWS = 1e9
 """Weights can claim more, at which the exact test would lose its precision and its speed."""
 
@@ -93,9 +93,9 @@ class Proportion(Estimate):
             return 0.0, 1.0
         hits, rows = self.total / self.design_effect, self.effective_rows
         misses = max(0.0, rows - hits)
-        centre = hits + _Z_95**2 / 2
-        reach = _Z_95 * sqrt(hits * misses / rows + _Z_95**2 / 4)
-        low, high = ((centre + side * reach) / (rows + _Z_95**2) for side in (-1, 1))
+        centre = hits + Z_95**2 / 2
+        reach = Z_95 * sqrt(hits * misses / rows + Z_95**2 / 4)
+        low, high = ((centre + side * reach) / (rows + Z_95**2) for side in (-1, 1))
         return (low if hits else 0.0), (high if misses else 1.0)
 
     def p_value(self, other: Self) -> float:
@@ -129,6 +129,11 @@ class Proportion(Estimate):
         return round(rate * rows), round((1 - rate) * rows)
 
 
+def t_ratio(n_cases: float) -> float:
+    """Student's 97.5% point over the normal one, nearly."""
+    return 1 + 1.21 / (n_cases - 1) + 2.2 / (n_cases - 1) ** 2
+
+
 def unit_weight(batches: Numbers) -> float:
     """The weight of the unit that an average row belongs to, told from the batches' weights."""
     return float(batches.var(ddof=1) / batches.mean()) if batches.any() else 1.0
@@ -147,8 +152,8 @@ def proportion_design_effect(hits: Numbers, rows: Numbers, heaviest_unit: float)
         # No scatter to measure, so assume the worst: a group's rows are all one case.
         return max(1.0, unit_weight(rows), heaviest_unit)
     scatter = ((hits - rate * rows) ** 2).sum() * n_filled / (n_filled - 1)
-    # Few batches measure it roughly. This is (t / z) squared, nearly: Korn and Graubard's remedy.
-    margin = (1 + 1.21 / (n_filled - 1) + 2.2 / (n_filled - 1) ** 2) ** 2
+    # Few batches measure it roughly. This is Korn and Graubard's remedy.
+    margin = t_ratio(float(n_filled)) ** 2
     # So do few cases of the rarer side, each of which may have been copied many times.
     n_rarer = min(int(np.count_nonzero(side)) for side in (hits, rows - hits))
     margin = margin * (1 + 1 / max(1, n_rarer))

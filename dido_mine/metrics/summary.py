@@ -58,11 +58,11 @@ class RuleSummary:
     """Its row in the table of rules, after the number, the conditions and the prediction."""
     details: Mapping[str, Any]
     """What JSON adds to that."""
-    recurs: str = ""
-    """In how many refits, if there were any."""
+    more_cells: Mapping[str, str] = field(default_factory=dict)
+    """Printed figures that its estimate alone does not give."""
 
     def cells(self) -> dict[str, str]:
-        cells = self.judged.cells() | {"recurs": self.recurs}
+        cells = {**self.judged.cells(), **self.more_cells}
         if (lift := self.lift) is None:
             return cells | {"lift": "-"}
         decimals = 2 if 0 < lift < 0.05 else 1 if lift < 9.95 else 0
@@ -150,7 +150,7 @@ class Overall(NamedTuple):
 
     headline: str
     result: str
-    measures: Mapping[str, float]
+    measures: Mapping[str, Any]
 
 
 class Metrics(Protocol):
@@ -184,17 +184,17 @@ def evidence_cautions(
         yield f"Ranges allow for rows that share one {quoted(schema.group)}."
 
 
-def reading_notes(n_skipped: int, notes: Iterable[str]) -> Iterator[str]:
+def reading_notes(n_skipped: int, notes: Iterable[str], what: str = "an outcome") -> Iterator[str]:
     if n_skipped:
-        yield f"Skipped {plural(n_skipped, 'row')} without an outcome."
+        yield f"Skipped {plural(n_skipped, 'row')} without {what}."
     yield from map(printable, notes)
 
 
-def with_findings(summary: Summary, network: Network, shares: Mapping[str, float]) -> Summary:
+def with_findings(summary: Summary, shares: Mapping[str, float]) -> Summary:
     """Add what is said alike for every objective: the columns, the refits and the learning."""
     history, alike = summary.history, dict(summary.history.alike)
     columns = [ColumnShare(name, share, alike.get(name, ())) for name, share in shares.items()]
-    summary = _with_stability(summary, network.learned.sum(axis=1))
+    summary = _with_stability(summary, np.array([rule.learned.rows for rule in summary.rules]))
     closing = [*summary.closing, *_column_notes(columns), *summary.stability_notes]
     if history.is_capped:
         closing.append("The cap limits the fit: more rules or conditions would sharpen the rates.")
@@ -221,7 +221,7 @@ def _with_stability(summary: Summary, sizes: Numbers) -> Summary:
     rules = [
         replace(
             rule,
-            recurs=f"{round(share * n_refits)}/{n_refits}",
+            more_cells={**rule.more_cells, "recurs": f"{round(share * n_refits)}/{n_refits}"},
             record={**rule.record, "recurrence": share, "flips": its_flips},
         )
         for rule, share, its_flips in zip(
@@ -302,6 +302,15 @@ def round_curves(history: History, no_rules: Score) -> Iterator[Curve]:
     yield Curve(
         "Accuracy against rows drawn", caption, "Rows drawn", "Right predictions", right, "%"
     )
+
+
+def unexplained_curves(history: History, no_rules: Score, root: Rule) -> Iterator[Curve]:
+    """For a number, of which no prediction is plainly right or wrong."""
+    for curve in (*size_curves(history, no_rules, root), *round_curves(history, no_rules)):
+        if curve.y == _UNEXPLAINED:
+            yield curve._replace(
+                caption="The share of the outcome's variation that the rules leave."
+            )
 
 
 def _unexplained(score: Score, no_rules: Score) -> float:

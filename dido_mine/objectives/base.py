@@ -5,8 +5,8 @@ class is a stratum; for a number, a narrow band would be. The learner draws and 
 and stratum, and leaves it to the objective to say what such counts mean.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from sqlglot import exp
@@ -16,6 +16,29 @@ from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 
 MIN_WEIGHT = 1e-7
 """The search keeps counts by adding and subtracting, so an empty one may hold rounding error."""
+
+
+class Measures(NamedTuple):
+    """A row's numbers in SQL, for a target that is averaged."""
+
+    outcome: exp.Expr
+    exposure: exp.Expr | None
+    arm: exp.Expr | None
+    """0 in the control group and 1 in the other, if two are compared."""
+
+
+class Bands(NamedTuple):
+    """The strata of a numeric outcome."""
+
+    place: exp.Expr
+    """A row's band."""
+    totals: Numbers
+    exposures: Numbers
+    """(bands,): the outcome and the exposure of an average row. Extreme outcomes are limited."""
+    mean: float
+    limits: tuple[float, float]
+    """Of a row's excess over what `mean` expects of it."""
+    lowest: float
 
 
 class Loss(Protocol):
@@ -30,6 +53,8 @@ class Objective(Protocol):
 
     ESTIMATOR: ClassVar[str]
     """The public name of the scikit-learn estimator."""
+    ARE_CLASSES: ClassVar[bool]
+    """Otherwise the strata are bands of one number, whose noise must be learned with the rules."""
 
     @property
     def strata(self) -> tuple[Label, ...]:
@@ -39,8 +64,8 @@ class Objective(Protocol):
     def usual_conditions(self) -> int:
         """The cap on conditions where the user sets none."""
 
-    def values(self, column: Callable[[str], exp.Expr]) -> list[exp.Expr]:
-        """What the engine sums besides the rows' weights. `column` gives a column of numbers."""
+    def values(self, measures: Measures) -> list[exp.Expr]:
+        """What the engine sums besides the rows' weights, if the target is averaged."""
         return []
 
     def accumulate(self, groups: Sequence[Group], n_rules: int) -> Numbers:
@@ -49,10 +74,11 @@ class Objective(Protocol):
     def weights(self, sums: Numbers) -> Numbers:
         """The weight of each rule's rows."""
 
-    def loss(self, error_penalty: float, scales: Numbers | None = None) -> Loss:
+    def loss(self, error_penalty: float, scales: Any = None, counts: Any = None) -> Loss:
         """The negative log-likelihood, plus `error_penalty` for each wrong prediction.
 
         `scales` is the table's weight for each one that the search counts, in each stratum.
+        `counts` are those of the rules so far, which show how noisy the outcome is.
         """
 
     def impurity(self, counts: Numbers) -> float:
@@ -74,6 +100,10 @@ class Objective(Protocol):
         """The accuracy and uncertainty of a `Score`, from counts that add up to 1."""
 
     def predictions(self, network: Network) -> Predictions: ...
+
+    def decisions(self, network: Network) -> Sequence[Label]:
+        """What each rule says of a row, in terms that another fit may or may not share."""
+        return self.predictions(network).labels
 
     def metrics(self, network: Network) -> Metrics: ...
 

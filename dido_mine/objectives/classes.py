@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class Classes(Objective):
     """What missing each outcome costs. It moves predictions, never rates."""
     reported: int | None = None
     """The place of the outcome that the user asked about, of two."""
-    ESTIMATOR = "DidoClassifier"
+    ESTIMATOR, ARE_CLASSES = "DidoClassifier", True
 
     @property
     def strata(self) -> tuple[Label, ...]:
@@ -72,7 +72,7 @@ class Classes(Objective):
     def weights(self, sums: Numbers) -> Numbers:
         return sums.sum(axis=1)
 
-    def loss(self, error_penalty: float, scales: Numbers | None = None) -> ClassLoss:
+    def loss(self, error_penalty: float, scales: Any = None, counts: Any = None) -> ClassLoss:
         costs = self._relative_costs / self._relative_costs.max()
         if scales is not None:
             # A scale that is far above the others would let a few cases pay for a rule.

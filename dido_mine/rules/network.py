@@ -299,6 +299,20 @@ class Stability:
 
 
 @dataclass(frozen=True)
+class GroupComparison:
+    """Why two groups differ overall."""
+
+    mix: float
+    """The part of the difference that comes from having other kinds of rows."""
+    rates: float
+    """The rest, which is a change among like rows..."""
+    reach: float
+    """...give or take this, with 95% confidence."""
+    unbalanced: tuple[str, ...]
+    """The columns in which the groups differ, from the most."""
+
+
+@dataclass(frozen=True)
 class History:
     n_rows: Count
     """All the rows read, with or without an outcome, or all the experiments made."""
@@ -313,6 +327,7 @@ class History:
     """The complexity path: the final theory among some smaller and larger ones, by size."""
     is_capped: bool = False
     """More conditions or rules would have paid, but for a cap."""
+    comparison: GroupComparison | None = None
     stability: Stability | None = None
     alike: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Tested columns, each with unused ones that say much the same."""

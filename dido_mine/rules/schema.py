@@ -168,6 +168,16 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Versus:
+    """The two groups of rows that are compared."""
+
+    column: Column
+    control: Label
+    others: tuple[Label, ...]
+    """The column's other values, which are pooled."""
+
+
+@dataclass(frozen=True)
 class Schema:
     features: tuple[Column, ...]
     """The columns that rules may test, in the source's order."""
@@ -180,6 +190,21 @@ class Schema:
     """The column whose rows belong together, such as a patient's visits."""
     queried: tuple[Column, ...] = ()
     """The columns of a text file as the fit's query saw them, to read later files alike."""
+
+    exposure: str | None = None
+    """The column of which the target is so much per unit."""
+    versus: Versus | None = None
+
+    @property
+    def is_averaged(self) -> bool:
+        """Whether rules give means of the target, and not its classes."""
+        return self.versus is not None or not self.target.nominal
+
+    @property
+    def outcome_columns(self) -> list[Column]:
+        """All that counting needs besides the tested columns."""
+        numbers = (Column(n, "number", nominal=False) for n in (self.weight, self.exposure) if n)
+        return [self.target, *numbers, *([self.versus.column] if self.versus else [])]
 
     def tested(self, names: Collection[str]) -> tuple[Column, ...]:
         return tuple(column for column in self.features if column.name in names)

@@ -76,7 +76,7 @@ def test_other_files_are_refused(contents, path):
         (("outcomes",), ["No", "No"], "listed twice"),
         (("learned",), [[1, 1]], "each rule needs its counts"),
         (("learned", 0), [0, 0], "no learning rows"),
-        (("learned", 0, 0), -1, r">= 0.0 - at `\$.learned\[0\]\[0\]`"),
+        (("learned", 0, 0), -1, "out of range"),
         (("learned", 0, 0), "1", r"got `str` - at `\$.learned\[0\]\[0\]`"),
         ((*CONDITION, "type"), "Path", "Invalid value 'Path'"),
         ((*CONDITION, "column"), "nope", "unknown column 'nope'"),
