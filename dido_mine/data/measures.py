@@ -23,8 +23,9 @@ MAX_SIZE = 1e50
 """Larger numbers count as infinite, since their cubes must be summed."""
 SAMPLED_ROWS = 150_000
 MIN_BANDS, MAX_BANDS = 16, 64
+MAX_EXACT_BANDS, FINE_BANDS = 128, 512
 MAX_SET_ASIDE = 0.01
-RATE_BANDS, EXPOSURE_BANDS = 12, 5
+RATE_BANDS, EXPOSURE_BANDS = 10, 10
 
 
 def with_versus(table: Table, schema: Schema, arms: Column, options: FitOptions) -> Schema:
@@ -76,9 +77,10 @@ def measures_of(table: Table, schema: Schema) -> Measures:
         )
         usable.append(arm > literal(-1.0))
     if exposure is not None:
+        finite = exp.case().when(usable[0], outcome)
         for name, lowest in zip(
             (schema.exposure, target.name),
-            table.summarize([exp.Min(this=v.copy()) for v in (exposure, outcome)]),
+            table.summarize([exp.Min(this=v.copy()) for v in (exposure, finite)]),
             strict=True,
         ):
             if lowest is not None and lowest < 0:
@@ -169,17 +171,24 @@ def bands_of(table: Table, measures: Measures, weight: exp.Expr | None, name: st
         limits = (lowest - mean, highest - mean)
     values = mean * exposures + excesses.clip(*limits)
     if exposure is None:
-        n_values = len(np.unique(values))
-        n_bands = min(4 * n_values, int(np.clip(math.sqrt(n_values), MIN_BANDS, MAX_BANDS)))
-        scale = _Scale.of(values, weights, (mean + limits[0], mean + limits[1]), n_bands)
+        ends, n_values = (mean + limits[0], mean + limits[1]), len(np.unique(values))
+        n_bands = int(np.clip(math.sqrt(n_values), MIN_BANDS, MAX_BANDS))
+        scale = _Scale.of(
+            values, weights, ends, FINE_BANDS if n_values <= MAX_EXACT_BANDS else n_bands
+        )
         place, places = scale.place(outcome), scale.places(mean + excesses)
-        usual = scale.middles.clip(values.min(), values.max()), np.ones(n_bands)
+        middles = scale.middles.clip(values.min(), values.max())
+        if n_values <= MAX_EXACT_BANDS:
+            # Few values get a band each. Pooled, they would have a bias that large tables show.
+            met, places = np.unique(places, return_inverse=True)
+            nearest = np.searchsorted((met[1:] + met[:-1]) / 2, np.arange(FINE_BANDS)).tolist()
+            listing = exp.Array(expressions=list(map(literal, nearest)))
+            place, middles = exp.Bracket(this=listing, expressions=[place]), middles[met]
+        usual = middles, np.ones(len(middles))
     else:
         rates = (mean * exposures + excesses) / exposures
-        by_rate, by_size = (
-            _Scale.of(each, weights * exposures, _limits(each, weights * exposures, True), n)
-            for each, n in ((rates, RATE_BANDS), (exposures, EXPOSURE_BANDS + 2))
-        )
+        by_rate = _Scale.of(rates, weights * exposures, _limits(rates, weights, True), RATE_BANDS)
+        by_size = _Scale.of(exposures, weights, _limits(exposures, weights, True), EXPOSURE_BANDS)
         rate = exp.Div(this=outcome.copy(), expression=exposure.copy())
         place = by_rate.place(rate) * by_size.n_bands + by_size.place(exposure)
         places = by_rate.places(rates) * by_size.n_bands + by_size.places(exposures)

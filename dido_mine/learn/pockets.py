@@ -40,7 +40,7 @@ def suspected_pockets(chain: Chain, task: Task) -> list[Pocket]:
         variance = squares / rows.clip(1e-9)
         # A pocket stands out most where its leaf varies little, and has the most room to differ.
         room = np.where(mean < 0.5, 1 - mean, -mean)
-        scale = room / (variance + squares.sum() / rows.sum() / 4)
+        scale = room / (variance + squares.sum() / rows.sum() / 4 + 1e-100)
         scores = residuals * scale[leaves]
         moments = np.column_stack([scores, sample.weights * (variance * scale**2)[leaves]])
         return [

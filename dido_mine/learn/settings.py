@@ -67,9 +67,9 @@ class Settings:
     noise_rounds: int = 2
     noise_effort: float = 0.1
     """For a number, brief searches come first, to learn how much noise is left."""
-    numbers_elasticity: float = 0.1
+    numbers_free_size: int = 16
     numbers_shrinkage: float = 15
-    """For a number, these take the place of `elasticity` and `shrinkage`."""
+    """For a number, these take the place of `free_size` and `shrinkage`."""
     level_effort: float = 0.5
     """For the rules of the outcome's level, where two groups are compared."""
     typical_length: float = 5
@@ -155,7 +155,7 @@ class Settings:
     """An exception keeps half its difference if its F statistic is this much for each condition."""
 
     def for_numbers(self) -> "Settings":
-        return replace(self, elasticity=self.numbers_elasticity, shrinkage=self.numbers_shrinkage)
+        return replace(self, free_size=self.numbers_free_size, shrinkage=self.numbers_shrinkage)
 
 
 @dataclass(frozen=True)

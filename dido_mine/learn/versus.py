@@ -17,7 +17,8 @@ from dido_mine.objectives.means import Differences, Means, excess_over, limited
 from dido_mine.rules.network import GroupComparison, Numbers
 from dido_mine.rules.sql import literal
 
-LEVEL_CONDITIONS = 48
+LEVEL_CONDITIONS = 31
+"""So that an outcome of 0 or 1 has no more scores than can have a band each."""
 PRIOR_ROWS = 20
 BALANCE_ROWS = 20_000
 

@@ -30,8 +30,8 @@ from dido_mine.rules.sql import literal
 
 USUAL_CONDITIONS = 16
 LEAST_NOISE = 1e-3
-N_KNOTS = 1024
-SEARCH_SCALE = 1.7
+N_KNOTS = 4096
+SEARCH_SCALE = 1.8
 """The penalty is set for classes, whose errors add about so much to their log loss."""
 TAIL = 0.1
 FEW_EXTREMES = 10
@@ -148,13 +148,14 @@ class Means(Objective):
         """A deviance, divided by the noise that the rules so far leave.
 
         For a rate it is Poisson's. For a mean it is that of tilting the outcome's own distribution,
-        which a long tail does not mislead. The less noise is left, the more the search counts
-        squared error instead.
+        which a long tail does not mislead. The less noise is left, the more squared error counts
+        instead, and sooner in the search than in the test of evidence.
         """
         exposures, totals = self._rows
         squares = float((counts * self._residuals(counts) ** 2).sum())
         if self._is_rate:
-            poisson = 1 / max(squares / max(counts.sum(axis=0) @ totals, 1e-300), 1e-6)
+            noise = max(squares / max(counts.sum(axis=0) @ totals, 1e-300), 1e-6)
+            poisson = (SEARCH_SCALE if error_penalty else 1) / noise
             own = poisson * totals * np.log((totals / exposures).clip(1e-300))
             return MeanLoss(np.column_stack([exposures, totals, own]), np.zeros((2, 3)), poisson)
 
@@ -163,8 +164,8 @@ class Means(Objective):
         left = max(LEAST_NOISE, squares / counts.sum() / variance)
         knots = np.linspace(0, 1, N_KNOTS)
         tilts, slopes = _tilts(totals, shares, knots), (knots - shares @ totals) / variance
-        mixed = SEARCH_SCALE * (left**2 * tilts + (1 - left**2) * slopes)
-        slopes = mixed if error_penalty else tilts
+        share = left**2 if error_penalty else min(1.0, 2.5 * left)
+        slopes = (share * tilts + (1 - share) * slopes) * (SEARCH_SCALE if error_penalty else 1)
         slopes = slopes / left / (N_KNOTS - 1)
         values = np.append(0, (slopes[1:] + slopes[:-1]).cumsum() / 2)
         curve = np.column_stack([values, slopes, np.diff(slopes, append=slopes[-1]) / 2])
@@ -206,13 +207,15 @@ class Means(Objective):
 
 
 def _tilts(values: Numbers, shares: Numbers, means: Numbers) -> Numbers:
-    """The exponential tilt that gives a distribution each of these means."""
+    """The exponential tilt that gives a distribution each of these evenly spaced means."""
     is_met = shares > 0
     values, shares = values[is_met], shares[is_met]
     spread = math.sqrt(max(float(shares @ (values - shares @ values) ** 2), 1e-12))
     tilts = np.sinh(np.linspace(-4, 4, 401)) / spread
     logs = np.log(shares) + np.outer(tilts, values)
     tilted = np.exp(logs - logs.max(axis=1, keepdims=True))
+    # The tilt is infinite at the extremes, which would overstate what a leaf of zeros gains.
+    means = means.clip(values.min() + means[1] / 3, values.max() - means[1] / 3)
     return np.interp(means, np.maximum.accumulate(tilted @ values / tilted.sum(axis=1)), tilts)
 
 

@@ -42,7 +42,8 @@ def test_the_python_runs(page, repository, checkout):
 
 
 @pytest.mark.parametrize(
-    "name", ["fit", "load", "explore", "Model", "DidoClassifier", "Domain", "Theory"]
+    "name",
+    ["fit", "load", "explore", "Model", "DidoClassifier", "DidoRegressor", "Domain", "Theory"],
 )
 def test_the_docstrings_have_examples_that_run(name, checkout):
     model = dido_mine.fit("examples/cases.parquet", "outcome", max_conditions=2, ignore=["year"])

@@ -93,3 +93,12 @@ def copied_table():
     random = np.random.default_rng(0)
     columns = {name: random.normal(size=400) for name in "abc"} | {"y": random.random(400) < 0.5}
     return pa.table(columns | {"patient_id": np.arange(400)}).take(np.tile(np.arange(400), 10))
+
+
+def claims_table(n_rows=2_000):
+    """Under the new arm, the young cost more."""
+    random = np.random.default_rng(0)
+    age, arm = random.integers(18, 80, n_rows), random.choice(["old", "new"], n_rows)
+    years = random.uniform(0.5, 1, n_rows)
+    cost = years * random.gamma(4, np.where((age < 40) & (arm == "new"), 75, 25))
+    return pa.table({"age": age, "arm": arm, "years": years, "cost": cost})

@@ -7,6 +7,7 @@ import pytest
 
 from engines.awkward import (
     awkward_table,
+    claims_table,
     copied_table,
     few_kinds_table,
     load_postgres,
@@ -14,7 +15,7 @@ from engines.awkward import (
 )
 
 TABLES = {"awkward": awkward_table(), "few_kinds": few_kinds_table(), "written": written_table()}
-TABLES["copied"] = copied_table()
+TABLES |= {"copied": copied_table(), "claims": claims_table()}
 
 
 @pytest.fixture(scope="session")

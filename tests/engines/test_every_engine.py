@@ -6,7 +6,7 @@ import pytest
 
 from dido_mine import DidoError, fit
 from dido_mine.predicting import write_predictions
-from engines.awkward import ODD, awkward_table, written_table
+from engines.awkward import ODD, awkward_table, claims_table, written_table
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,23 @@ def test_copies_and_patients_are_one_case_and_stay_on_one_side(engine, options):
     assert model.n_conditions == 0
     assert (model.network.held_out % 10 == 0).all()
     assert model.network.design_effects[0] > 5
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"exposure": "years", "max_rows": 500}, {"versus": ("arm", "old")}], ids=str
+)
+def test_means_rates_and_differences_are_summed_in_the_engine(engine, options):
+    table = claims_table().to_pandas()
+    model = fit(target="cost", holdout=0, effort=0.1, **options, **engine("claims"))
+    assert "age" in model.network.root.columns
+    table = table.assign(
+        rule=model.apply(table), years=table["years"] if "exposure" in options else 1
+    )
+    rules = model.rules()
+    if "versus" in options:
+        table, rules = table[table["arm"] == "new"], rules.assign(mean=rules["others_mean"])
+    sums = table.groupby("rule")[["cost", "years"]].sum()
+    assert rules["mean"].tolist() == pytest.approx((sums["cost"] / sums["years"]).tolist())
 
 
 def test_rows_are_chosen_and_split_in_the_engine(engine):

@@ -75,22 +75,6 @@ def test_weights_estimate_the_true_totals(domain, sampling):
     assert estimates.sum() == pytest.approx(truth.sum(), rel=0.05)
 
 
-def test_an_objective_has_the_engine_sum_its_own_values(frame):
-    class Totals(Classes):
-        def values(self, column):
-            return [column("a"), column("a") * column("b")]
-
-        def accumulate(self, groups, n_rules):
-            rules = [[g.values for g in groups if g.rule == n + 1] for n in range(n_rules)]
-            return np.array([np.sum(each, axis=0) for each in rules])
-
-    weights, rule = 1 + frame.c, frame.a <= 0.7
-    with open_domain(FitOptions(frame.assign(w=weights), "y", weight="w")) as domain:
-        network = domain.count(THEORY, Totals(domain.strata))
-    expected = pd.concat([frame.a, frame.a * frame.b], axis=1).mul(weights, axis=0).groupby(rule)
-    np.testing.assert_allclose(network.learned + network.held_out, expected.sum())
-
-
 def test_curiosity_prefers_surprising_rows(domain):
     seen = three_rounds(domain, "curiosity")
     surprising = (seen.cases["a"] > 0.7) != (seen.strata == domain.strata.index("yes"))

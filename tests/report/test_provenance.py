@@ -38,7 +38,7 @@ def test_a_frame_is_repeated_in_python():
 def test_every_option_comes_back_from_the_recorded_command():
     given = {
         **dict.fromkeys(["table", "query", "where", "encoding", "test_where"], "a 'b'"),
-        **dict.fromkeys(["positive", "weight", "group"], "-x"),
+        **dict.fromkeys(["positive", "weight", "group", "exposure"], "-x"),
         **{
             name: ["a", "b c"]
             for name in ("key", "ignore", "categorical", "numeric", "keep", "use")
@@ -53,6 +53,7 @@ def test_every_option_comes_back_from_the_recorded_command():
         "holdout": 0.1,
         "seed": 7,
         "stability": True,
+        "versus": ["arm", "a=b"],
         "class_weight": {"a=b": 2.0, "c": 0.5},
     }
     assert {"target", *given} == {each.name for each in command_options(FitOptions)}
