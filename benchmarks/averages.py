@@ -106,6 +106,7 @@ def differences(asked: argparse.Namespace) -> None:
                 whole = {
                     "max_samples": 1.0,
                     "honest": False,
+                    "criterion": "het",
                     "inference": False,
                     "max_features": None,
                 }

@@ -1,13 +1,18 @@
 """Seeded random networks over awkward columns, with rows that sit on their edges."""
 
 import random
+from dataclasses import replace
 from datetime import datetime, timedelta
 from math import inf, nextafter
 
+import numpy as np
 import pandas as pd
 
-from dido_mine.rules.network import IsMissing, OneOf, Rule, Threshold
-from dido_mine.rules.schema import Column
+from dido_mine import Model
+from dido_mine.metrics.means import N_SUMS, Origin
+from dido_mine.objectives.means import Differences, Means
+from dido_mine.rules.network import IsMissing, Network, OneOf, Rule, Threshold
+from dido_mine.rules.schema import Column, Versus
 from handmade import model_of, number, text
 
 NUMBERS = [-1e300, -2.5, 0.0, 1.2345678e-6, 0.1, 0.1 + 0.2, 7.0, 2.0**53]
@@ -47,6 +52,18 @@ def random_model(seed):
     )
     costs = rng.choice([None, tuple(rng.uniform(0.5, 2) for _ in outcomes)])
     return model_of(root, CHOICES, learned, held_out, outcomes, costs)
+
+
+def random_averages(seed):
+    """The same rules for a mean, a rate or a difference."""
+    model, random = random_model(seed), np.random.default_rng(seed)
+    origin, versus = Origin(random.normal() * 10.0 ** random.integers(-6, 9), (-1, 1), -1e30), None
+    objective = Means(replace(origin, has_exposure=seed % 3 == 1))
+    if seed % 3 == 2:
+        objective, versus = Differences(origin), Versus(text("arm"), "old", ("new",))
+    sums = random.uniform(1, 50, (model.network.root.n_rules, N_SUMS * (2 if versus else 1)))
+    schema = replace(model.schema, target=number("cost"), versus=versus)
+    return Model(schema, objective, Network(model.network.root, sums, 0 * sums), model.history)
 
 
 def random_rows(seed, n_rows=150):

@@ -26,19 +26,22 @@ class Experiences:
     """Where strata are bands: a number that tells rows with different outcomes apart."""
     units: Numbers | None = None
     """How many independent cases each row holds, where that is not its frequency."""
-    _distinct: dict[str, Numbers] = field(default_factory=dict, init=False)
+    _distinct: dict[str, Numbers] = field(default_factory=dict)
+    """Shared with every copy that has the same rows."""
 
     def __len__(self) -> int:
         return len(self.strata)
 
     def __getitem__(self, rows: Rows | Mask) -> "Experiences":
         cases = {name: values[rows] for name, values in self.cases.items()}
-        return replace(self, cases=cases, **{n: each[rows] for n, each in self._arrays.items()})
+        return replace(
+            self, cases=cases, _distinct={}, **{n: each[rows] for n, each in self._arrays.items()}
+        )
 
     def __add__(self, other: "Experiences") -> "Experiences":
         cases = {name: _join(values, other.cases[name]) for name, values in self.cases.items()}
         arrays: Any = {n: np.append(each, other._arrays[n]) for n, each in self._arrays.items()}
-        return replace(self, cases=cases, **arrays)
+        return replace(self, cases=cases, _distinct={}, **arrays)
 
     @property
     def _arrays(self) -> dict[str, Any]:

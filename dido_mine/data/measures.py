@@ -183,7 +183,8 @@ def bands_of(table: Table, measures: Measures, weight: exp.Expr | None, name: st
             met, places = np.unique(places, return_inverse=True)
             nearest = np.searchsorted((met[1:] + met[:-1]) / 2, np.arange(FINE_BANDS)).tolist()
             listing = exp.Array(expressions=list(map(literal, nearest)))
-            place, middles = exp.Bracket(this=listing, expressions=[place]), middles[met]
+            place = exp.Var(this=table.sql(exp.Bracket(this=listing, expressions=[place])))
+            middles = middles[met]
         usual = middles, np.ones(len(middles))
     else:
         rates = (mean * exposures + excesses) / exposures

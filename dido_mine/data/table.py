@@ -145,7 +145,8 @@ class TableDomain:
 
     def expression_of(self, root: Rule, values: Sequence[float]) -> exp.Expr:
         """A number for each rule, in SQL."""
-        return exp.paren(by_rule(root, self._columns, values))
+        # As text, since copying a large expression into a query takes longer than running it.
+        return exp.Var(this=f"({self.table.sql(by_rule(root, self._columns, values))})")
 
     def read_arms(self, n_rows: int) -> tuple[Experiences, Numbers]:
         """About so many usable rows, drawn evenly, and the group of each."""

@@ -70,7 +70,7 @@ class Settings:
     numbers_free_size: int = 16
     numbers_shrinkage: float = 15
     """For a number, these take the place of `free_size` and `shrinkage`."""
-    level_effort: float = 0.5
+    level_effort: float = 0.25
     """For the rules of the outcome's level, where two groups are compared."""
     typical_length: float = 5
     """Of one condition. It sets the scale of temperatures and of gains."""

@@ -75,6 +75,8 @@ class Mean(Estimate):
         bend = float(
             np.clip(max(skew, usual_skew, key=abs) / 6 / n_cases**0.5, -MAX_SKEW, MAX_SKEW)
         )
+        if origin.has_exposure:  # Its cubes are only near those of the residuals.
+            bend = abs(bend)
         reach = Z_95 * t_ratio(max(n_cases, 3))
         below, above = (abs(_unbent(side * reach, bend)) * error for side in (1, -1))
         total = max(origin.mean * exposure + float(sums[EXCESS]), origin.lowest * exposure)

@@ -34,6 +34,14 @@ def test_the_commands_run(page, repository, checkout, command):
     assert len(list(Path().glob("scored.*"))) == 1
 
 
+def test_the_worked_examples_print_what_the_page_shows(repository, checkout, command):
+    page = (repository / "docs/numbers.md").read_text("utf-8")
+    examples = re.findall(r"```sh\ndido-mine (.*?)```\s*```text\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == 3
+    for line, shown in examples:
+        assert command(*shlex.split(line.replace("\\\n", ""))).out.startswith(shown)
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_python_runs(page, repository, checkout):
     names = {}

@@ -26,7 +26,7 @@ from dido_mine import fit
 from dido_mine.rules.network import IsMissing, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Column, Seen, digest
 from handmade import churn_model, customers, model_of, number
-from random_models import random_model, random_rows
+from random_models import random_averages, random_model, random_rows
 from sql_engines import ENGINES, exported_function, scored_in
 
 
@@ -40,11 +40,20 @@ def assert_agrees(engine, request):
     def check(model, rows):
         predictions, rules, *rates = zip(*scored_in(engine, request, model, rows), strict=True)
         assert list(rules) == model.apply(rows).tolist()
-        assert list(predictions) == model.predict(rows).tolist()
         # SQLite can read a decimal one bit off.
+        if model.schema.is_averaged:
+            assert {type(prediction) for prediction in predictions} == {float}
+            np.testing.assert_allclose(predictions, model.predict(rows), rtol=1e-15)
+            return
+        assert list(predictions) == model.predict(rows).tolist()
         np.testing.assert_allclose(np.array(rates, float).T, model.predict_proba(rows), rtol=1e-15)
 
     return check
+
+
+def test_random_averages(engine, assert_agrees):
+    for seed in range(3):
+        assert_agrees(random_averages(seed), random_rows(seed, 50))
 
 
 def test_random_models(engine, assert_agrees):
