@@ -50,9 +50,9 @@ class Model:
     >>> model.predict(crashes).tolist()
     ['alive', 'alive']
     >>> model.predict_proba(crashes).round(2).tolist()
-    [[0.83, 0.17], [0.99, 0.01]]
+    [[0.72, 0.28], [0.98, 0.02]]
     >>> model.explain(crashes)[0]
-    'impact_kmh in {40-54, 55+}'
+    'impact_kmh = 55+'
     """
 
     schema: Schema
@@ -154,7 +154,7 @@ class Model:
         Examples
         --------
         >>> model.rules().loc[1, ["conditions", "prediction"]].tolist()
-        ['impact_kmh in {40-54, 55+}', 'alive']
+        ['impact_kmh = 55+', 'alive']
         """
         import pandas as pd
 

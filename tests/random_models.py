@@ -57,7 +57,10 @@ def random_model(seed):
 def random_averages(seed):
     """The same rules for a mean, a rate or a difference."""
     model, random = random_model(seed), np.random.default_rng(seed)
-    origin, versus = Origin(random.normal() * 10.0 ** random.integers(-6, 9), (-1, 1), -1e30), None
+    origin, versus = (
+        Origin(float(random.normal() * 10.0 ** random.integers(-6, 9)), (-1, 1), -1e30),
+        None,
+    )
     objective = Means(replace(origin, has_exposure=seed % 3 == 1))
     if seed % 3 == 2:
         objective, versus = Differences(origin), Versus(text("arm"), "old", ("new",))

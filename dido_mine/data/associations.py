@@ -56,10 +56,10 @@ def alike_columns(
     return tuple(found)
 
 
-def unbalanced_columns(seen: Experiences, arms: Numbers) -> tuple[str, ...]:
+def unbalanced_columns(seen: Experiences, arms: Numbers, are_counts: bool) -> tuple[str, ...]:
     """The columns in which two groups differ by more than chance, and by enough to matter."""
     gaps, weights = {}, seen.weights / seen.weights.max()
-    n_cases = min(seen.weights.sum(), weights.sum() ** 2 / (weights @ weights))
+    n_cases = seen.weights.sum() if are_counts else weights.sum() ** 2 / (weights @ weights)
     for name, values in seen.cases.items():
         bands = _bands(values)
         bands = (

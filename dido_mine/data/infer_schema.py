@@ -111,9 +111,9 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
     has_many = is_plain and (
         len(values) > 2 and options.positive is None if arm else is_measurement(values)
     )
-    if has_many or (target in numbers and not cut):
-        nominal -= {target}
-    if arm or exposure or target not in nominal:
+    is_averaged = has_many or (target in numbers and not cut)
+    nominal -= {target} if is_averaged else set()
+    if arm or exposure or is_averaged:
         refuse_options_for_classes(options)
     elif not cut:
         if target not in codes and len(values) > 2 * MANY_VALUES:

@@ -39,7 +39,7 @@ def with_versus(table: Table, schema: Schema, arms: Column, options: FitOptions)
     versus = Versus(arms, control, tuple(value for value in found if value != control))
     target = schema.target
     if target.nominal:
-        counts = _counts(table, target)
+        counts = _counts(table, target, schema.weight)
         if options.positive is None and len(counts) != 2:
             problem = f"The target {target.name!r} has the values {listed(map(str, counts))}."
             raise DidoError(f"{problem} To compare the rate of one, give {option('positive')}.")
@@ -51,14 +51,16 @@ def with_versus(table: Table, schema: Schema, arms: Column, options: FitOptions)
     return replace(schema, target=target, versus=versus)
 
 
-def _counts(table: Table, column: Column) -> dict[Label, int]:
-    groups = table.count(list(expressions(table, [column]).values()), limit=MAX_OUTCOMES + 2)
+def _counts(table: Table, column: Column, weight: str | None = None) -> dict[Label, float]:
+    weights = [Column(weight, "number", nominal=False)] if weight else []
+    value, *its_weight = expressions(table, [column, *weights]).values()
+    groups = table.count([value], next(iter(its_weight), None), MAX_OUTCOMES + 2)
     if len(groups) > MAX_OUTCOMES:
         raise DidoError(
             f"Column {column.name!r} has too many values to compare. Make groups of them."
         )
     is_text = column.kind == "text"
-    return {v if is_text else as_label(v): rows for v, rows, _ in groups if v is not None}
+    return {v if is_text else as_label(v): total or 0 for v, _, total in groups if v is not None}
 
 
 def measures_of(table: Table, schema: Schema) -> Measures:
@@ -171,6 +173,13 @@ def bands_of(table: Table, measures: Measures, weight: exp.Expr | None, name: st
         limits = (lowest - mean, highest - mean)
     values = mean * exposures + excesses.clip(*limits)
     if exposure is None:
+        # Sums are measured from a mean that no outlier has moved, so that they keep their digits.
+        shift = float(np.average(excesses.clip(*limits), weights=weights))
+        mean, excesses, limits = (
+            mean + shift,
+            excesses - shift,
+            (limits[0] - shift, limits[1] - shift),
+        )
         ends, n_values = (mean + limits[0], mean + limits[1]), len(np.unique(values))
         n_bands = int(np.clip(math.sqrt(n_values), MIN_BANDS, MAX_BANDS))
         scale = _Scale.of(

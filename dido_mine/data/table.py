@@ -148,12 +148,17 @@ class TableDomain:
         # As text, since copying a large expression into a query takes longer than running it.
         return exp.Var(this=f"({self.table.sql(by_rule(root, self._columns, values))})")
 
-    def read_arms(self, n_rows: int) -> tuple[Experiences, Numbers]:
-        """About so many usable rows, drawn evenly, and the group of each."""
+    def column(self, name: str) -> exp.Expr:
+        return exp.paren(self._columns[name])
+
+    def read_arms(self, n_rows: int) -> tuple[Experiences, Numbers, Numbers]:
+        """About so many usable rows, drawn evenly, with the group and the outcome of each."""
         assert self.measures is not None and self.measures.arm is not None
         is_drawn = self.table.row_hash(salt=2) < literal(n_rows / self.n_usable)
-        seen, numbers = self._read([is_drawn] * (n_rows < self.n_usable), arm=self.measures.arm)
-        return seen, numbers["arm"]
+        seen, numbers = self._read(
+            [is_drawn] * (n_rows < self.n_usable), arm=self.measures.arm, y=self.measures.outcome
+        )
+        return seen, numbers["arm"], numbers["y"]
 
     def fits(self, max_rows: int) -> bool:
         """Whether all the learning rows can be drawn at once."""

@@ -1,12 +1,17 @@
 """Comparing two groups: first rules for the outcome's level, then a score for the difference."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, option
 from dido_mine.data.associations import unbalanced_columns
+from dido_mine.data.experiences import Experiences
 from dido_mine.data.table import TableDomain
 from dido_mine.learn.loop import Progress, learn_table
 from dido_mine.learn.settings import Task
@@ -14,12 +19,13 @@ from dido_mine.metrics.differences import mix_and_rates
 from dido_mine.metrics.means import EXCESS, EXPOSURE, N_SUMS, WEIGHT, squared_residuals
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.means import Differences, Means, excess_over, limited
-from dido_mine.rules.network import GroupComparison, Numbers
+from dido_mine.rules.network import Categories, GroupComparison, Numbers, Rule
 from dido_mine.rules.sql import literal
 
 LEVEL_CONDITIONS = 31
 """So that an outcome of 0 or 1 has no more scores than can have a band each."""
 PRIOR_ROWS = 20
+MAX_SLOPES = 30
 BALANCE_ROWS = 20_000
 
 
@@ -43,31 +49,88 @@ def compare_groups(
     control, others = levels.learned[:, :N_SUMS], levels.learned[:, N_SUMS:]
     sizes = np.array([side[:, EXPOSURE].sum() for side in (control, others)])
     if not sizes.all():
-        raise DidoError(f"The learning rows lack one of the groups of {option('versus')}.")
-    difference = _change_among_like_rows(control, others)
+        problem = f"All the rows of one group of {option('versus')} are held out."
+        raise DidoError(f"{problem} Try {option('holdout', 0)}.")
+    sample, arms, outcomes = domain.read_arms(BALANCE_ROWS)
+    unbalanced = unbalanced_columns(sample, arms, domain.repeats.are_cases)
+    sloping = () if measures.exposure else unbalanced[:MAX_SLOPES]
+    trend = _trend(domain, root, sample, arms, outcomes, sloping)
+    difference = _change_among_like_rows(control, others) - trend.mix
     exposures = (control + others)[:, EXPOSURE].clip(1e-300)
     baselines = ((control + others)[:, EXCESS] - difference * others[:, EXPOSURE]) / exposures
-    expected = domain.expression_of(root, (means.origin.mean + baselines).tolist())
+    expected = domain.expression_of(root, (means.origin.mean + baselines - trend.means).tolist())
+    expected = reduce(add, trend.terms, expected)
     residual = excess_over(measures, expected + measures.arm * exp.paren(literal(difference)))
-    low, high = (float(factor) for factor in sizes.sum() / sizes * [-1, 1])
-    score = exp.paren(
-        residual * exp.paren(measures.arm * literal(high - low) + exp.paren(literal(low)))
-    )
-
+    # A row counts the more, the rarer its group is among like rows.
+    rows = (control + others)[:, WEIGHT]
+    shares = rows * others[:, EXPOSURE] / exposures + PRIOR_ROWS * sizes[1] / sizes.sum()
+    shares /= rows + PRIOR_ROWS
     # Where the outcome varies more, luck makes larger differences, so the search sees them scaled.
-    spreads = domain.expression_of(root, _spreads(control + others).tolist())
-    scored = domain.by_score(exp.paren(exp.Div(this=score, expression=spreads)))
+    spreads = _spreads(control + others) / np.sqrt(shares * (1 - shares))
+    if_control, if_other = (
+        domain.expression_of(root, (factors / spreads).tolist())
+        for factors in (-1 / (1 - shares), 1 / shares)
+    )
+    score = exp.paren(residual * exp.case().when(measures.arm.eq(1), if_other).else_(if_control))
+    scored = domain.by_score(score)
     assert scored.bands is not None
     least, most = (scored.bands.mean + limit for limit in scored.bands.limits)
-    bounded = (
-        limited(exp.Div(this=score.copy(), expression=spreads.copy()), (least, most)) * spreads
-    )
+    bounded = limited(score, (least, most)) * domain.expression_of(root, spreads.tolist())
     objective = Differences(replace(means.origin, difference=difference), scored.bands, bounded)
     estimates = by_arm.metrics(levels).estimates(
         levels.learned + levels.held_out, levels.design_effects
     )
-    unbalanced = unbalanced_columns(*domain.read_arms(BALANCE_ROWS))
-    return scored, objective, GroupComparison(*mix_and_rates(estimates), unbalanced)
+    mix, rates, reach, overlap = mix_and_rates(estimates)
+    comparison = GroupComparison(mix + trend.mix, rates - trend.mix, reach, overlap, unbalanced)
+    return scored, objective, comparison
+
+
+class _Trend(NamedTuple):
+    """Straight lines in the columns that the groups differ in, which rules follow only in steps."""
+
+    terms: list[exp.Expr]
+    means: Numbers
+    """Of their sum, in each level rule."""
+    mix: float
+    """What they explain of the groups' difference within those rules."""
+
+
+def _trend(
+    domain: TableDomain,
+    root: Rule,
+    sample: Experiences,
+    arms: Numbers,
+    outcomes: Numbers,
+    names: Sequence[str],
+) -> _Trend:
+    rules, weights = root.route(sample.cases, len(sample)), sample.weights / sample.weights.sum()
+    columns, expressions = [], []
+    for name in names:
+        values = sample.cases[name]
+        if isinstance(values, Categories) or name in sample.times or not np.isfinite(values).any():
+            continue
+        low, middle, high = np.quantile(values[np.isfinite(values)], [1e-3, 0.5, 1 - 1e-3]).tolist()
+        columns.append(np.nan_to_num(values, nan=middle).clip(low, high))
+        value = exp.Coalesce(this=domain.column(name), expressions=[literal(middle)])
+        expressions.append(limited(value, (low, high)))
+    if not columns:
+        return _Trend([], np.zeros(root.n_rules), 0.0)
+
+    def means(values: Numbers) -> Numbers:
+        totals, sizes = (np.bincount(rules, w, root.n_rules) for w in (weights * values, weights))
+        return totals / sizes.clip(1e-300)
+
+    outcomes = outcomes.clip(*np.quantile(outcomes, [1e-3, 1 - 1e-3]))
+    arm, outcome, *within = (
+        (v - means(v)[rules]) * weights**0.5 for v in (arms, outcomes, *columns)
+    )
+    lengths = np.array([np.linalg.norm(each) or 1.0 for each in (arm, *within)])
+    slopes = (np.linalg.lstsq(np.array([arm, *within]).T / lengths, outcome, 1e-6)[0] / lengths)[1:]
+    terms: list[exp.Expr] = [
+        each * exp.paren(literal(slope))
+        for each, slope in zip(expressions, slopes.tolist(), strict=True)
+    ]
+    return _Trend(terms, means(slopes @ columns), float(arm @ (slopes @ within) / lengths[0] ** 2))
 
 
 def _change_among_like_rows(control: Numbers, others: Numbers) -> float:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from dido_connectors.errors import DidoError
 from dido_mine.formatting import figure, percent, plural, quoted, rules_named, value_words
 from dido_mine.metrics.intervals import Proportion
 from dido_mine.metrics.means import (
@@ -21,6 +22,8 @@ from dido_mine.metrics.means import (
 from dido_mine.metrics.summary import MAX_RANKED, Fact, Overall, Summary, impurity_shares, size_fact
 from dido_mine.rules.network import Group, GroupComparison, Numbers
 from dido_mine.rules.schema import Schema
+
+MIN_OVERLAP = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +89,7 @@ class Points(Difference):
     SCALE = 100
 
     def level(self, group: Mean) -> str:
-        return "-" if group.value is None else f"{percent(min(1.0, group.value))}%"
+        return "-" if group.value is None else f"{percent(min(1.0, round(group.value, 10)))}%"
 
 
 def difference_of(
@@ -105,10 +108,10 @@ def difference_of(
     return (Points if origin.is_share else Difference).between(*groups)
 
 
-def mix_and_rates(levels: Iterable[Difference]) -> tuple[float, float, float]:
+def mix_and_rates(levels: Iterable[Difference]) -> tuple[float, float, float, float]:
     """Kitagawa's split of the overall difference, given rules for the outcome's level.
 
-    Gives what another mix of those rules explains, and what changed within them with its reach.
+    Gives the first four fields of a `GroupComparison`.
     """
     pairs = [(level.control, level.others) for level in levels]
     exposures = np.array([[group.rows for group in pair] for pair in pairs])
@@ -119,7 +122,7 @@ def mix_and_rates(levels: Iterable[Difference]) -> tuple[float, float, float]:
     changes = [Difference.between(*pair) for pair in pairs]
     rates = weights @ [change.value or 0.0 for change in changes]
     reach = math.hypot(*(weights * [(change.below + change.above) / 2 for change in changes]))
-    return float(whole - rates), float(rates), reach
+    return float(whole - rates), float(rates), reach, min(1.0, float(weights.sum()))
 
 
 class DifferenceMetrics(MeanMetrics):
@@ -143,11 +146,15 @@ class DifferenceMetrics(MeanMetrics):
 
     def overall(self, target: str, sums: Numbers, n_rows: int) -> Overall:
         now, before = self._pooled(sums), self._pooled(self.network.judged)
+        if now.value is None:
+            raise DidoError("These rows lack one of the two groups that the fit compared.")
         headline = (
             f"The groups differ in {target} by {self._words(now)} in {plural(n_rows, 'row')}."
         )
         measures = {"difference": now.value, "reference_difference": before.value}
-        return Overall(headline, f"The difference was {self._words(before)}.", measures)
+        return Overall(
+            headline, f"At the fit, the overall difference was {self._words(before)}.", measures
+        )
 
     def _words(self, difference: Mean) -> str:
         return difference.cells()["value"] + " points" * self.origin.is_share
@@ -167,7 +174,7 @@ class DifferenceMetrics(MeanMetrics):
 
     def _finding(self, schema: Schema) -> str:
         if not self.network.root.exceptions:
-            return "Found no reliable difference between segments: one figure serves them all."
+            return "Found no reliable difference between segments."
         effects = np.array(self.predictions.labels)
         top = np.flatnonzero(
             effects > min(max(self.origin.difference, effects.min()), np.sort(effects)[-2])
@@ -210,14 +217,20 @@ class DifferenceMetrics(MeanMetrics):
         )
 
     def _split(self, comparison: GroupComparison) -> str:
+        if comparison.overlap < MIN_OVERLAP:
+            share = percent(round(comparison.overlap, 3))
+            few = f"Only {share}% of the rows have like rows in the other group,"
+            return f"{few} so mix cannot be told from change."
         whole, mix, rates = self._whole, comparison.mix, comparison.rates
         low, high = (whole.digits(rates + side * comparison.reach).lstrip("+") for side in (-1, 1))
         sentence = (
             f"Of the overall {self._words(whole)}, {whole.digits(mix)} comes from another mix of "
             f"rows, and {whole.digits(rates)} ({low} to {high}) from a change among like rows."
         )
-        is_mix = abs(rates) < comparison.reach and abs(mix) > abs(rates) and comparison.unbalanced
-        return sentence + " So the mix may explain it all." * bool(is_mix)
+        if not comparison.unbalanced or abs(mix) <= abs(rates):
+            return sentence
+        # Rows that share a rule are only roughly alike, and so some mix is left among them.
+        return f"{sentence} So the mix may explain it all."
 
     def _cautions(self, comparison: GroupComparison | None) -> Iterator[str]:
         if comparison and comparison.unbalanced:
@@ -228,7 +241,7 @@ class DifferenceMetrics(MeanMetrics):
                 "so these differences do not show cause and effect."
             )
         else:
-            alike = "The groups are alike in their columns."
+            alike = "The groups were not found to differ in their columns."
             yield f"{alike} A difference is an effect only if they were randomised."
 
 

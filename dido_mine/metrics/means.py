@@ -69,6 +69,10 @@ class Mean(Estimate):
             return cls(0.0, 0.0, design_effect)
         (own, skew), (usual, usual_skew) = _shape(sums), _shape(others)
         variance = float(np.clip(usual, own, 4 * own)) if own else usual
+        if (
+            not variance and max(weight, others[WEIGHT]) < 2 * design_effect
+        ):  # One row shows no spread.
+            variance = ((origin.limits[1] - origin.limits[0]) / 4) ** 2
         n_cases = max(1.0, weight / design_effect)
         error = math.sqrt(variance / n_cases) * weight / exposure
         # Willink's interval: a mean of a long tail is mostly too low, and looks surest when it is.
@@ -221,7 +225,9 @@ class MeanMetrics(Metrics):
             "r_squared": self.explained(sums),
         }
         headline = f"{target} averages {now.cells()['value']} in {plural(n_rows, 'row')}."
-        return Overall(headline, f"It was {before.cells()['value']}.", measures)
+        return Overall(
+            headline, f"At the fit, the overall figure was {before.cells()['value']}.", measures
+        )
 
     @cached_property
     def _whole(self) -> Mean:
@@ -351,7 +357,7 @@ class MeanMetrics(Metrics):
             "gap": "-"
             if gap is None
             else "+" * (gap > 0) + figure(gap, max(abs(whole.value) / 10, abs(gap) / 10)),
-            "share": "-" if share is None or share < 0 else f"{percent(share)}%",
+            "share": "-" if share is None or share < 0 else f"{percent(round(share, 10))}%",
         }
         exposure = {"exposure": rule.rows} if schema.exposure else {}
         return {**exposure, "gap": gap, "share": share}, cells

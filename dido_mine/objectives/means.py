@@ -35,7 +35,9 @@ SEARCH_SCALE = 1.8
 """The penalty is set for classes, whose errors add about so much to their log loss."""
 TAIL = 0.1
 FEW_EXTREMES = 10
-"""A rule with this many rows beyond the limits keeps half of their excess. All share the rest."""
+"""A rule with this many more rows beyond the limits than one keeps half of their excess..."""
+MAX_SHARED = 0.02
+"""...and all rules share the rest, up to this part of the range between the limits."""
 
 
 class MeanLoss(NamedTuple):
@@ -102,8 +104,12 @@ class Means(Objective):
         sums, origin = network.learned, self.origin
         exposures, within = sums[:, EXPOSURE], sums[:, LIMITED]
         beyond = sums[:, EXCESS] - within
-        kept = within + beyond * sums[:, N_BEYOND] / (sums[:, N_BEYOND] + FEW_EXTREMES)
-        rest = (within + beyond - kept).sum() / exposures.sum()
+        repeated = (sums[:, N_BEYOND] - 1).clip(0)
+        width, trust = origin.limits[1] - origin.limits[0], repeated / (repeated + FEW_EXTREMES)
+        bound = width * repeated**2 / FEW_EXTREMES  # So that one outlier among a few counts little.
+        kept = within + np.clip(beyond * trust, -bound, bound)
+        most = MAX_SHARED * width * sums[:, WEIGHT].sum()
+        rest = np.clip((within + beyond - kept).sum(), -most, most) / exposures.sum()
         own = origin.mean + kept / exposures
         means = own + rest - shrinkage_offsets(network, kept, exposures)
         return self._rounded(np.maximum(means, (own + origin.lowest) / 2))
@@ -118,7 +124,9 @@ class Means(Objective):
 
     def decisions(self, network: Network) -> Sequence[Label]:
         """Whether it is above the overall figure."""
-        return [float(mean) > self.origin.mean for mean in self.predictions(network).labels]
+        predictions = np.array(self.predictions(network).labels)
+        overall = np.average(predictions - predictions[0], weights=self.weights(network.learned))
+        return [bool(each > overall) for each in predictions - predictions[0]]
 
     def metrics(self, network: Network) -> MeanMetrics:
         return MeanMetrics(network, self.origin, self.predictions(network))
@@ -152,15 +160,20 @@ class Means(Objective):
         instead, and sooner in the search than in the test of evidence.
         """
         exposures, totals = self._rows
-        squares = float((counts * self._residuals(counts) ** 2).sum())
         if self._is_rate:
-            noise = max(squares / max(counts.sum(axis=0) @ totals, 1e-300), 1e-6)
+            # Between Pearson's estimate, which tiny exposures sway, and one that large ones do.
+            expected = totals - (residuals := self._residuals(counts))
+            weights = counts / (expected + np.average(expected, weights=counts) + 1e-300)
+            noise = max(
+                (weights * residuals**2).sum() / max((weights * expected).sum(), 1e-300), 1e-6
+            )
             poisson = (SEARCH_SCALE if error_penalty else 1) / noise
             own = poisson * totals * np.log((totals / exposures).clip(1e-300))
             return MeanLoss(np.column_stack([exposures, totals, own]), np.zeros((2, 3)), poisson)
 
         shares = counts.sum(axis=0) / counts.sum()
         variance = max(float(shares @ (totals - shares @ totals) ** 2), 1e-12)
+        squares = float((counts * self._residuals(counts) ** 2).sum())
         left = max(LEAST_NOISE, squares / counts.sum() / variance)
         knots = np.linspace(0, 1, N_KNOTS)
         tilts, slopes = _tilts(totals, shares, knots), (knots - shares @ totals) / variance
@@ -188,8 +201,11 @@ class Means(Objective):
         return sizes / max(np.average(sizes, weights=counts), 1e-300)
 
     def variances(self, root: Rule, counts: Numbers, weights: Numbers) -> Numbers:
-        """Pooled, so that no band is made heavier than another: that would bias the means."""
-        return np.full(counts.shape[1], (weights * self._residuals(counts) ** 2).sum())
+        """The same in every band, since making one heavier would bias the means.
+
+        Every row counts alike: under a long tail, the rows near the middle matter to the loss too.
+        """
+        return np.full(counts.shape[1], weights.sum())
 
     def contrasts(self, counts: Numbers, random: np.random.Generator) -> Iterator[Numbers]:
         """The outcome itself, and each of its tails."""
@@ -256,9 +272,6 @@ class Differences(Means):
         exposures, scores = sums[:, EXPOSURE] + sums[:, N_SUMS + EXPOSURE], sums[:, LIMITED]
         excesses = scores / exposures - shrinkage_offsets(network, scores, exposures)
         return self._rounded(self.origin.difference + excesses)
-
-    def decisions(self, network: Network) -> Sequence[Label]:
-        return [float(each) > self.origin.difference for each in self.predictions(network).labels]
 
     def metrics(self, network: Network) -> DifferenceMetrics:
         return DifferenceMetrics(network, self.origin, self.predictions(network))

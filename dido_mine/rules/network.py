@@ -308,6 +308,8 @@ class GroupComparison:
     """The rest, which is a change among like rows..."""
     reach: float
     """...give or take this, with 95% confidence."""
+    overlap: Share
+    """The share of the rows that have like rows in the other group."""
     unbalanced: tuple[str, ...]
     """The columns in which the groups differ, from the most."""
 

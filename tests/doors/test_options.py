@@ -42,8 +42,9 @@ def test_one_fault_is_told_in_the_terms_of_each_interface(command):
         DidoClassifier().fit(STRAYS[["kg"]], STRAYS["y"])
 
 
-def test_a_suggested_value_can_be_pasted(command):
+def test_an_option_is_named_as_its_user_writes_it(command):
     loans().to_csv("t.csv", index=False)
-    assert "--cut 5" in command("fit", "t.csv", "--target=income", status=1).err
-    with pytest.raises(DidoError, match=r"`cut=\[5\d\.5\]`"):
-        fit("t.csv", "income")
+    line = ["fit", "t.csv", "--target=income", "--method=classic"]
+    assert "--method classic is for classes" in command(*line, status=1).err
+    with pytest.raises(DidoError, match="`method='classic'` is for classes"):
+        fit("t.csv", "income", method="classic")

@@ -15,7 +15,7 @@ from engines.awkward import (
 )
 
 TABLES = {"awkward": awkward_table(), "few_kinds": few_kinds_table(), "written": written_table()}
-TABLES |= {"copied": copied_table(), "claims": claims_table()}
+TABLES |= {"patients": copied_table(), "claims": claims_table()}
 
 
 @pytest.fixture(scope="session")

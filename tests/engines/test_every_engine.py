@@ -57,7 +57,7 @@ def test_copies_of_a_row_are_drawn_and_held_out_one_by_one(engine):
 
 @pytest.mark.parametrize("options", [{}, {"max_rows": 2_000, "ignore": ["patient_id"]}], ids=str)
 def test_copies_and_patients_are_one_case_and_stay_on_one_side(engine, options):
-    model = fit(target="y", effort=0.2, **options, **engine("copied"))
+    model = fit(target="y", effort=0.2, **options, **engine("patients"))
     assert model.n_conditions == 0
     assert (model.network.held_out % 10 == 0).all()
     assert model.network.design_effects[0] > 5

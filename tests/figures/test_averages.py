@@ -28,17 +28,19 @@ def fitted(request):
     return learn(request.param)
 
 
-@parametrize_with_checks([DidoRegressor(effort=0.05)])
+@parametrize_with_checks([DidoRegressor(effort=0.02)])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("max_rows", [None, 4_000], ids=["whole", "drawn"])
-@pytest.mark.parametrize("kind", averages.KINDS)
+@pytest.mark.parametrize(
+    ("kind", "max_rows"), [*((k, None) for k in averages.KINDS), *((k, 8_000) for k in KINDS)]
+)
 def test_true_rules_are_found_and_no_others(kind, max_rows):
     assert learn(kind, strength=0, n_rows=8_000, max_rows=max_rows)[1].n_conditions == 0
     table, model = learn(kind, n_rows=20_000, max_rows=max_rows)
     assert "x0" in model.network.root.columns
+    assert model.n_conditions <= 8
     truth = averages.truth(kind, table, 1)
     assert np.mean((model.predict(table) - truth) ** 2) < 0.6 * truth.var()
 
@@ -101,6 +103,31 @@ def test_one_huge_claim_is_no_rule_and_yet_is_counted():
     [rule] = model.rules().to_dict("records")
     assert rule["total"] == pytest.approx(table["y"].sum())
     assert 0 <= rule["mean_low"] < rule["mean"] < rule["mean_high"]
+
+
+@pytest.mark.parametrize("outlier", [1e12, -999_999])
+def test_an_outlier_leaves_other_rules_ranges_and_predictions_alone(outlier):
+    table, _ = averages.simulated("normal", 3_000, 1, np.random.default_rng(0))
+    table.loc[table["x0"].idxmax(), "y"] = outlier
+    model = fit(table, "y", holdout=0, effort=0.2)
+    last = model.rules().iloc[-1]
+    assert 0.05 < last["mean_high"] - last["mean_low"] < 0.5
+    assert np.mean((model.predict(table) - averages.truth("normal", table, 1)) ** 2) < 0.1
+
+
+def test_a_smooth_change_of_mix_gives_no_rules():
+    random = np.random.default_rng(0)
+    table = averages.cases(20_000, random)
+    level = table.filter(like="x").sum(axis=1)
+    table = table.assign(
+        late=random.logistic(size=20_000) < level / 2, y=level + random.normal(size=20_000)
+    )
+    model = fit(table, "y", versus=("late", False), effort=0.2)
+    assert model.n_conditions == 0
+    assert model.history.comparison.rates == pytest.approx(0, abs=0.1)
+    assert "mix may explain it all" in model.export(width=300)
+    with pytest.raises(DidoError, match="lack one of the two groups"):
+        model.evaluate(table[table["late"]])
 
 
 def test_large_numbers_keep_their_small_differences():

@@ -65,7 +65,7 @@ def test_uneven_copies_of_noise_get_no_rules(kind, random):
     elif kind == "fractions":
         table, options = table.assign(w=random.lognormal(7, 0.4, len(table))), {"weight": "w"}
     else:
-        table = pd.concat([evidence.cases(300, NOISE, random)] * 3)
+        table = pd.concat([evidence.cases(500, NOISE, random)] * 3)
         table["y"] ^= random.random(len(table)) < 0.025
     assert learn(table, **options).n_conditions == 0
 

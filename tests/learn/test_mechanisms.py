@@ -102,12 +102,6 @@ def loss(model, table):
     return -(counts * np.log(counts.clip(1) / counts.sum(axis=1, keepdims=True))).sum()
 
 
-def rate_errors(model, table):
-    return (
-        (model.predict_proba(table)[:, 1] - table.filter(like="x").mean(axis=1) ** 2 * 2) ** 2
-    ).sum()
-
-
 def rows_drawn(model, table):
     return sum(model.history.draws)
 
@@ -122,7 +116,6 @@ CASES = {
     "first-scan": (pocket_across_rules, {"effort": 0.02, "max_rows": 2_000}, loss),
     "pruning": (noise, {"effort": 0.1}, conditions),
     "first-rules": (weak_rare_rule, {"effort": 0.3}, loss),
-    "shrinkage": (small_risk, {"effort": 0.1}, rate_errors),
     "exceptions": (exactly_two, {"effort": 0.1}, errors),
     "thresholds": (one_threshold, {"effort": 0.1}, errors),
     "error-penalty": (sphere, {"effort": 0.1, "max_conditions": 8}, errors),
@@ -160,6 +153,15 @@ def test_annealing_starts_from_the_plainest_rules(without, has_rules, monkeypatc
     monkeypatch.setattr(Chain, "run", watched)
     fits(one_threshold, without, effort=0.05)
     assert (next(iter(starts.values())) > 0) == has_rules
+
+
+def test_fits_on_other_rows_differ_more_without_shrinkage():
+    table, wobbles = small_risk(), []
+    for settings in (Settings(), replace(Settings(), **SEARCH_WITHOUT["shrinkage"])):
+        asked = (FitOptions(table[part::3], "y", effort=0.1, holdout=0) for part in range(3))
+        rates = [fit_with(options, settings).predict_proba(table) for options in asked]
+        wobbles.append(np.var(rates, axis=0).mean())
+    assert wobbles[0] < 0.8 * wobbles[1]
 
 
 def test_sweeps_take_more_work_without_regrouping(monkeypatch):

@@ -53,10 +53,10 @@ def test_bands_and_numbers_that_pandas_ordered():
     assert read(frame, categorical=["b*"])[0].features[0].nominal
 
 
-def test_a_measured_target_needs_bands(command):
+def test_a_measured_target_is_averaged_or_cut(command):
     Path("t.csv").write_text("x,y\n1,NA\n" + "".join(f"{n % 7},{n / 2}\n" for n in range(60)))
     arguments = ["fit", "t.csv", "--target", "y", "--effort", "0.05"]
-    assert "--cut 15," in command(*arguments, status=1).err
+    assert "y averages 14.8 in 60 rows" in command(*arguments).out
     assert "'--cut'" in command(*arguments, "--cut", "low", status=2).err
     assert "finite" in command(*arguments, "--cut", "nan", status=1).err
     command(*arguments, "--cut", "10,2.5", "-o", "m.json")
