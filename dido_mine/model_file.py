@@ -141,7 +141,7 @@ def _document(path: Path) -> dict[str, Any]:
             if not file.peek().lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
                 raise not_a_model
             _check_limit(f"The model file {path}", path.stat().st_size, MAX_BYTES, "bytes")
-            document = json.load(file, parse_constant=_infinity)
+            document = json.load(file, parse_constant=_infinity, parse_int=_whole_number)
     except DidoError:
         raise
     except OSError as error:
@@ -177,6 +177,11 @@ def _checksum(document: dict[str, Any]) -> str:
     """The same after a tool has sorted the keys, changed the spacing, or written 1.0 as 1."""
     text = json.dumps(json.loads(json.dumps(document), parse_int=float), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _whole_number(digits: str) -> float:
+    """Older msgspec fails on one that no float can hold."""
+    return int(digits) if len(digits) < 300 else float(digits)
 
 
 def _infinity(constant: str) -> float:

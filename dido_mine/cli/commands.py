@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import MISSING, Field, replace
 from inspect import Parameter, Signature, signature
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
@@ -57,7 +58,7 @@ WORLDS_WITH = {"noise": ("noise",), "terms": ("conjunction", "disjunction", "ran
 
 OPTION_GROUPS = {
     "The question": "source target positive cut class_weight exposure versus",
-    "Output": "output report as_json verbose dry_run help",
+    "Output": "output report as_json verbose dry_run",
     "Which rows": "table query where header encoding key",
     "Which columns": "use ignore keep categorical numeric",
     "Size of the rules": "max_conditions max_rules max_rule_conditions min_rule_rows",
@@ -153,6 +154,7 @@ class GroupedCommand(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         records = {p.name: p.get_help_record(ctx) for p in self.get_params(ctx)}
         groups = {title: names.split() for title, names in OPTION_GROUPS.items()}
+        groups["Output"] += sorted(records.keys() - set(chain(*groups.values())))  # Click's --help.
         for title, names in groups.items():
             with formatter.section(title):
                 formatter.write_dl([records[name] for name in names])
