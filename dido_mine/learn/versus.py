@@ -146,7 +146,10 @@ def _change_among_like_rows(control: Numbers, others: Numbers) -> float:
 
 
 def _spreads(sums: Numbers) -> Numbers:
-    """Each rule's standard deviation, drawn a little toward that of them all."""
+    """Each rule's standard deviation, drawn toward that of them all.
+
+    Where the outcome hardly varies, differences of no practical size would otherwise look large.
+    """
     squares, weights = np.array(list(map(squared_residuals, sums))), sums[:, WEIGHT]
     pooled = squares.sum() / weights.sum() or 1.0
-    return np.sqrt((squares + PRIOR_ROWS * pooled) / (weights + PRIOR_ROWS))
+    return np.sqrt(np.maximum(pooled / 2, (squares + PRIOR_ROWS * pooled) / (weights + PRIOR_ROWS)))
