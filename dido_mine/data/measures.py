@@ -14,6 +14,7 @@ from dido_mine.data.categories import as_label
 from dido_mine.data.frames import drawn_numbers
 from dido_mine.data.target import find_outcome
 from dido_mine.objectives.base import Bands, Measures
+from dido_mine.objectives.means import limited
 from dido_mine.options import FitOptions
 from dido_mine.rules.network import Label, Numbers
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema, Versus
@@ -129,10 +130,7 @@ class _Scale(NamedTuple):
             this="ASINH", expressions=[(exp.paren(value) - centre) * literal(1 / self.spread)]
         )
         steps = exp.Floor(this=(bent - low) * literal(1 / self.step))
-        above = exp.Anonymous(this="GREATEST", expressions=[steps, literal(0)])
-        return exp.cast(
-            exp.Anonymous(this="LEAST", expressions=[above, literal(self.n_bands - 1)]), "INT"
-        )
+        return exp.cast(limited(steps, (0, self.n_bands - 1)), "INT")
 
     @property
     def middles(self) -> Numbers:

@@ -13,6 +13,9 @@ from dido_connectors.errors import option
 from dido_mine.formatting import amount, percent, plural, quoted, rules_named, value_words
 from dido_mine.metrics.intervals import N_BATCHES, Proportion, proportion_design_effect, unit_weight
 from dido_mine.metrics.summary import (
+    KEPT_EDGE,
+    MAX_RANKED,
+    MIN_JUDGED_ROWS,
     Fact,
     Metrics,
     Overall,
@@ -21,6 +24,7 @@ from dido_mine.metrics.summary import (
     RuleSummary,
     Summary,
     evidence_cautions,
+    holdout_notes,
     impurity_shares,
     reading_notes,
     round_curves,
@@ -32,12 +36,8 @@ from dido_mine.rules.network import Group, History, Label, Network, Numbers, Row
 from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Schema
 
-MIN_JUDGED_ROWS, MIN_JUDGED_CASES = 50, 10
-"""To judge a model takes this many rows, and this many outside the commonest outcome."""
-KEPT_EDGE = 0.9
-"""A rule that keeps this much of its distance from the base rate holds up, whatever the test."""
-MAX_NAMED = 8
-"""The most rules or recalls in one sentence."""
+MIN_JUDGED_CASES = 10
+"""To judge a model takes this many rows outside the commonest outcome."""
 RARE = 0.1
 """Below this base rate, accuracy says little: predicting nothing would have most of it."""
 MAX_GAINS_CURVES = 30
@@ -174,12 +174,7 @@ class ClassMetrics(Metrics):
             f"{target} has {plural(len(self.outcomes), 'outcome')} in {plural(n_rows, 'row')}."
         )
         opening = [headline, *reading_notes(history.n_skipped, schema.notes)]
-        if network.has_holdout:
-            size = amount(network.held_out.sum())
-            rows = (
-                f"rows held out, which weigh {size}" if schema.weight else f"{size} rows held out"
-            )
-            opening.append(f"Figures are for the {rows}.")
+        opening += holdout_notes(schema, network, network.judged.sum())
         cautions = list(evidence_cautions(schema, network, history, self._totals.sum()))
         if self.is_too_small:
             too_few = "These are too few rows, or too few of the rarer outcomes,"
@@ -341,7 +336,7 @@ class ClassMetrics(Metrics):
             return "Found no rules that tell the outcomes apart."
         if (top := self.concentration) is None or not self._stands_out:
             return ""
-        if len(top.rules) > MAX_NAMED:
+        if len(top.rules) > MAX_RANKED:
             rules = f"The first {len(top.rules)} rules by rate hold"
         else:
             rules = f"{rules_named(top.rules)} {'hold' if top.rules[1:] else 'holds'}"
@@ -379,8 +374,8 @@ class ClassMetrics(Metrics):
     def _recall_sentence(self) -> str:
         recalls = [(name, r.total / r.rows) for name, r in self.recalls.items() if r.rows]
         heading = "Recall"
-        if len(recalls) > MAX_NAMED:
-            heading, recalls = "Lowest recall", sorted(recalls, key=lambda r: r[1])[:MAX_NAMED]
+        if len(recalls) > MAX_RANKED:
+            heading, recalls = "Lowest recall", sorted(recalls, key=lambda r: r[1])[:MAX_RANKED]
         return f"{heading}: {', '.join(f'{name} {percent(rate)}%' for name, rate in recalls)}."
 
     def _prediction_sentence(self, reported: int, subject: str) -> str:

@@ -11,7 +11,9 @@ import numpy as np
 from dido_mine.formatting import amount, figure, percent, plural, quoted, rules_named
 from dido_mine.metrics.intervals import N_BATCHES, Z_95, Estimate, t_ratio
 from dido_mine.metrics.summary import (
+    KEPT_EDGE,
     MAX_RANKED,
+    MIN_JUDGED_ROWS,
     Fact,
     Metrics,
     Overall,
@@ -19,6 +21,7 @@ from dido_mine.metrics.summary import (
     RuleSummary,
     Summary,
     evidence_cautions,
+    holdout_notes,
     impurity_shares,
     reading_notes,
     size_fact,
@@ -32,7 +35,6 @@ from dido_mine.rules.schema import Schema
 N_SUMS = 9
 WEIGHT, EXPOSURE, EXCESS, SQUARES, CUBES, CROSS, EXPOSURE_SQUARES, LIMITED, N_BEYOND = range(N_SUMS)
 """A rule's sums. A row's excess is its outcome less what the overall mean expects of it."""
-MIN_JUDGED_ROWS = 50
 MAX_SKEW = 0.075
 """Beyond this, the correction for skewness is itself unreliable."""
 
@@ -246,12 +248,7 @@ class MeanMetrics(Metrics):
             *self._headline(schema, n_rows),
             *reading_notes(history.n_skipped, schema.notes, " or ".join(lacking)),
         ]
-        if network.has_holdout:
-            size = amount(judged.n_rows)
-            rows = (
-                f"rows held out, which weigh {size}" if schema.weight else f"{size} rows held out"
-            )
-            opening.append(f"Figures are for the {rows}.")
+        opening += holdout_notes(schema, network, judged.n_rows)
         cautions = list(evidence_cautions(schema, network, history, self._whole.n_rows))
         cautions += ["These are too few rows to judge the rules."] * self.is_too_small
         finding, held_out = self._finding(schema), amount(judged.n_rows)
@@ -321,7 +318,7 @@ class MeanMetrics(Metrics):
         for place, (now, before) in enumerate(zip(judged, learned, strict=True)):
             prediction = self.predictions.labels[place]
             edge, kept = (before.value or 0.0) - usual, (now.value or 0.0) - base
-            has_faded = kept * edge < 0.9 * edge**2 and abs(edge) > before.above
+            has_faded = kept * edge < KEPT_EDGE * edge**2 and abs(edge) > before.above
             moved = replace(before, total=before.total + (base - usual) * before.rows)
             is_weaker = has_faded and all(now.p_value(other) < 0.05 for other in (before, moved))
             record, cells = self._figures(now, whole, schema)

@@ -23,7 +23,10 @@ from dido_mine.rules.schema import Schema
 
 Point: TypeAlias = tuple[float, float]
 MAX_RANKED = 8
-"""The most columns in one sentence."""
+"""The most columns, rules or recalls in one sentence."""
+MIN_JUDGED_ROWS = 50
+KEPT_EDGE = 0.9
+"""A rule that keeps this much of its distance from the overall figure holds up, by any test."""
 _UNEXPLAINED = "Left unexplained"
 
 
@@ -182,6 +185,14 @@ def evidence_cautions(
         yield f"Figures are for the {amount(weight)} learning rows: expect worse on new ones."
     if schema.group:
         yield f"Ranges allow for rows that share one {quoted(schema.group)}."
+
+
+def holdout_notes(schema: Schema, network: Network, weight: float) -> Iterator[str]:
+    """`weight` is that of the judged rows."""
+    if network.has_holdout:
+        size = amount(weight)
+        rows = f"rows held out, which weigh {size}" if schema.weight else f"{size} rows held out"
+        yield f"Figures are for the {rows}."
 
 
 def reading_notes(n_skipped: int, notes: Iterable[str], what: str = "an outcome") -> Iterator[str]:
