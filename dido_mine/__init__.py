@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dido_connectors.errors import DidoError as DidoError
+    from dido_mine.api import find as find
     from dido_mine.api import fit as fit
     from dido_mine.data.frames import UnseenValuesWarning as UnseenValuesWarning
     from dido_mine.estimator import DidoClassifier as DidoClassifier
@@ -25,6 +26,7 @@ _HOMES = {
     "Theory": "dido_mine.exploration.theory",
     "UnseenValuesWarning": "dido_mine.data.frames",
     "explore": "dido_mine.exploration.theory",
+    "find": "dido_mine.api",
     "fit": "dido_mine.api",
     "load": "dido_mine.model",
 }

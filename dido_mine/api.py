@@ -1,29 +1,37 @@
-"""The main job: from a source to a model."""
+"""The main jobs: from a source to a model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from dido_connectors.errors import IN_COMMAND
+from dido_connectors.errors import IN_COMMAND, DidoError, listed, option
 from dido_mine.data.associations import alike_columns, condition_credits
+from dido_mine.data.experiences import Experiences
+from dido_mine.data.given import given_rules
 from dido_mine.data.holdout import with_units
+from dido_mine.data.infer_schema import kept_columns
 from dido_mine.data.table import TableDomain, open_domain
 from dido_mine.data.target import find_outcome
 from dido_mine.exploration.classic.learner import learn_classic
 from dido_mine.learn.kernels.compiling import warm_up
-from dido_mine.learn.loop import count_rules, first_sample, learn_table
+from dido_mine.learn.loop import Progress, count_rules, first_sample, learn_table
 from dido_mine.learn.settings import Settings, Task
+from dido_mine.learn.shortlist import as_list, count_list, policy_of, shortlist_of
 from dido_mine.learn.stability import LEFT_OUT, N_REFITS, stability
 from dido_mine.learn.versus import compare_groups
 from dido_mine.metrics.means import Origin
 from dido_mine.metrics.summary import MAX_RANKED
-from dido_mine.model import Model
+from dido_mine.model import Model, load
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.classes import Classes, misclassification_costs
 from dido_mine.objectives.means import Means
-from dido_mine.options import FitOptions, takes
-from dido_mine.rules.network import Network
+from dido_mine.options import FindOptions, FitOptions, takes
+from dido_mine.rules.network import History, Label, Network, Rule
+from dido_mine.rules.parsing import MAX_CHARACTERS, RulesFile, parse
 
 
 @takes(FitOptions)
@@ -59,45 +67,132 @@ def fit(options: FitOptions) -> Model:
     return fit_with(options, Settings())
 
 
+@takes(FindOptions)
+def find(options: FindOptions) -> Model:
+    """Find a short list of rules that flag the riskiest rows, or those with the highest mean.
+
+    Each rule can be quoted alone. The last one is the remainder, and all the others are flagged.
+
+    Parameters
+    ----------
+    {options}
+
+    Returns
+    -------
+    Model
+        The list, riskiest first. Its text says whether it meets `min_rate`.
+
+    Examples
+    --------
+    >>> from dido_mine import find
+    >>> model = find("examples/cases.parquet", "outcome", max_share="6%", max_conditions=1)
+    >>> model.rules().loc[1, ["conditions", "prediction"]].tolist()
+    ['impact_kmh = 55+', 'dead']
+    """
+    return fit_with(options, Settings())
+
+
 def fit_with(options: FitOptions, settings: Settings) -> Model:
-    """`fit`, with other constants for the learner, so that their worth can be measured."""
+    """`fit` or `find`, with any constants for the learner, so that their worth can be measured."""
     progress, random = options.progress or (lambda _: None), np.random.default_rng(options.seed)
-    learn = learn_classic if options.method == "classic" else learn_table
+    written = read_rules(options.rules)
 
     def task_for(domain: TableDomain) -> Task:
         its = settings.for_numbers() if domain.schema.is_averaged else settings
-        return Task(_objective(options, domain), options, its, random, options.effort)
+        task = Task(_objective(options, domain), options, its, random, options.effort, given)
+        task = replace(task, barred=frozenset(domain.schema.reserved))
+        if not isinstance(options, FindOptions):
+            return task
+        policy = policy_of(options, domain.schema)
+        start = as_list(given, policy, domain.schema, _flag(task.objective))
+        return replace(task, given=start, policy=policy)
 
     def refit(number: int) -> Network:
         progress(f"Refitting: {number} of {N_REFITS}")
         other = domain.holding_out(LEFT_OUT, stream=int(random.integers(2**31, 2**62)))
         quick = replace(task, options=replace(options, ladder=False))
-        root, seen, _ = learn(other, quick, lambda _: None)
-        return count_rules(root, seen, other, quick)
+        return _learned(other, quick, lambda _: None)[0]
 
     progress("Reading")
-    with open_domain(options) as opened:
+    with open_domain(options, written) as opened:
         warm_up()
+        given, kept = Rule(), kept_columns(options, opened.table.fields)
+        if written:
+            given = given_rules(written, opened.table, opened.schema, opened.strata, kept)
         max_rows = task_for(opened).row_budget(opened.schema)
-        domain = with_units(opened, max_rows, lambda each: first_sample(each, task_for(each)))
+        domain = with_units(
+            opened, max_rows, lambda each: first_sample(each, task_for(each)), given.columns
+        )
         task, comparison = task_for(domain), None
         if domain.schema.versus:
             domain, objective, comparison = compare_groups(domain, task, progress)
             task = replace(task, objective=objective)
-        root, seen, history = learn(domain, task, progress)
-        progress("Counting")
-        objective, network = task.objective, count_rules(root, seen, domain, task)
-        network = domain.with_design_effects(network, objective)
+        objective, (network, seen, history) = task.objective, _learned(domain, task, progress)
+        network = domain.with_profile(domain.with_design_effects(network, objective))
         schema = domain.learned_schema(network.root, seen)
+        history = replace(history, comparison=comparison)
+        if network.root.is_list:
+            network = replace(network, shortlist=shortlist_of(network, seen, domain, task))
         if options.stability:
             refits = list(map(refit, range(1, N_REFITS + 1)))
             history = replace(history, stability=stability(network, refits, seen, objective))
+    if options.extend and network.root.n_rules == given.n_rules:
+        is_fixed = all(rule.then is not None for rule in given.walk()) and not network.shortlist
+        note = (
+            "none is learned beneath a THEN" if is_fixed else "none that the caps allow would pay"
+        )
+        schema = replace(schema, notes=(*schema.notes, f"No rule was added: {note}."))
     network = replace(network, credits=condition_credits(seen, network.root, objective))
     ranked = list(objective.metrics(network).importances())[:MAX_RANKED]
-    history = replace(
-        history, comparison=comparison, alike=alike_columns(seen, network.root, ranked)
-    )
+    history = replace(history, alike=alike_columns(seen, network.root, ranked))
     return Model(schema, objective, network, replace(history, **options.provenance()))
+
+
+def read_rules(rules: Any) -> RulesFile | None:
+    """`rules` is a path, an open text file or a model, of which the path may be the saved one."""
+    if rules is None:
+        return None
+    if isinstance(rules, Model):
+        return replace(parse(rules.export("rules"), "the model's rules"), is_printed=True)
+    if isinstance(rules, str | PathLike):
+        try:
+            with Path(rules).expanduser().open(encoding="utf-8-sig") as file:
+                is_model = file.read(1) == "{"
+                file.seek(0)
+                return read_rules(load(rules) if is_model else file)
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "save it as UTF-8 text"
+            advice = " For the text itself, give io.StringIO(text)." * ("IF " in str(rules))
+            raise DidoError(f"Cannot read the rules file {rules!s:.80}: {cause}.{advice}") from None
+    if not hasattr(rules, "read") or not isinstance(text := rules.read(MAX_CHARACTERS + 1), str):
+        raise DidoError(f"{option('rules')} must be a path, an open text file or a Model.")
+    return parse(text, str(getattr(rules, "name", "the rules")))
+
+
+def _learned(
+    domain: TableDomain, task: Task, progress: Progress
+) -> tuple[Network, Experiences, History]:
+    learn = learn_classic if task.options.method == "classic" else learn_table
+    root, seen, history = learn(domain, task, progress)
+    progress("Counting")
+    if not root.is_list:
+        return count_rules(root, seen, domain, task), seen, history
+    network = count_list(root, seen, domain, task)
+    if (flag := _flag(task.objective)) is not None:
+        [other] = (outcome for outcome in task.objective.strata if outcome != flag)
+        flagged = tuple(replace(rule, then=flag) for rule in network.root.exceptions)
+        network = replace(network, root=replace(network.root, exceptions=flagged, then=other))
+    return network, seen, history
+
+
+def _flag(objective: Objective) -> Label | None:
+    """What the rules of a list predict. For a number, each has its own mean."""
+    if not isinstance(objective, Classes):
+        return None
+    if objective.reported is None:
+        choices = listed(map(str, objective.outcomes))
+        raise DidoError(f"Say which outcome to find, with {option('positive')}: one of {choices}.")
+    return objective.outcomes[objective.reported]
 
 
 def _objective(options: FitOptions, domain: TableDomain) -> Objective:
@@ -115,7 +210,10 @@ def _objective(options: FitOptions, domain: TableDomain) -> Objective:
         class_weight = {find_outcome(key, outcomes): cost for key, cost in class_weight.items()}
     costs = misclassification_costs(class_weight, outcomes, domain.weights)
     if positive is None:
-        return Classes(outcomes, costs)
+        is_sought = isinstance(options, FindOptions) and len(outcomes) == 2
+        return Classes(
+            outcomes, costs, int(domain.weights[1] <= domain.weights[0]) if is_sought else None
+        )
     reported = (
         find_outcome(positive, outcomes) if target.positive is None else target.binary_labels[1]
     )

@@ -19,7 +19,7 @@ from dido_mine.export.html import as_html, as_notebook_table
 from dido_mine.export.pictures import as_dot
 from dido_mine.export.python import as_python
 from dido_mine.export.sql import added_columns, as_sql
-from dido_mine.export.text import as_csv, as_markdown, as_text, rule_records
+from dido_mine.export.text import as_csv, as_markdown, as_rules, as_text, rule_records
 from dido_mine.formatting import WIDTH
 from dido_mine.metrics.summary import Predictions, Summary
 from dido_mine.objectives.base import Objective
@@ -33,7 +33,7 @@ from dido_mine.rules.simplify import surprises
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dido_mine.evaluation import Evaluation
+    from dido_mine.evaluation.result import Evaluation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,15 +123,19 @@ class Model:
             reasons[is_unusual] = exact[places[is_unusual]]
         return reasons
 
-    def evaluate(self, source: Any, *, by: str | None = None, **reading: Any) -> "Evaluation":
-        """Count the rules on other rows, and test whether each one's rate has shifted.
+    def evaluate(
+        self, source: Any, *, by: str | None = None, against: "Model | None" = None, **reading: Any
+    ) -> "Evaluation":
+        """Count the rules on other rows, and test whether the rows or their outcomes have shifted.
 
         Parameters
         ----------
         source
-            As for `fit`. It needs the target and the columns that the rules test.
+            As for `fit`. It needs the columns that the rules test, and may lack the target.
         by
             A column by whose values each rule is broken down.
+        against
+            Another model of the same target, to see which rows are newly flagged or cleared.
         **reading
             `table`, `query`, `where`, `header`, `encoding` or `key`, as for `fit`.
 
@@ -141,12 +145,15 @@ class Model:
         []
         """
         # Imported here, since printing and exporting have no use for DuckDB.
-        from dido_mine.evaluation import evaluate_table
+        from dido_mine.evaluation.counting import evaluate_table
 
-        needed = [*self.tested_columns, *self.schema.outcome_columns]
+        if not isinstance(against, Model | None):
+            raise DidoError("`against` must be a Model. `load` reads a saved one.")
+        needed = [*(against.tested_columns if against else ()), *self.tested_columns]
+        needed += self.schema.outcome_columns
         reading["only_expected"] = not (by or self.schema.group)
         with reopen(source, self.schema, self.history, needed, **reading) as table:
-            return evaluate_table(table, self.objective, self.network, self.summary, by)
+            return evaluate_table(table, self, by, against)
 
     def rules(self) -> "pd.DataFrame":
         """The rules as a table: each one's whole definition, rows, rate, interval and lift.
@@ -171,8 +178,9 @@ class Model:
     ) -> str:
         """The rules as `text`, `flat`, `csv`, `markdown`, `sql`, `python`, `dot` or `html`.
 
-        The SQL, alone or in the HTML report, is a SELECT from `table` in `dialect`. Text takes
-        up to `width` columns, and if `verbose` it also says how the rules were learned.
+        The format `rules` is the file to edit, and to give back to `fit` or `find`. The SQL,
+        alone or in the HTML report, is a SELECT from `table` in `dialect`. Text takes up to `width`
+        columns, and if `verbose` it also says how the rules were learned.
 
         Examples
         --------
@@ -184,6 +192,7 @@ class Model:
             "flat": partial(as_text, flat=True, width=width, verbose=verbose),
             "csv": as_csv,
             "markdown": as_markdown,
+            "rules": as_rules,
             "sql": partial(as_sql, dialect=dialect, table=table),
             "python": as_python,
             "dot": as_dot,

@@ -32,23 +32,25 @@ from dido_mine.objectives.base import Objective
 from dido_mine.objectives.classes import Classes, Trials
 from dido_mine.objectives.means import Differences, Means
 from dido_mine.rules.network import (
+    MAX_CONDITIONS,
+    MAX_LEVELS,
+    MAX_RULES,
     Condition,
     ExplorationStop,
     History,
     Label,
     Network,
     OneOf,
+    Profile,
     Rule,
     Share,
+    Shortlist,
     Threshold,
 )
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema, lowered
 
 FORMAT, VERSION = "dido-mine model", 2
-MAX_BYTES, MAX_RULES, MAX_CONDITIONS = 64_000_000, 20_000, 50_000
-"""Far above any learned model, and within a small memory."""
-MAX_LEVELS = 128
-"""Rules are walked by recursion, which Python bounds."""
+MAX_BYTES = 64_000_000
 
 _Amount: TypeAlias = Annotated[float, Meta(ge=0, lt=1e100)]
 """Low enough that sums and products stay finite."""
@@ -74,6 +76,8 @@ class _Contents(Struct):
     inflation: tuple[Annotated[float, Meta(ge=1, lt=1e100)], ...] | None = None
     shrinkage: tuple[Share, ...] | None = None
     credits: tuple[tuple[Share, ...], ...] | None = None
+    shortlist: Shortlist | None = None
+    profile: Profile | None = None
 
 
 def dumps(schema: Schema, objective: Objective, network: Network, history: History) -> str:
@@ -86,6 +90,8 @@ def dumps(schema: Schema, objective: Objective, network: Network, history: Histo
         inflation=network.design_effects,
         shrinkage=network.shrinkage,
         credits=network.credits,
+        shortlist=network.shortlist,
+        profile=network.profile,
         **{f.name: getattr(objective, f.name) for f in fields(cast(Any, objective)) if f.compare},
     )
     document = {"format": FORMAT, "version": VERSION}
@@ -119,7 +125,14 @@ def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
         raise DidoError(f"{problem} Restore it, or fit again.")
     learned, held_out = np.array(parts.learned), np.array(parts.held_out)
     network = Network(
-        parts.root, learned, held_out, parts.inflation, parts.shrinkage, parts.credits
+        parts.root,
+        learned,
+        held_out,
+        parts.inflation,
+        parts.shrinkage,
+        parts.credits,
+        parts.shortlist,
+        parts.profile,
     )
     return parts.schema, _objective(parts), network, parts.history
 
@@ -259,6 +272,22 @@ def _check_sums(parts: _Contents) -> None:
             len(stability.recurrences) == len(stability.flips) == n_rules,
             "each rule needs its stability",
         )
+    if profile := parts.profile:
+        _require(len(profile.rows) == n_rules and any(profile.rows), "each rule needs its rows")
+        _require(all(n <= sum(profile.rows) for _, n in profile.gaps), "it has more gaps than rows")
+    _require(parts.root.is_list == (parts.shortlist is not None), "its list is described wrongly")
+    if shortlist := parts.shortlist:
+        _require(
+            len(shortlist.alone) == len(parts.root.exceptions) == n_rules - 1,
+            "its list is not flat",
+        )
+        sums = [
+            *shortlist.alone,
+            *(s for lead in shortlist.leads for s in (lead.learned, lead.held_out)),
+        ]
+        _require(
+            all(len(each) == len(parts.learned[0]) for each in sums), "each rule needs its sums"
+        )
     _require(parts.history.n_skipped <= parts.history.n_rows, "it skipped more rows than it read")
 
 
@@ -269,7 +298,8 @@ def _check_counts(parts: _Contents) -> None:
     for row in (*parts.learned, *parts.held_out, *([] if parts.costs is None else [parts.costs])):
         _require(len(row) == len(outcomes), "each outcome needs its counts and cost")
         _require(all(0 <= count < 1e100 for count in row), "a count is out of range")
-    _require(all(map(any, parts.learned)), "a rule has no learning rows")
+    _check_rows(parts, list(map(any, parts.learned)))
+    _require(all(r.then in (None, *outcomes) for r in parts.root.walk()), "a THEN is no outcome")
     _require(parts.reported is None or len(outcomes) == 2, "the reported outcome is not of two")
 
 
@@ -277,10 +307,17 @@ def _check_moments(parts: _Contents) -> None:
     n_sums = N_SUMS * (2 if parts.schema.versus else 1)
     for row in (*parts.learned, *parts.held_out):
         _require(len(row) == n_sums and np.isfinite(row).all().item(), "each rule needs its sums")
-    for row in parts.learned:
-        _require(
-            min(*row[WEIGHT::N_SUMS], *row[EXPOSURE::N_SUMS]) > 0, "a rule has no learning rows"
-        )
+    _check_rows(parts, [min(*r[WEIGHT::N_SUMS], *r[EXPOSURE::N_SUMS]) > 0 for r in parts.learned])
+    _require(
+        all(isinstance(r.then, float | int | None) for r in parts.root.walk()),
+        "a THEN is no number",
+    )
+
+
+def _check_rows(parts: _Contents, have_rows: list[bool]) -> None:
+    rules = zip(parts.root.walk(), have_rows, strict=True)
+    are_filled = all(has_rows or rule.is_given for rule, has_rows in rules)
+    _require(are_filled and any(any(row) for row in parts.learned), "a rule has no learning rows")
 
 
 def _is_coherent(column: Column) -> bool:
@@ -301,11 +338,13 @@ def _is_coherent(column: Column) -> bool:
 def _suits(condition: Condition, column: Column) -> bool:
     match condition:
         case Threshold(value=value) if column.levels:
-            return type(value) is float and 0 <= condition.cut < len(column.levels)
+            return type(value) is float and 0 <= value < len(column.levels)
         case Threshold(value=value):
             return not column.nominal and _KINDS[type(value)] == column.kind
+        case OneOf(labels=labels) if column.levels:
+            return all(type(each) is int and 0 <= each < len(column.levels) for each in labels)
         case OneOf(labels=labels):
-            return column.nominal and all(_KINDS[type(each)] == column.kind for each in labels)
+            return all(_KINDS[type(each)] == column.kind for each in labels)
     return True
 
 

@@ -4,6 +4,7 @@
 made from these classes. The module imports little, so that `--help` starts at once.
 """
 
+import math
 import os
 import re
 import shlex
@@ -20,7 +21,9 @@ from dido_connectors.errors import DidoError, as_flags, option
 
 Method: TypeAlias = Literal["search", "classic"]
 Sampling: TypeAlias = Literal["curiosity", "uniform"]
-Format: TypeAlias = Literal["text", "flat", "csv", "markdown", "sql", "python", "dot", "html"]
+Format: TypeAlias = Literal[
+    "text", "flat", "csv", "markdown", "rules", "sql", "python", "dot", "html"
+]
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 Names: TypeAlias = Sequence[str]
 
@@ -179,6 +182,10 @@ class FitOptions(LearningOptions, ColumnOptions, SourceOptions):
         MISSING, "COLUMN", "The column of outcomes to predict: categories, or numbers to average."
     )
     _: KW_ONLY
+    rules: Any = _option(
+        None, "FILE", "Count these rules as written: a rules file, or a saved model."
+    )
+    extend: bool = _option(False, "", "Keep those rules, and learn more after and beneath them.")
     holdout: float = _option(
         0.2,
         "SHARE",
@@ -195,31 +202,95 @@ class FitOptions(LearningOptions, ColumnOptions, SourceOptions):
     )
     ladder: bool = _option(True, None, "Also try smaller and larger models, for the record.")
     progress: Callable[[str], None] | None = _option(None, None, "Is told of each step in words.")
+    COMMAND = "fit"
 
     def __post_init__(self) -> None:
         _check(self)
         cut = _plain(self.cut)
         self.cut = [] if cut is None else cut if isinstance(cut, list | str) else [cut]
+        if self.extend and self.rules is None:
+            raise DidoError(
+                f"{option('extend')} needs the rules to extend. Give {option('rules')}."
+            )
+        if self.rules is not None and self.method == "classic":
+            raise DidoError(f"{option('method', 'classic')} cannot start from {option('rules')}.")
 
     def provenance(self) -> dict[str, Any]:
         """For `History`: which rows were read, and how to learn the same rules. No secret stays."""
         given = {
             each.name: _shareable(value) if each.metadata["metavar"] == "SQL" else value
             for each in fields(self)
-            if each.kw_only and each.name not in ("ladder", "progress")
+            if each.kw_only and each.name not in ("ladder", "progress", "rules")
             if (value := _plain(getattr(self, each.name))) != _plain(each.default)
         }
         is_path = isinstance(self.source, str | os.PathLike)
         path = _shareable(os.fspath(self.source)) if is_path else None
-        if path is not None and given.keys() <= {each.name for each in command_options(FitOptions)}:
+        if has_file := isinstance(self.rules, str | os.PathLike):
+            given["rules"] = _shareable(os.fspath(self.rules))
+        has_object = self.rules is not None and not has_file
+        if path is not None and not has_object:
             flags = (word for name, value in given.items() for word in as_flags(name, value))
-            command = shlex.join(["dido-mine", "fit", path, "--target", str(self.target), *flags])
+            words = ["dido-mine", self.COMMAND, path, "--target", str(self.target), *flags]
+            command = shlex.join(words)
         else:
             keywords = "".join(f", {name}={value!r}" for name, value in given.items())
+            keywords += ", rules=rules" * has_object
             source = "frame" if path is None else repr(path)
-            command = f"dido_mine.fit({source}, {self.target!r}{keywords})"
+            command = f"dido_mine.{self.COMMAND}({source}, {self.target!r}{keywords})"
         population = _population(path, given)
         return {"population": population, "command": command, "query": given.get("query", "")}
+
+
+@dataclass(eq=False, kw_only=True)
+class FindOptions(FitOptions):
+    min_rate: float | str | None = _option(
+        None,
+        "RATE",
+        "The least rate, or mean, of all flagged rows together, to be met on new rows.",
+        Check(lambda n: n is None or math.isfinite(_fraction(n)), "a number such as 0.65 or 65%"),
+    )
+    max_share: float | str | None = _option(
+        None,
+        "SHARE",
+        "The most of all rows to flag.",
+        Check(lambda n: n is None or 0 < _fraction(n) <= 1, "a share such as 0.15 or 15%"),
+    )
+    monotone: Mapping[str, Literal["up", "down"]] | None = _option(
+        None,
+        "COLUMN=up|down",
+        "With up, a higher value never lowers a row's rate. With down, it never raises it.",
+        Check(
+            lambda m: (
+                m is None
+                or (isinstance(m, Mapping) and all(_among(v, ("up", "down")) for v in m.values()))
+            ),
+            "up or down for each column",
+        ),
+    )
+    COMMAND = "find"
+    UNUSED = ("versus", "class_weight", "method")
+
+    def __post_init__(self) -> None:
+        for name in self.UNUSED:
+            if getattr(self, name) != getattr(FitOptions, name):
+                raise DidoError(f"find has no {option(name)}. Leave it out, or use fit.")
+        super().__post_init__()
+
+    @property
+    def least_rate(self) -> float | None:
+        return None if self.min_rate is None else _fraction(self.min_rate)
+
+    @property
+    def capacity(self) -> float | None:
+        return None if self.max_share is None else _fraction(self.max_share)
+
+
+def _fraction(value: Any) -> float:
+    """A number, which may be written as a percentage. Anything else is NaN."""
+    try:
+        return float(re.sub(r"\s*%\s*$", "e-2", value) if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        return math.nan
 
 
 def as_in_fit(name: str) -> Any:
@@ -254,7 +325,7 @@ def describe_options(declaration: Any, docstring: str | None) -> str:
         f"{each.name} : {formatannotation(each.type)}\n"
         + fill(each.metadata["help"], 88, initial_indent=" " * 4, subsequent_indent=" " * 4)
         for each in sorted(fields(declaration), key=lambda each: bool(each.kw_only))
-        if each.metadata
+        if each.metadata and each.name not in getattr(declaration, "UNUSED", ())
     )
     return cleandoc(docstring or "").replace("{options}", "\n".join(entries))
 

@@ -30,7 +30,7 @@ def as_flags(name: str, value: Any) -> list[str]:
     flag, values = flag_of(name), value if isinstance(value, list) else [value]
     if name == "header":
         return [] if value else ["--no-header"]
-    if name == "stability":
+    if name in ("stability", "extend"):
         return [flag] if value else []
     if name == "versus":
         values = ["=".join(map(str, value))]

@@ -105,15 +105,20 @@ class Table(ABC):
         weight: exp.Expr | None = None,
         limit: int | None = None,
         summed: Sequence[exp.Expr] = (),
+        lacking: Sequence[exp.Expr] = (),
     ) -> list[tuple[Any, ...]]:
-        """One `(*key, rows, weight, *sums)` for each key that occurs. A row weighs 1 by default."""
+        """One `(*key, rows, weight, *sums, *gaps)` for each key that occurs.
+
+        A row weighs 1 by default. The gaps are the rows in which each of `lacking` is NULL.
+        """
 
         def total(value: exp.Expr) -> exp.Expr:
             return exp.Anonymous(this=self.SUM, expressions=[exp.cast(value, "DOUBLE")])
 
         rows = exp.Count(this=exp.Star())
         sums = [total(weight) if weight else exp.cast(rows, "DOUBLE"), *map(total, summed)]
-        groups = self.aggregate([*keys, rows, *sums], len(keys), limit)
+        gaps = [rows - exp.Count(this=value.copy()) for value in lacking]
+        groups = self.aggregate([*keys, rows, *sums, *gaps], len(keys), limit)
         return [group for group in groups if group[len(keys)]]
 
     def summarize(self, aggregates: Sequence[exp.Expr]) -> tuple[Any, ...]:

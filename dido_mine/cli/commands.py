@@ -26,6 +26,7 @@ from dido_mine.formatting import WIDTH, percent, printable, quoted
 from dido_mine.options import (
     ClassWeight,
     ExploreOptions,
+    FindOptions,
     FitOptions,
     Format,
     Names,
@@ -49,6 +50,16 @@ Verbose = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 
+Saved = Annotated[
+    Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
+]
+Report = Annotated[
+    Path | None, Option(metavar="FILE", help="Write a report here, as one HTML page.")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Show how the columns are read, and learn nothing.")
+]
+
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
 WorldName = Literal[
@@ -58,6 +69,7 @@ WORLDS_WITH = {"noise": ("noise",), "terms": ("conjunction", "disjunction", "ran
 
 OPTION_GROUPS = {
     "The question": "source target positive cut class_weight exposure versus",
+    "The policy": "min_rate max_share monotone rules extend",
     "Output": "output report as_json verbose dry_run",
     "Which rows": "table query where header encoding key",
     "Which columns": "use ignore keep categorical numeric",
@@ -91,7 +103,7 @@ def _parameter(declared: Field[Any]) -> Parameter:
         type_, default, help = list[str] | None, None, f"{help} May be repeated."
     parser = _PARSERS.get(name)
     option = Option(flag_of(name), metavar=metavar, help=help, parser=parser)
-    if name == "class_weight":
+    if name in ("class_weight", "monotone"):
         type_, option.help = list[str] | None, f"{help} May be repeated."
     if default is True:
         option = Option(
@@ -132,6 +144,17 @@ def _costs(texts: Sequence[str] | None) -> ClassWeight:
     return costs
 
 
+def _directions(texts: Sequence[str] | None) -> dict[str, str] | None:
+    pairs = [text.rpartition("=") for text in texts or ()]
+    for column, _, way in pairs:
+        if not column or way.strip().lower() not in ("up", "down"):
+            problem = (
+                f"{column + '=' * bool(column) + way!r} is not such as income=down or debt=up."
+            )
+            raise BadParameter(problem, param_hint="'--monotone'")
+    return {column.strip(): way.strip().lower() for column, _, way in pairs} or None
+
+
 def _pair(text: str) -> tuple[str, str]:
     column, found, value = text.partition("=")
     if not (column and found):
@@ -143,7 +166,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "versus": _pair,
     "max_conditions": _cap,
     "cut": _cuts,
-    "positive": str,
+    **dict.fromkeys(["positive", "rules", "min_rate", "max_share"], str),
 }
 """For the options whose types in Python the command line cannot give."""
 
@@ -157,24 +180,18 @@ class GroupedCommand(TyperCommand):
         groups["Output"] += sorted(records.keys() - set(chain(*groups.values())))  # Click's --help.
         for title, names in groups.items():
             with formatter.section(title):
-                formatter.write_dl([records[name] for name in names])
+                formatter.write_dl([records[name] for name in names if name in records])
 
 
 @app.command("fit", cls=GroupedCommand)
 @with_options(FitOptions)
 def fit_command(
     source: Source,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
-    ] = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a report here, as one HTML page.")
-    ] = None,
+    output: Saved = None,
+    report: Report = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show how the columns are read, and learn nothing.")
-    ] = False,
+    dry_run: DryRun = False,
     **options: Any,
 ) -> None:
     """Learn rules from a table and print them.
@@ -182,20 +199,55 @@ def fit_command(
     Example: dido-mine fit cases.parquet --target outcome -o model.json
     """
     options["class_weight"] = _costs(options["class_weight"])
+    _learn(FitOptions(source, **options), output, report, as_json, verbose, dry_run)
+
+
+@app.command("find", cls=GroupedCommand)
+@with_options(FindOptions, without=FindOptions.UNUSED)
+def find_command(
+    source: Source,
+    output: Saved = None,
+    report: Report = None,
+    as_json: AsJson = False,
+    verbose: Verbose = False,
+    dry_run: DryRun = False,
+    **options: Any,
+) -> None:
+    """List the riskiest rows' rules, each of which can be quoted alone.
+
+    Example: dido-mine find loans.csv --target status --min-rate 65% --max-share 15%
+    """
+    options["monotone"] = _directions(options["monotone"])
+    _learn(FindOptions(source, **options), output, report, as_json, verbose, dry_run)
+
+
+def _learn(
+    options: FitOptions,
+    output: Path | None,
+    report: Path | None,
+    as_json: bool,
+    verbose: bool,
+    dry_run: bool,
+) -> None:
     if dry_run:
-        _show_schema(replace(FitOptions(source, **options), holdout=0), as_json)
+        _show_schema(replace(options, holdout=0), as_json)
         return
 
     from dido_connectors.sources import find_files
-    from dido_mine.api import fit
+    from dido_mine.api import fit_with
     from dido_mine.export.text import as_dict
+    from dido_mine.learn.settings import Settings
 
     # Checked first, so that a bad path does not cost a whole fit.
-    files = [check_output(file, find_files(source)) for file in (output, report) if file]
+    files = [
+        check_output(file, [*find_files(options.source), *filter(None, [options.rules])])
+        for file in (output, report)
+        if file
+    ]
     if len(set(files)) < len(files):
         raise BadParameter("--output and --report need different files.")
     with progress("Reading the table") as tell, announcing_compilation():
-        model = fit(source, **options, progress=tell)
+        model = fit_with(replace(options, progress=tell), Settings())
     if output:
         model.save(output)
     if report:
@@ -213,9 +265,10 @@ def fit_command(
 
 
 def _show_schema(options: FitOptions, as_json: bool) -> None:
+    from dido_mine.api import read_rules
     from dido_mine.data.table import open_domain
 
-    with progress("Reading the table"), open_domain(options) as domain:
+    with progress("Reading the table"), open_domain(options, read_rules(options.rules)) as domain:
         schema, n_rows = domain.schema, domain.n_rows
         outcomes = () if schema.is_averaged else domain.strata
     uses, target = {column.name: column.use for column in schema.features}, schema.target.name
@@ -269,6 +322,11 @@ def evaluate_command(
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Break each rule down by this column.")
     ] = None,
+    against: Annotated[
+        Path | None,
+        Option(metavar="MODEL", help="Show who is newly flagged and cleared, against this model."),
+    ] = None,
+    report: Report = None,
     as_json: AsJson = False,
     fail_on_shift: Annotated[
         bool,
@@ -276,20 +334,27 @@ def evaluate_command(
     ] = False,
     **options: Any,
 ) -> None:
-    """Check whether each rule still holds on other rows.
+    """Check whether other rows, and their outcomes, are as the rules expect.
 
     Example: dido-mine evaluate model.json later.parquet --by year
     """
+    from dido_connectors.sources import find_files
     from dido_mine.model import load
 
-    model = load(model_file)
+    model, other = load(model_file), load(against) if against else None
+    if report:
+        check_output(report, [model_file, against or model_file, *find_files(source)])
     with progress("Counting"):
-        result = model.evaluate(source, by=by, **options)
+        result = model.evaluate(source, by=by, against=other, **options)
+    if report:
+        write_text(report, f"{result.as_html()}\n")
     if as_json:
         emit_json(result.to_dict())
     else:
         show(result.as_text(text_width()))
-    if fail_on_shift and (result.shifted or result.shifted_columns):
+        if report:
+            show(f"Wrote the report to {printable(str(report))}.")
+    if fail_on_shift and result.has_shifted:
         raise Exit(SHIFTED)
 
 

@@ -26,6 +26,8 @@ class Experiences:
     """Where strata are bands: a number that tells rows with different outcomes apart."""
     units: Numbers | None = None
     """How many independent cases each row holds, where that is not its frequency."""
+    table_weights: Numbers | None = None
+    """How much of the table each row stands for, where `weights` count evidence instead."""
     _distinct: dict[str, Numbers] = field(default_factory=dict)
     """Shared with every copy that has the same rows."""
 
@@ -45,7 +47,15 @@ class Experiences:
 
     @property
     def _arrays(self) -> dict[str, Any]:
-        names = ("strata", "frequencies", "probabilities", "groups", "outcomes", "units")
+        names: tuple[str, ...] = (
+            "strata",
+            "frequencies",
+            "probabilities",
+            "groups",
+            "outcomes",
+            "units",
+        )
+        names += ("table_weights",)
         return {name: each for name in names if (each := getattr(self, name)) is not None}
 
     @property

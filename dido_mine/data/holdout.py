@@ -1,6 +1,6 @@
 """Holding out whole units of evidence, and a table that is small enough to split in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -23,11 +23,14 @@ MAX_BATCHED = 1_000_000
 
 
 def with_units(
-    domain: TableDomain, max_rows: int, sample: Callable[[TableDomain], Experiences]
+    domain: TableDomain,
+    max_rows: int,
+    sample: Callable[[TableDomain], Experiences],
+    needed: Collection[str] = (),
 ) -> TableDomain:
     """The domain with its groups and copies known, and each of them wholly on one side.
 
-    `sample` draws from a table of over `max_rows` learning rows.
+    `sample` draws from a table of over `max_rows` learning rows. The `needed` columns stay.
     """
     options, n_rows = domain.options, domain.n_usable
     by_share = options.test_where is None
@@ -38,7 +41,9 @@ def with_units(
     distinct, schema = Distinct.of(read(domain)), domain.schema
     kept = kept_columns(options, domain.table.fields)
     if schema.group is None and (group := find_group(distinct, kept)):
-        features = [c for c in schema.features if c.name != group.name or not group.is_identifier]
+        barred = {group.name} if group.is_identifier else set()
+        features = [c for c in schema.features if c.name in needed or c.name not in barred]
+        schema = replace(schema, reserved=(*schema.reserved, *barred.intersection(needed)))
         notes = (*schema.notes, group.note)
         schema = replace(schema, features=tuple(features), notes=notes, group=group.name)
         domain = TableDomain(domain.table, schema, options)
@@ -143,9 +148,12 @@ class MemoryDomain(TableDomain):
         """The weighted sum, for each distinct row, of a number from each of the source's."""
         return np.bincount(self._places, self._source_weights * values).astype(np.float64)
 
-    def _sum_by_rule(self, root: Rule, objective: Objective, batched: bool) -> list[Group]:
+    def _sum_by_rule(
+        self, root: Rule, objective: Objective, *, batched: bool = False, alone: bool = False
+    ) -> list[Group]:
         rows, n_strata = self._rows, len(self.strata)
-        cells = root.route(rows.cases, len(rows)) * n_strata + rows.strata
+        route = root.matched if alone else root.route
+        cells = route(rows.cases, len(rows)) * n_strata + rows.strata
         values = self.read_numbers(self.values(objective))
         means = [np.ones(len(rows)), *(self._summed(each) / rows.frequencies for each in values)]
         sides = self._learning_weights, (rows.frequencies - self._learning_weights).clip(0)
@@ -159,7 +167,7 @@ class MemoryDomain(TableDomain):
                 (rule, stratum), batch = divmod(key // N_BATCHES, n_strata), key % N_BATCHES
                 label = self.strata[stratum]
                 groups.append(
-                    Group(0, weight, totals, label, rule + 1, bool(held_out), batch=batch)
+                    Group(0, weight, totals, (), label, rule + 1, bool(held_out), batch=batch)
                 )
         return groups
 

@@ -1,6 +1,7 @@
 """Decides, once for each fit, what each column means and whether rules may test it."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ from dido_mine.data.column_types import (
     with_doubt,
     with_spelling,
 )
+from dido_mine.data.given import with_table_names
 from dido_mine.data.measures import with_versus
 from dido_mine.data.target import (
     checked_cuts,
@@ -33,6 +35,7 @@ from dido_mine.data.target import (
     refuse_too_many,
 )
 from dido_mine.options import FitOptions
+from dido_mine.rules.parsing import RulesFile
 from dido_mine.rules.schema import Column, Schema, lowered
 from dido_mine.rules.sql import literal
 
@@ -47,6 +50,7 @@ MIN_VALUES = 50
 """Among fewer values, all may differ by chance."""
 NEARLY_UNIQUE = 0.95
 COUNTED_VALUES = 100_000
+LONG_CODE = re.compile("[0-9]{16,38}")
 TOO_LONG = "too many digits to tell apart as numbers"
 
 
@@ -71,7 +75,8 @@ def expecting_uses(options: FitOptions) -> Callable[[Sequence[str]], dict[str, F
     return expect
 
 
-def infer_schema(table: Table, options: FitOptions) -> Schema:
+def infer_schema(table: Table, options: FitOptions, rules: RulesFile | None = None) -> Schema:
+    """`rules` are the user's own, whose columns are read whatever else is left out."""
     fields, cut = {name: with_doubt(field) for name, field in table.fields.items()}, options.cut
     target = find_name(options.target, fields)
     given = options.weight, options.group, options.exposure, options.versus and options.versus[0]
@@ -85,13 +90,22 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
     kept, codes, numbers = (
         _matching(names, fields) for names in (options.keep, options.categorical, options.numeric)
     )
+    rules = with_table_names(rules or RulesFile(""), fields)
+    for test in rules.tests:
+        if test.column in (target, arm):
+            with rules.at(test.line):
+                raise DidoError(f"A rule cannot test {test.column!r}, which it is to explain.")
+        if test.operator == "in" and any(map(LONG_CODE.fullmatch, test.values)):
+            codes.add(test.column)
+    needed = {test.column for test in rules.tests}
+    reserved, ignored = needed & ignored, ignored - needed
     numbers |= {target} if exposure else set()
     if both := sorted(numbers & codes):
         uses = f"{option('numeric')} and {option('categorical')}"
         raise DidoError(f"Column {both[0]!r} cannot be both {uses}.")
     nominal = codes - {target} if cut else codes | {target}
     unread = [name for name in fields if fields[name].kind is None and name not in ignored]
-    if unfit := [name for name in unread if name in nominal | kept | numbers | {target}]:
+    if unfit := [name for name in unread if name in nominal | kept | numbers | needed | {target}]:
         advice = f"Convert it with {option('query')}; DuckDB's decode() makes text of binary data."
         raise DidoError(f"Column {unfit[0]!r} holds {_other_type(fields[unfit[0]])}. {advice}")
 
@@ -125,6 +139,9 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
     named |= kept_columns(options, fields)
     useless = useless_columns(table, candidates, head, complete, named)
 
+    reserved |= needed & useless.keys()
+    useless = {name: reason for name, reason in useless.items() if name not in needed}
+
     used = [read[name] for name in names if name not in useless]
     columns = {}
     for field in used:
@@ -139,11 +156,17 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
         columns[target] = replace(columns[target], nominal=True, cuts=cuts)
         remarks[target] = f"cut into the bands {listed(columns[target].bands)}"
     if any(field.kind == "text" or field.coded for field in used):
-        for name, levels in table.levels().items():
+        orders = {o.column: o.values for o in rules.orders}
+        for name, levels in {**table.levels(), **orders}.items():
             if name in columns and name != target and name not in nominal:
                 columns[name] = _ordered(columns[name], levels)
                 if columns[name].levels:
                     remarks[name] = f"ordered as {listed(levels)}"
+    for order in (order for order in rules.orders if order.column in needed):
+        if columns[order.column].levels != order.values:
+            with rules.at(order.line):
+                use = columns[order.column].use
+                raise DidoError(f"ORDER is for text, and {order.column!r} is read as {use}.")
     if table.is_text:
         words = [field.name for field in used if field.kind == "text" and field.name not in kept]
         for name, counts in _few_categories(table, words, head, complete).items():
@@ -163,9 +186,9 @@ def infer_schema(table: Table, options: FitOptions) -> Schema:
         notes.append(f"--test-where alone decides the sides, so one {group} may be on both.")
     outcome = columns.pop(target)
     queried = tuple(Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
-    schema = Schema(
-        tuple(columns.values()), outcome, tuple(notes), weight, group, queried, exposure
-    )
+    features = tuple(columns.values())
+    schema = Schema(features, outcome, tuple(notes), weight, group, queried, exposure)
+    schema = replace(schema, reserved=tuple(sorted(reserved)))
     if arm is None:
         return schema
     arms = with_spelling(

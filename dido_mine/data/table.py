@@ -25,21 +25,26 @@ from dido_mine.data.categories import with_seen_categories
 from dido_mine.data.column_types import with_century
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.frames import drawn_cases, drawn_numbers
+from dido_mine.data.given import as_written
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
 from dido_mine.data.measures import bands_of, measures_of
 from dido_mine.data.repeats import Distinct, Repeats
 from dido_mine.data.target import find_outcome, ordered_outcomes
-from dido_mine.metrics.intervals import N_BATCHES
+from dido_mine.metrics.intervals import N_BATCHES, unit_weight
 from dido_mine.objectives.base import Bands, Measures, Objective
 from dido_mine.options import FitOptions
-from dido_mine.rules.network import Group, Label, Network, Numbers, Rows, Rule, is_missing
+from dido_mine.rules.network import Group, Label, Network, Numbers, Profile, Rows, Rule, is_missing
+from dido_mine.rules.parsing import RulesFile
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
-from dido_mine.rules.sql import by_rule, literal, rule_number
+from dido_mine.rules.sql import by_rule, literal, matched_rules, rule_number
 
 MAX_GROUPS = 8 * (MAX_OUTCOMES + 2)
 """Each stratum has up to 8 groups in the first count, so this many show that there are too many."""
 
 HOLDOUT_STREAM = 0
+
+MAX_MATCHED = 16
+"""The rules that are counted alone in one pass, which has a group for each set of them."""
 
 MAX_WEIGHT = 1e15
 """Beyond this a single row is lost in the rounding of a sum."""
@@ -205,16 +210,40 @@ class TableDomain:
 
     def count(self, root: Rule, objective: Objective) -> Network:
         """The rules, with their exact sums over all the rows."""
-        groups = self._sum_by_rule(root, objective, batched=False)
-        sides = ([group for group in groups if group.held_out == side] for side in (False, True))
-        learned, held_out = (objective.accumulate(side, root.n_rules) for side in sides)
-        return Network(root, learned, held_out)
+        groups = self._sum_by_rule(root, objective)
+        learned, held_out = (objective.accumulate(side, root.n_rules) for side in _sides(groups))
+        profile = profile_of(groups, root) if groups[0].rows else None
+        return Network(root, learned, held_out, profile=profile)
+
+    def count_alone(self, rules: Sequence[Rule], objective: Objective) -> Numbers:
+        """(2, rules, sums): of the learning and the held-out rows that satisfy each rule."""
+        groups: list[Group] = []
+        for start in range(0, len(rules), MAX_MATCHED):
+            some = Rule((), tuple(rules[start : start + MAX_MATCHED]))
+            for group in self._sum_by_rule(some, objective, alone=True):
+                matched = (n for n in range(len(some.exceptions)) if group.rule - 1 >> n & 1)
+                groups += (group._replace(rule=start + n + 1) for n in matched)
+        return np.array([objective.accumulate(side, len(rules)) for side in _sides(groups)])
+
+    def with_profile(self, network: Network) -> Network:
+        """Counting a large table has made the profile, unless its rows come together."""
+        group, content = self.schema.group, list(self._columns) * bool(self.repeats.copies)
+        if network.profile and not (group or content):
+            return network
+        root, keys = network.root, {}
+        if group or content:
+            keys["batch"] = batch_of(seeded_hash(self.table, 0, HOLDOUT_STREAM, group, content))
+        keys["rule"] = rule_number(root, self._columns)
+        groups = sum_groups(self.table, keys, None, tested=tested_values(root, self._columns))
+        batches = np.bincount([g.batch for g in groups], [g.rows for g in groups], N_BATCHES)
+        effect = max(1.0, unit_weight(batches.astype(np.float64))) if "batch" in keys else 1.0
+        return replace(network, profile=replace(profile_of(groups, root), design_effect=effect))
 
     def with_design_effects(self, network: Network, objective: Objective) -> Network:
         if self.repeats.are_cases and not (self.schema.group or self._content):
             return network
         groups = self._sum_by_rule(network.root, objective, batched=True)
-        judged = (group for group in groups if group.held_out == network.has_holdout)
+        judged = _sides(groups)[network.has_holdout]
         return replace(network, design_effects=objective.metrics(network).design_effects(judged))
 
     def learned_schema(self, root: Rule, seen: Experiences) -> Schema:
@@ -225,7 +254,8 @@ class TableDomain:
             column = with_century(column, cases[column.name]) if column.kind == "time" else column
             features.append(replace(column, has_gaps=bool(is_missing(cases[column.name]).any())))
         leaks = () if schema.versus else leakage_notes(seen)
-        return replace(schema, features=tuple(features), notes=schema.notes + leaks)
+        schema = replace(schema, features=tuple(features), notes=schema.notes + leaks)
+        return as_written(schema, root.given)
 
     def _unit_hash(self, stream: int) -> exp.Expr:
         return seeded_hash(self.table, self.options.seed, stream, self.schema.group, self._content)
@@ -267,11 +297,16 @@ class TableDomain:
         )
         return seen, numbers
 
-    def _sum_by_rule(self, root: Rule, objective: Objective, batched: bool) -> list[Group]:
+    def _sum_by_rule(
+        self, root: Rule, objective: Objective, *, batched: bool = False, alone: bool = False
+    ) -> list[Group]:
+        """With `alone`, a group's `rule` is 1 more than the bits of `root.matched`."""
         batch = batch_of(self._unit_hash(HOLDOUT_STREAM)) if batched else None
-        groups = self._groups(objective, rule=rule_number(root, self._columns), batch=batch)
+        rule = matched_rules(root, self._columns) + 1 if alone else rule_number(root, self._columns)
+        tested = [] if alone or batched else tested_values(root, self._columns)
+        groups = self._groups(objective, tested=tested, rule=rule, batch=batch)
         self._check_unchanged(sum(group.rows for group in groups))
-        return [self._scale.group(group) for group in groups if group.stratum is not None]
+        return [g if g.stratum is None else self._scale.group(g) for g in groups]
 
     def _check_unchanged(self, n_rows: int) -> None:
         if n_rows != self.n_rows:
@@ -279,15 +314,25 @@ class TableDomain:
             raise DidoError(f"{problem} Learn from a copy that is neither random nor changing.")
 
     def _groups(
-        self, objective: Objective | None = None, limit: int | None = None, **keys: exp.Expr | None
+        self,
+        objective: Objective | None = None,
+        limit: int | None = None,
+        tested: Sequence[exp.Expr] = (),
+        **keys: exp.Expr | None,
     ) -> list[Group]:
         keys |= {"stratum": self._target, "held_out": self.held_out}
         if objective and self.measures:
             keys["stratum"] = is_measured(self.measures)
-        return sum_groups(self.table, keys, self._weight, self.values(objective), limit)
+        return sum_groups(self.table, keys, self._weight, self.values(objective), limit, tested)
 
     def values(self, objective: Objective | None) -> list[exp.Expr]:
         return objective.values(self.measures) if objective and self.measures else []
+
+
+def _sides(groups: Sequence[Group]) -> list[list[Group]]:
+    """The learning and the held-out groups that have an outcome."""
+    usable = [group for group in groups if group.stratum is not None]
+    return [[group for group in usable if group.held_out == side] for side in (False, True)]
 
 
 def whole_if_nearly(numbers: Numbers) -> Numbers:
@@ -297,10 +342,10 @@ def whole_if_nearly(numbers: Numbers) -> Numbers:
 
 
 @contextmanager
-def open_domain(options: FitOptions) -> Iterator[TableDomain]:
+def open_domain(options: FitOptions, rules: RulesFile | None = None) -> Iterator[TableDomain]:
     """Open the source, infer its schema and count its outcomes."""
     with open_table(options.source, expect=expecting_uses(options), **options.reading()) as table:
-        schema = infer_schema(table, options)
+        schema = infer_schema(table, options, rules)
         domain = TableDomain(table, schema, options)
         if options.positive is not None and not schema.is_averaged:
             positive = find_outcome(options.positive, domain.strata)
@@ -353,12 +398,29 @@ def sum_groups(
     weight: exp.Expr | None,
     values: Sequence[exp.Expr] = (),
     limit: int | None = None,
+    tested: Sequence[exp.Expr] = (),
 ) -> list[Group]:
     """One pass that groups by the fields of `Group` that `keys` gives an expression for."""
     given = {name: key for name, key in keys.items() if key is not None}
     summed = [weight * exp.paren(value) if weight else value for value in values]
-    n, found = len(given), table.count(list(given.values()), weight, limit, summed)
-    return [Group(r[n], r[n + 1], r[n + 2 :], **dict(zip(given, r, strict=False))) for r in found]
+    found = table.count(list(given.values()), weight, limit, summed, tested)
+    n, end = len(given), len(given) + 2 + len(summed)
+    return [
+        Group(r[n], r[n + 1], r[n + 2 : end], r[end:], **dict(zip(given, r, strict=False)))
+        for r in found
+    ]
+
+
+def tested_values(root: Rule, columns: Mapping[str, exp.Expr]) -> list[exp.Expr]:
+    return [columns[name] for name in sorted(root.columns)]
+
+
+def profile_of(groups: Sequence[Group], root: Rule) -> Profile:
+    """From groups by rule, of all the rows, that counted the gaps in `tested_values`."""
+    rows = np.bincount([g.rule - 1 for g in groups], [g.rows for g in groups], root.n_rules)
+    gaps = np.sum([group.gaps for group in groups], axis=0)
+    named = zip(sorted(root.columns), map(round, gaps), strict=True)
+    return Profile(tuple(map(round, rows)), tuple(named))
 
 
 def is_measured(measures: Measures) -> exp.Expr:

@@ -37,6 +37,15 @@ class Figure(NamedTuple):
     svg: str
 
 
+class Section(NamedTuple):
+    title: str
+    sentences: Sequence[str]
+    table: Sequence[Sequence[str]] = ()
+    """Its headings, and then its rows."""
+    words: int = 1
+    """The place of the column that has words and not figures."""
+
+
 class Box(NamedTuple):
     """In the picture of the network: a rule that decides, or a premise over further boxes."""
 
@@ -56,6 +65,7 @@ def as_html(summary: Summary, dialect: str, table: str) -> str:
         summary,
         definitions=definitions(summary.schema, summary.root),
         ranked=sorted(summary.rules, key=lambda rule: -rule.rank),
+        fixed={n for n, rule in enumerate(summary.root.walk(), start=1) if rule.then is not None},
         tree=_box(summary.root, "Start", iter(summary.rules)),
         # One axis for all the intervals, which ends early for a rare outcome.
         axis=Axis("", ticks(max(ends), min(ends)), summary.rules[0].judged.UNIT),
@@ -63,6 +73,13 @@ def as_html(summary: Summary, dialect: str, table: str) -> str:
         curves=list(map(_curve, summary.curves)),
         sql=as_sql(summary, dialect, table) if has_sql else "",
         dialect=dialect,
+    )
+
+
+def as_page(title: str, finding: str, is_alarm: bool, sections: Sequence[Section]) -> str:
+    """A page of sentences and tables, in the report's style."""
+    return _rendered(
+        "page.html", title=title, finding=finding, is_alarm=is_alarm, sections=sections
     )
 
 
@@ -78,7 +95,11 @@ def _page(template: str, summary: Summary, **context: Any) -> str:
         bare = condition.replace(or_missing=False) if or_missing else condition
         return condition_words(bare, summary.schema.levels), or_missing
 
-    page = _environment().get_template(template).render(vars(summary), phrase=phrase, **context)
+    return _rendered(template, **vars(summary) | context, heading=summary.heading, phrase=phrase)
+
+
+def _rendered(template: str, **context: Any) -> str:
+    page = _environment().get_template(template).render(context)
     # The SQL may hold a name's control characters, which would act on a terminal.
     return TERMINAL_CONTROL.sub(lambda found: f"&#{ord(found[0])};", page)
 

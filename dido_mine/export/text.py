@@ -14,9 +14,17 @@ from rich.cells import cell_len
 
 from dido_mine.formatting import WIDTH, inert, quoted, rules_named, value_words
 from dido_mine.metrics.summary import Summary
-from dido_mine.rules.printing import conjunction_words, definition_words, flat_lines, nested_lines
+from dido_mine.rules.printing import (
+    conjunction_words,
+    definition_words,
+    flat_lines,
+    nested_lines,
+    rules_file,
+)
 
 WEAKER = "!"
+MIN_ROOM = 24
+"""With fewer columns beside the figures, a rule takes whole lines above them."""
 _LEVEL = "│  "
 _CONTINUED = "   "
 
@@ -40,24 +48,30 @@ def listing(
     width: int = WIDTH,
 ) -> Iterator[str]:
     """The rules beside their figures, or beside `table`: a heading, then each rule's cells."""
-    heading, *figures = aligned(table or _figures(summary))
-    rules, lines = iter(summary.rules), []
+    figures = aligned(table or _figures(summary))
+    headings, figures = figures[: -len(summary.rules)], figures[-len(summary.rules) :]
+    rules, lines, n_cells = summary.root.walk(), [], cell_len(headings[0])
+    predictions = iter(summary.predictions.labels)
     for line in flat_lines(summary.root) if flat else nested_lines(summary.root):
         phrases = line.phrases(summary.schema.levels)
-        if line.decides and summary.names_predictions:
-            label = value_words(next(rules).prediction)
-            phrases.append([f"THEN {label}" if line.conditions else label])
+        if line.decides:
+            label = value_words(next(predictions))
+            if next(rules).then is not None and not summary.root.is_list:
+                phrases.append([f"THEN {label}"])
+            elif summary.names_predictions:
+                phrases.append([f"THEN {label}" if line.conditions else label])
         lines.append((phrases, _LEVEL * line.depth, line.decides))
     longest = max(cell_len(margin + " ".join(chain(*phrases))) for phrases, margin, _ in lines)
-    room = min(max(longest + 1, WIDTH - cell_len(heading) - 1), width - cell_len(heading) - 1)
+    room = min(max(longest + 1, WIDTH - n_cells - 1), width - n_cells - 1)
 
-    yield " " * (room + 1) + heading
+    yield from ((" " * (room + 1) + heading).rstrip() for heading in headings)
     for phrases, margin, decides in lines:
-        *above, last = _wrapped(phrases, margin, room, width)
+        *above, last = _wrapped(phrases, margin, room if room >= MIN_ROOM else width, width)
         if decides and cell_len(last) > room:
             above, last = [*above, last], margin
         yield from above
-        yield last + " " * max(1, room + 1 - cell_len(last)) + figures.pop(0) if decides else last
+        gap = " " * max(1, room + 1 - cell_len(last))
+        yield (last + gap + figures.pop(0)).rstrip() if decides else last
 
 
 def paragraph(sentences: Iterable[str], width: int = WIDTH) -> Iterator[str]:
@@ -77,6 +91,8 @@ def aligned(table: list[list[str]]) -> list[str]:
 
 def _figures(summary: Summary) -> list[list[str]]:
     table = [["rule", *map(summary.headings.__getitem__, summary.columns)]]
+    if summary.subheadings:
+        table.append(["", *(summary.subheadings.get(key, "") for key in summary.columns)])
     for rule in summary.rules:
         cells = map(rule.cells().__getitem__, summary.columns)
         table.append([f"{WEAKER * rule.is_weaker}[{rule.number}]", *cells])
@@ -141,6 +157,10 @@ def as_dict(summary: Summary) -> dict[str, Any]:
     }
 
 
+def as_rules(summary: Summary) -> str:
+    return rules_file(summary.schema, summary.root)
+
+
 def as_csv(summary: Summary) -> str:
     rules = rule_records(summary)
     return "\n".join(map(_csv_line, [list(rules[0]), *(list(rule.values()) for rule in rules)]))
@@ -148,10 +168,12 @@ def as_csv(summary: Summary) -> str:
 
 def as_markdown(summary: Summary) -> str:
     target, headings = _code(quoted(summary.schema.target.name)), summary.headings
-    keys, titles = summary.columns, [headings[key].capitalize() for key in summary.columns]
-    if not summary.schema.is_averaged:
+    keys, titles = summary.columns, [summary.heading(key).capitalize() for key in summary.columns]
+    if not (summary.schema.is_averaged or summary.root.is_list):
         keys = ("rows", "subject", "value", "range", "lift")
         titles = ["Rows", "Outcome", headings["value"].title(), "95% range", "Lift"]
+        if "origin" in summary.columns:
+            keys, titles = (*keys, "origin"), [*titles, "Origin"]
     lines = [
         f"Rules for {target}. Figures are for the {summary.judged_on} rows.",
         "",

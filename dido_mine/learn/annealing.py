@@ -22,6 +22,8 @@ MAX_CALL_WORK = 30_000_000
 """Work that takes well under a second. Between calls a chain can be interrupted."""
 COLD = 1e-5
 """A temperature at which only improvements and ties are accepted."""
+HARD = 1e4
+"""A stiffness at which a list keeps to its capacity."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Acceptance:
     rule_penalty: float = 0.0
     max_splits: int = NO_LIMIT
     retracting: bool = False
+    stiffness: float = HARD
+    reserve: float = 0.0
 
 
 class Multipliers(NamedTuple):
@@ -126,6 +130,15 @@ class Chain:
         return float(self._arrays.nodes[TOP]["length"])
 
     @property
+    def overshoot(self) -> float:
+        """The share by which a list exceeds its capacity."""
+        goal, tree = self.sample.goal, self.tree
+        if goal.capacity == math.inf:
+            return -1.0
+        [left] = tree.counts[tree.nodes["is_last"] > 0] @ goal.strata[:-1, 0]
+        return float((goal.strata[-1, 0] - left) / goal.capacity - 1)
+
+    @property
     def loss(self) -> float:
         nodes = self.tree.nodes
         return float(nodes["loss"][nodes["match"] == LEAF].sum())
@@ -176,6 +189,7 @@ def anneal(
     """Lower the temperature step by step, then meet the caps and quench."""
     settings, per_nat = penalties.settings, penalties.per_nat
     typical, coolest = settings.typical_length, settings.final_temperature
+    soft, stiff = settings.stiffnesses
 
     def step(acceptance: Acceptance, share: float = 1.0) -> None:
         # A larger tree has more places to visit.
@@ -198,7 +212,11 @@ def anneal(
     )
     if not chain.size:
         greedy = max(1.0, schedule.multiplier) * settings.greedy_multiplier * per_nat
-        step(replace(loose, penalty=greedy, temperature=COLD), settings.greedy_work)
+        first = replace(loose, penalty=greedy, temperature=COLD, stiffness=soft)
+        step(first, settings.greedy_work)
+    # The method of multipliers: a list pays for each row that it flags, at a price that keeps it
+    # near its capacity. So a weak rule is worth giving up, which at a hard limit it would not be.
+    price = max(0.0, soft * chain.overshoot)
     for index in range(schedule.n_steps):
         progress = index / (schedule.n_steps - 1)
         multiplier = schedule.multiplier ** max(0.0, 1 - settings.multiplier_speed * progress)
@@ -208,7 +226,10 @@ def anneal(
         scale = typical * penalty + per_condition * (chain.size >= loose.free_size) + per_rule / 2
         temperature = schedule.temperature * (coolest / schedule.temperature) ** progress
         now = replace(loose, penalty=penalty, size_penalty=per_condition, rule_penalty=per_rule)
-        step(replace(now, temperature=scale * temperature))
+        stiffness = soft * (stiff / soft) ** progress**3
+        lenient = replace(now, stiffness=stiffness, reserve=price / stiffness)
+        step(replace(lenient, temperature=scale * temperature))
+        price = max(0.0, price + settings.price_step * stiffness * chain.overshoot)
         chain.multipliers = Multipliers(
             adjusted(chain.multipliers.conditions, chain.size, limits.conditions),
             adjusted(chain.multipliers.rules, chain.n_rules, limits.rules),

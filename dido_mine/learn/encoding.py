@@ -5,8 +5,8 @@ Each cell becomes a code of one byte, identical rows are merged, and conditions 
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +31,8 @@ from dido_mine.rules.network import (
 )
 
 Codes: TypeAlias = NDArray[np.uint8]
+
+_NO_RULES = Rule()
 
 N_COMMON = 32
 """So many categories get codes for being common, since they may matter in a conjunction."""
@@ -163,6 +165,8 @@ class Encoding:
     names: list[str]
     scales: list[Any]
     columns: layout.Records
+    extended: Sequence[int] = (0,)
+    """The places of the given rules, or of the root, that the tree's branches lie beneath."""
 
     @property
     def coarse(self) -> set[str]:
@@ -186,7 +190,9 @@ class Encoding:
             test["missing"] = condition.or_missing != test["negated"]
 
 
-def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
+def to_codes(
+    seen: Experiences, start: Rule, barred: Collection[str] = ()
+) -> tuple[Encoding, Codes]:
     """The (columns, rows) codes, on scales in which the conditions of `start` can be said."""
     focus = defaultdict(list)
     for border in start.thresholds:
@@ -194,6 +200,8 @@ def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
 
     names, scales, coded = [], [], []
     for name, values in seen.cases.items():
+        if name in barred:
+            continue
         scale, codes = (
             CategoryCodes.of(seen, name, start)
             if isinstance(values, Categories)
@@ -216,8 +224,15 @@ def to_codes(seen: Experiences, start: Rule) -> tuple[Encoding, Codes]:
     return Encoding(names, scales, columns), matrix
 
 
-def encode(seen: Experiences, loss: Loss, start: Rule) -> tuple[Encoding, Sample]:
-    encoding, codes = to_codes(seen, start)
+def encode(
+    seen: Experiences, loss: Loss, start: Rule, barred: Collection[str] = ()
+) -> tuple[Encoding, Sample]:
+    """Given rules need not fit the tests of a node, so one more code says which takes each row."""
+    encoding, codes = to_codes(seen, start, barred)
+    if start.given.exceptions:
+        places, branches = np.unique(start.given.route(seen.cases, len(seen)), return_inverse=True)
+        encoding = replace(encoding, extended=places.tolist())
+        codes = np.vstack([codes, branches.astype(np.uint8)])
     rows, weights = _merge_copies(codes, seen)
     return encoding, pack(codes, rows, seen.strata[rows], weights, encoding.columns, loss)
 
@@ -260,7 +275,8 @@ def regrouped(sample: Sample, places: Rows) -> Sample:
     rows = np.flatnonzero(sample.weights)
     strata = sample.words["stratum"][rows // 64]
     rows = rows[np.argsort(strata << 32 | places[rows], kind="stable")]
-    return pack(sample.codes, rows, strata, sample.weights[rows], sample.columns, sample.loss)
+    packed = pack(sample.codes, rows, strata, sample.weights[rows], sample.columns, sample.loss)
+    return packed._replace(goal=sample.goal)
 
 
 def _bits(flags: Any) -> Any:
@@ -276,8 +292,15 @@ def blank_tree(n_nodes: int, n_strata: int) -> Tree:
 
 
 def to_tree(root: Rule, encoding: Encoding, n_strata: int) -> Tree:
-    tree = blank_tree(2 * root.n_rules, n_strata)
-    pending, n_nodes = [(root, TOP)], 2
+    tree, extensions = blank_tree(2 * root.n_rules, n_strata), list(root.extensions())
+    pending, last, n_nodes = [], TOP, 2
+    for branch, place in enumerate(encoding.extended[:-1]):
+        node, test = tree.nodes[last], tree.tests[last, 0]
+        node["match"], node["fail"], node["n_tests"], node["is_given"] = n_nodes, n_nodes + 1, 1, 1
+        test["column"], test["cut"] = len(encoding.names), branch
+        pending.append((extensions[place], n_nodes))
+        last, n_nodes = n_nodes + 1, n_nodes + 2
+    pending.append((extensions[encoding.extended[-1]], last))
     while pending:
         rule, index = pending.pop()
         for exception in rule.exceptions:
@@ -288,11 +311,14 @@ def to_tree(root: Rule, encoding: Encoding, n_strata: int) -> Tree:
                 encoding.fill(test, condition)
             pending.append((exception, n_nodes))
             index, n_nodes = n_nodes + 1, n_nodes + 2
+    while tree.nodes[last]["fail"] != LEAF:
+        last = tree.nodes[last]["fail"]
+    tree.nodes[last]["is_last"] = True
     return tree
 
 
-def to_rule(tree: Tree, encoding: Encoding) -> Rule:
-    """The tree as rules. A lone test is turned so that its shallower side is the exception."""
+def to_rule(tree: Tree, encoding: Encoding, given: Rule = _NO_RULES) -> Rule:
+    """The tree as rules. Except in a list, a lone test takes its shallower side."""
     nodes, rows = tree.nodes, tree.counts.sum(axis=1)
 
     def exceptions(index: int) -> tuple[Rule, ...]:
@@ -304,14 +330,18 @@ def to_rule(tree: Tree, encoding: Encoding) -> Rule:
                 (nodes[i]["depth"], nodes[i]["size"], rows[i] * (nodes[i]["match"] == LEAF))
                 for i in (match, fail)
             ]
-            if len(tests) == 1 and bulk[0] > bulk[1]:
+            if len(tests) == 1 and bulk[0] > bulk[1] and not given.is_list:
                 tests["negated"], match, fail = ~tests["negated"], fail, match
             conditions = tuple(map(encoding.condition, np.sort(tests, order=["column", "cut"])))
             found.append(Rule(conditions, exceptions(match)))
             index = fail
         return tuple(found)
 
-    return Rule((), exceptions(TOP))
+    extensions, index = [Rule()] * given.n_rules, TOP
+    for place in encoding.extended[:-1]:
+        extensions[place], index = Rule((), exceptions(nodes[index]["match"])), nodes[index]["fail"]
+    extensions[encoding.extended[-1]] = Rule((), exceptions(index))
+    return given.extended(iter(extensions))
 
 
 def enlarged(tree: Tree, n_nodes: int) -> Tree:

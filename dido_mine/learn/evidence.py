@@ -26,6 +26,15 @@ class Evidence:
     design_effects: dict[str, float]
     """How far groups inflate the variance of a comparison by each column, where they do."""
 
+    @property
+    def table_weights(self) -> Numbers:
+        """How much of the table each row stands for, on the scale of the cases."""
+        rows = self.rows
+        cases = rows.weights / self.boosts[rows.strata]
+        if rows.table_weights is None:
+            return cases
+        return rows.table_weights * cases.sum() / rows.table_weights.sum()
+
     def counts(self, root: Rule) -> Numbers:
         """(rules, strata): the weights that the search sees."""
         return self.rows.tabulate(root, len(self.boosts), self.rows.weights)[0]
@@ -72,6 +81,7 @@ def _as_cases(seen: Experiences, n_strata: int, settings: Settings) -> tuple[Exp
     totals, counted = (np.bincount(strata, each, n_strata) for each in (seen.frequencies, cases))
     usual = np.full(n_strata, totals.sum() / counted.sum())
     scales = np.divide(totals, counted, out=usual, where=counted > 0)
+    seen = replace(seen, table_weights=seen.weights)
     if seen.probabilities.min() == 1:
         return replace(seen, frequencies=cases), scales
     # A thin draw meets few of a row's copies, so the rows drawn at each rate keep their total.

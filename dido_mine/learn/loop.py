@@ -56,6 +56,8 @@ class Sampler:
         sizes, settings = self._domain.sizes[None], self._task.settings
         if self._task.options.sampling == "uniform" or n_rows >= sizes.sum():
             return np.full((root.n_rules, sizes.size), min(1, n_rows / sizes.sum()))
+        if root.exceptions and not self._rounds:
+            return np.repeat(self.rates(Rule(), n_rows), root.n_rules, axis=0)
         if root.exceptions:
             [sizes] = self.seen.tabulate(root, sizes.size, 1 / self.seen.probabilities)
         surprise = self._task.objective.surprise(root, sizes)
@@ -101,18 +103,20 @@ class TableLearner:
 
     def __init__(self, domain: TableDomain, task: Task, progress: Progress) -> None:
         self._domain, self._task, self._progress, settings = domain, task, progress, task.settings
-        self.sampler, self.theory = Sampler(domain, task), Rule()
+        self.sampler, self.theory = Sampler(domain, task), task.given
         max_rows = task.row_budget(domain.schema)
         self._is_whole = domain.fits(max_rows)
         shares = settings.few_rounds if domain.n_cells > settings.max_cells else settings.rounds
         self._budgets = [domain.n_usable] if self._is_whole else [int(s * max_rows) for s in shares]
+        if task.limits.conditions == 0:
+            del self._budgets[1:]
         self.draws: list[int] = []
         self.revisions: list[Revision] = []
         self.stop: Stop = "every row drawn" if self._is_whole else "row budget spent"
 
     @property
     def task(self) -> Task:
-        if self._is_whole or not self.theory.exceptions:
+        if self._is_whole or self.theory == self._task.given:
             return self._task
         return replace(self._task, effort=self._task.effort * self._task.settings.later_effort)
 
@@ -187,10 +191,12 @@ def count_rules(root: Rule, seen: Experiences, domain: TableDomain, task: Task) 
     """Sum the whole table by rule. Drawn rows only estimate sizes, so a rule may be too small."""
     while True:
         network = domain.count(root, task.objective)
-        sizes = task.objective.weights(network.learned)
-        if not root.exceptions or sizes.min() >= max(task.limits.min_rows, 1e-300):
+        rules = list(root.walk())
+        is_fixed = [(r.is_given or r is root) and r == r.given for r in rules]
+        sizes = np.where(is_fixed, np.inf, task.objective.weights(network.learned))
+        if sizes.min() >= max(task.limits.min_rows, 1e-300):
             break
-        smallest = list(root.walk())[sizes.argmin()]
+        smallest = rules[sizes.argmin()]
         # A rule gains rows when the exception just before it goes.
         root = _without(root, smallest.exceptions[-1] if smallest.exceptions else smallest)
     if task.options.method == "classic":
@@ -200,4 +206,4 @@ def count_rules(root: Rule, seen: Experiences, domain: TableDomain, task: Task) 
 
 def _without(rule: Rule, retracted: Rule) -> Rule:
     kept = (_without(each, retracted) for each in rule.exceptions if each is not retracted)
-    return Rule(rule.conditions, tuple(kept))
+    return replace(rule, exceptions=tuple(kept))

@@ -25,24 +25,26 @@ class Pocket(NamedTuple):
 
 def suspected_pockets(chain: Chain, task: Task) -> list[Pocket]:
     """Conjunctions for the cells, of pairs of columns, in which residuals stand out most."""
-    sample, counts = chain.sample, chain.tree.counts
+    sample, n_strata = chain.sample, len(task.objective.strata)
+    counts = chain.tree.counts[:, :n_strata]
     sizes = np.maximum(counts.sum(axis=1), 1e-9)
     means = ((c, counts @ c / sizes) for c in task.objective.contrasts(counts, task.random))
     uncertain = (pair for pair in means if (pair[1] % 1 > 1e-9).any())
     if not (contrasts := list(islice(uncertain, task.settings.pocket_contrasts))):
         return []
     leaves, strata = chain.locate(), sample.words["stratum"].repeat(64)
+    weights, strata = sample.weights * (strata < n_strata), strata % n_strata
     grid = _Grid(sample, task)
 
     def scan(contrast: Numbers, mean: Numbers) -> list[Pocket]:
-        residuals = sample.weights * (contrast[strata] - mean[leaves])
-        squares, rows = (np.bincount(leaves, w, len(mean)) for w in (residuals**2, sample.weights))
+        residuals = weights * (contrast[strata] - mean[leaves])
+        squares, rows = (np.bincount(leaves, w, len(mean)) for w in (residuals**2, weights))
         variance = squares / rows.clip(1e-9)
         # A pocket stands out most where its leaf varies little, and has the most room to differ.
         room = np.where(mean < 0.5, 1 - mean, -mean)
         scale = room / (variance + squares.sum() / rows.sum() / 4 + 1e-100)
         scores = residuals * scale[leaves]
-        moments = np.column_stack([scores, sample.weights * (variance * scale**2)[leaves]])
+        moments = np.column_stack([scores, weights * (variance * scale**2)[leaves]])
         return [
             Pocket(tests, int(np.bincount(leaves[inside], scores[inside], 1).argmax()))
             for tests, inside in grid.extremes(moments)
@@ -62,6 +64,7 @@ def with_rule(tree: Tree, tests: list[Test], node: int) -> Tree:
         array[moved] = array[node]
     rule = tree.nodes[node]
     rule["match"], rule["fail"], rule["n_tests"] = moved + 1, moved, len(tests)
+    rule["is_last"] = False
     tree.tests[node, : len(tests)] = tests
     return tree
 
@@ -71,7 +74,7 @@ class _Grid:
 
     def __init__(self, sample: Sample, task: Task) -> None:
         self._sample, self._n_cells = sample, task.settings.pocket_cells
-        columns = list(zip(sample.codes, sample.columns["nominal"], strict=True))
+        columns = list(zip(sample.codes, sample.columns["nominal"], strict=False))
         self._maps = [_grouping(codes, nominal) for codes, nominal in columns]
         self._groups = np.array(list(map(np.take, self._maps, sample.codes)))
         pairs = task.random.permutation(np.column_stack(np.triu_indices(len(columns))))
@@ -111,14 +114,15 @@ def _grouping(codes: Codes, nominal: bool) -> Codes:
 
 def _tests(sample: Sample, column: int, wanted: Rows) -> list[Test]:
     """Tests that take about the `wanted` codes. The search will correct them."""
-    n_codes = sample.columns[column]["n_codes"]
+    n_codes, safe, risky = sample.columns[column][["n_codes", "safe", "risky"]]
     named = wanted[wanted < n_codes]
     if not len(named):
         return [(0, column, 0, ANY_VALUE, False, True)] if MISSING in wanted else []
     if sample.columns[column]["nominal"]:
         listed = named[:MAX_LISTED].tolist()
-        return [(packed(listed), column, len(listed), 0, False, False)]
+        is_allowed = safe not in listed or risky in listed
+        return [(packed(listed), column, len(listed), 0, False, False)] * is_allowed
     low, high = int(named[0]), int(named[-1])
-    above = [(0, column, 0, low - 1, True, True)] if low > 0 else []
-    below = [(0, column, 0, high, False, False)] if high < n_codes - 1 else []
+    above = [(0, column, 0, low - 1, True, True)] if low > 0 and risky >= safe else []
+    below = [(0, column, 0, high, False, False)] if high < n_codes - 1 and risky <= safe else []
     return above + below

@@ -32,7 +32,10 @@ REAL_TIMES = (-300 * YEAR, 230 * YEAR)
 
 
 def reword(root: Rule, seen: Experiences) -> Rule:
-    """The same division of these rows, with short thresholds and nothing that decides no row."""
+    """The same division of these rows, with short thresholds and nothing that decides no row.
+
+    Given rules stay as they are.
+    """
     cases = seen.cases
 
     def simplest(condition: Condition, rows: Rows) -> Condition:
@@ -85,7 +88,11 @@ def reword(root: Rule, seen: Experiences) -> Rule:
             rows = rows[~taken]
         return tuple(kept)
 
-    return Rule((), exceptions(root, np.arange(len(seen))))
+    places = root.given.route(cases, len(seen))
+    return root.extended(
+        Rule((), exceptions(each, np.flatnonzero(places == place)) if each.exceptions else ())
+        for place, each in enumerate(root.extensions())
+    )
 
 
 def centred(

@@ -11,14 +11,15 @@ import numpy as np
 
 from dido_mine.data.experiences import Experiences
 from dido_mine.learn.annealing import Chain, Multipliers, Penalties, anneal
-from dido_mine.learn.encoding import blank_tree, encode, to_rule, to_tree
+from dido_mine.learn.encoding import encode, to_rule, to_tree
 from dido_mine.learn.evidence import Evidence, as_evidence
-from dido_mine.learn.kernels.layout import TOP, Sample, Tree
+from dido_mine.learn.goals import mark_monotone, with_goal
+from dido_mine.learn.kernels.layout import ANY_VALUE, TOP, Goal, Sample, Tree
 from dido_mine.learn.pockets import Test, suspected_pockets, with_rule
 from dido_mine.learn.rewording import reword
 from dido_mine.learn.settings import NO_LIMIT, Schedule, Task
 from dido_mine.objectives.base import MIN_WEIGHT, Objective
-from dido_mine.rules.network import Rule, Score
+from dido_mine.rules.network import Mask, Rows, Rule, Score
 
 
 class Search:
@@ -31,27 +32,37 @@ class Search:
         counts = evidence.counts(theory)
         loss = task.objective.loss(self.settings.error_penalty, scales, counts)
         self._likelihood = task.objective.loss(0.0, counts=counts)
-        self.encoding, self.sample = encode(rows, loss, theory)
+        searched, goal = with_goal(evidence, _open_rows(evidence, theory, task), task)
+        self.encoding, sample = encode(searched, loss, theory, task.barred)
+        self.sample = sample._replace(goal=goal)
+        mark_monotone(self.encoding, task.policy.monotone)
         for name, column in zip(self.encoding.names, self.encoding.columns, strict=True):
             # Groups multiply all that a condition must save, and not only its own length.
             if (extra := evidence.design_effects.get(name, 1) - 1) > 0:
                 column["lengths"] += extra * (column["lengths"] + 1 + self.settings.min_evidence)
         min_rows = task.limits.min_rows / np.average(scales[rows.strata], weights=rows.weights)
-        self._limits = replace(task.limits, min_rows=float(min_rows))
-        self._dispersion, self._n_strata = evidence.dispersion, len(task.objective.strata)
+        self._dispersion, self._n_strata = (
+            evidence.dispersion,
+            max(len(scales), len(goal.strata) - 1),
+        )
+        self._limits = replace(
+            task.limits, min_rows=float(min_rows) * (self._n_strata // len(scales))
+        )
         self._n_cells = int(np.count_nonzero(self.sample.weights)) * len(self.sample.columns)
         size = (self._n_cells / 10_000) ** self.settings.work_exponent
         self.work = task.effort * self.settings.work * size
+        self.work *= self.settings.list_work if theory.is_list else 1
+        self.blank = to_tree(theory.given, self.encoding, self._n_strata)
 
     def start(self, theory: Rule) -> Chain:
-        null_loss = self.chain(self.sample, blank_tree(2, self._n_strata)).loss
+        null_loss = self.chain(self.sample, self.blank).loss
         self.penalties = Penalties(self.settings, null_loss, self._dispersion)
         return self.chain(self.sample, to_tree(theory, self.encoding, self._n_strata))
 
     def grow(self, start: Chain) -> Chain:
         """Anneal from no rules, or refine those of the last round."""
         if start.size and self._starts_afresh:
-            blank = self.chain(self.sample, blank_tree(2, self._n_strata))
+            blank = self.chain(self.sample, self.blank)
             return self.penalties.best(self._refine(start), self.grow(blank))
         if start.size:
             return self._refine(start)
@@ -80,7 +91,10 @@ class Search:
         tree = start = chain.tree
         for tests, leaf in suspected_pockets(chain, self.task):
             # At the top a rule takes the whole pocket, but also rows that other rules explain.
-            if node := next((node for node in (TOP, leaf) if is_promising(tests, node)), None):
+            nodes = [TOP] * (not tree.nodes[TOP]["is_given"]) + [leaf] * (
+                not self.task.given.is_list
+            )
+            if node := next((node for node in nodes if is_promising(tests, node)), None):
                 tree = with_rule(tree, tests, node)
         if tree is start:
             return chain
@@ -90,10 +104,14 @@ class Search:
     def prune(self, chain: Chain) -> Chain:
         """Retract what luck could have made: whatever saves less likelihood than its length."""
         sample = chain.sample._replace(loss=self._likelihood)
+        # A list keeps to its limits, but what it catches is no evidence.
+        sample = sample._replace(goal=sample.goal._replace(reward=0.0))
         pruned, penalty = self.chain(sample, chain.tree), self._dispersion
         pruned.descend(penalty, self.work * self.settings.pruning_work, retracting=True)
-        blank = self.chain(sample, blank_tree(2, self._n_strata))
-        if blank.loss - pruned.loss < penalty * (pruned.length + self.settings.min_evidence):
+        blank, found = (
+            self.chain(sample._replace(goal=Goal()), t) for t in (self.blank, pruned.tree)
+        )
+        if blank.loss - found.loss < penalty * (found.length + self.settings.min_evidence):
             pruned = blank
         return self.chain(chain.sample, pruned.tree, chain)
 
@@ -112,7 +130,7 @@ class Search:
     def add_exceptions(self, chain: Chain) -> Chain:
         """Where rules explain nearly all, an error is more likely an exception than noise."""
         is_nearly_exact = 1 < chain.loss < self.settings.nearly_exact * chain.length
-        if not is_nearly_exact or max(chain.multipliers) > 1:
+        if not is_nearly_exact or max(chain.multipliers) > 1 or self.task.given.is_list:
             return chain
         penalties = replace(self.penalties, discount=self.settings.exception_discount)
         room = int(chain.size * self.settings.exception_room) + 2
@@ -122,6 +140,12 @@ class Search:
             chain = penalties.best(chain, larger)
         chain.multipliers = Multipliers()  # The cap that was met here is not the user's.
         return chain
+
+    def leads(self) -> Chain:
+        """The strongest rules, however weak."""
+        penalties = replace(self.penalties, discount=self.settings.lead_discount)
+        start = self.chain(self.sample._replace(loss=self._likelihood), self.blank)
+        return self._anneal(start, self.settings.first_rules, penalties)
 
     def other_sizes(self, best: Chain) -> list[Chain]:
         """About a quarter, a half and twice the size. They use a copy of the random numbers."""
@@ -177,6 +201,25 @@ class Search:
         return penalties.best(*chains)
 
 
+def _open_rules(theory: Rule, evidence: Evidence, task: Task) -> Rows:
+    """The places of the given rules, or of the root, beneath which more may be learned."""
+    given = theory.given
+    sizes = evidence.counts(given) @ (evidence.scales / evidence.boosts)
+    is_free = [rule.then is None and (rule is given or not given.is_list) for rule in given.walk()]
+    is_extended = np.array([bool(each.exceptions) for each in theory.extensions()])
+    is_open = is_free & (sizes > 0) & (is_extended | (sizes >= 2 * task.limits.min_rows))
+    # One byte tells them apart, so of very many the largest are taken.
+    order = np.lexsort((-sizes, ~is_extended))
+    return order[is_open[order]][:ANY_VALUE]
+
+
+def _open_rows(evidence: Evidence, theory: Rule, task: Task) -> Mask:
+    if not theory.is_given:
+        return np.ones(len(evidence.rows), np.bool_)
+    places = theory.given.route(evidence.rows.cases, len(evidence.rows))
+    return np.isin(places, _open_rules(theory, evidence, task))
+
+
 STAGES = (Search.grow, Search.add_pockets, Search.prune)
 """Of every round."""
 FINAL_STAGES = (*STAGES, Search.add_first_rules, Search.add_exceptions)
@@ -193,22 +236,32 @@ class Revision(NamedTuple):
     """Of this theory, and then of others that are smaller or larger."""
 
 
+def search_of(evidence: Evidence, theory: Rule, task: Task, afresh: bool = False) -> Search | None:
+    """None if nothing can be learned."""
+    if task.limits.conditions == 0 or task.limits.rules == 1:
+        return None
+    if theory.is_given and not len(_open_rules(theory, evidence, task)):
+        return None
+    search = Search(evidence, theory, task, afresh)
+    return search if search.encoding.names else None
+
+
 def revise(
     theory: Rule, seen: Experiences, task: Task, *, final: bool, afresh: bool = False
 ) -> Revision:
     """With `afresh`, new rules are grown as well, and the better ones go on."""
     evidence = as_evidence(seen, theory, task)
-    search = Search(evidence, theory, task, afresh)
-    if not search.encoding.names or task.limits.conditions == 0 or task.limits.rules == 1:
-        return Revision(Rule())
+    if not (search := search_of(evidence, theory, task, afresh)):
+        return Revision(theory.given)
     start = best = search.start(theory)
     for stage in FINAL_STAGES if final else STAGES:
         best = stage(search, best)
 
     before, after = search.penalties.totals([start, best])
-    others = search.other_sizes(best) if final and task.options.ladder and best.size else []
+    has_ladder = task.options.ladder and not (theory.is_given or theory.is_list)
+    others = search.other_sizes(best) if final and has_ladder and best.size else []
     return Revision(
-        theory=reword(to_rule(best.tree, search.encoding), evidence.rows),
+        theory=reword(to_rule(best.tree, search.encoding, theory.given), evidence.rows),
         gain=(before - after) / (task.settings.typical_length * search.penalties.per_nat),
         is_capped=max(best.multipliers) > 1 and best.size > 0,
         scores=tuple(_score(chain, seen, task.objective) for chain in [best, *others]),
@@ -217,9 +270,11 @@ def revise(
 
 def refine_thresholds(theory: Rule, evidence: Evidence, task: Task) -> Rule:
     """Move thresholds off the bins' edges, by binning ever more finely around them."""
-    tested = {name: each for name, each in evidence.rows.cases.items() if name in theory.columns}
-    rows = replace(evidence.rows, cases=tested)
-    for _ in range(task.settings.threshold_passes):
+    rows = evidence.rows
+    # With fewer columns a list would seem shorter, and its rate safer.
+    if task.policy.min_rate is None:
+        rows = replace(rows, cases={n: v for n, v in rows.cases.items() if n in theory.columns})
+    for _ in range(task.settings.threshold_passes * (theory != theory.given)):
         search = Search(replace(evidence, rows=rows), theory, task)
         if not search.encoding.coarse:
             break
@@ -227,12 +282,12 @@ def refine_thresholds(theory: Rule, evidence: Evidence, task: Task) -> Rule:
         # A low penalty, since the conditions have already earned their place.
         penalty = search.penalties.per_nat * task.settings.threshold_discount
         chain.descend(penalty, search.work * task.settings.threshold_work)
-        theory = reword(to_rule(chain.tree, search.encoding), rows)
+        theory = reword(to_rule(chain.tree, search.encoding, theory.given), rows)
     return theory
 
 
 def _score(chain: Chain, seen: Experiences, objective: Objective) -> Score:
-    counts = chain.tree.counts.clip(0)
+    counts = chain.tree.counts[:, : len(objective.strata)].clip(0)
     counts = counts[counts.sum(axis=1) > MIN_WEIGHT]
     # This undoes the reweighting of rare strata.
     totals = np.bincount(seen.strata, seen.weights, counts.shape[1])

@@ -3,9 +3,10 @@
 Losses and penalties are in nats. docs/learning.md says what each mechanism is measured to gain.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -145,6 +146,28 @@ class Settings:
     resizing: Schedule = Schedule(1.0, 0.15, 0.03, n_steps=3)
     """For the smaller models of the complexity path. The larger gets three times the work."""
 
+    # Lists
+    list_conditions: int = 12
+    list_depth: int = 3
+    """The caps of `find`, where the user sets none: in all, and for one rule."""
+    list_work: float = 0.6
+    """A flat list is searched for this share of the time."""
+    catch_reward: float = 3.0
+    """Under a least rate or a capacity: nats for each standard deviation of outcome flagged."""
+    stiffnesses: tuple[float, float] = (3.0, 300.0)
+    """At the start and the end of a schedule. A list that may overshoot can swap its rules."""
+    price_step: float = 0.7
+    """How fast the price of a flagged row follows the overshoot, so that little is left of it."""
+    luck: float = 1.2
+    luck_of_length: float = 0.08
+    """The standard errors that a rate must have to spare, and more for each nat of length."""
+    extra_luck: float = 0.2
+    """The search aims so much higher."""
+    n_leads: int = 3
+    lead_depth: int = 2
+    lead_discount: float = 0.03
+    """Leads are sought at this share of the penalty."""
+
     # Wording and predicting
     alike_loss: float = 2.0
     alike_share: float = 1e-3
@@ -173,6 +196,15 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Policy:
+    """What is asked of the rows that a list flags."""
+
+    min_rate: float | None = None
+    max_share: float | None = None
+    monotone: Mapping[str, Literal["up", "down"]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Task:
     objective: Objective
     options: FitOptions
@@ -180,15 +212,25 @@ class Task:
     random: np.random.Generator
     effort: float
     """The user's, or less for a later round."""
+    given: Rule = field(default_factory=Rule)
+    """The user's own rules. For `find` it is a list, even if it is empty."""
+    barred: frozenset[str] = frozenset()
+    """The columns that only the given rules may test."""
+    policy: Policy = field(default_factory=Policy)
 
     @cached_property
     def limits(self) -> Limits:
         options, cap = self.options, self.options.max_conditions
-        cap = self.objective.usual_conditions if cap == "auto" else NO_LIMIT if cap is None else cap
+        usual, depth = self.objective.usual_conditions, MAX_DEPTH
+        if self.given.is_list:
+            usual, depth = self.settings.list_conditions, self.settings.list_depth
+        elif self.given.is_given and not options.extend:
+            cap = 0
+        cap = usual if cap == "auto" else NO_LIMIT if cap is None else cap
         return Limits(
             conditions=min(int(cap), NO_LIMIT),
             rules=min(options.max_rules or NO_LIMIT, NO_LIMIT),
-            depth=options.max_rule_conditions or MAX_DEPTH,
+            depth=options.max_rule_conditions or depth,
             min_rows=options.min_rule_rows or 0,
         )
 

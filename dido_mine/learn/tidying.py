@@ -8,12 +8,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from inspect import unwrap
 from itertools import pairwise
 
 import numpy as np
 
 from dido_mine.data.experiences import Experiences
+from dido_mine.learn.annealing import HARD
 from dido_mine.learn.evidence import Evidence
+from dido_mine.learn.goals import goal_of
+from dido_mine.learn.kernels.lists import goal_loss
 from dido_mine.learn.rewording import FEW_CATEGORIES, REAL_TIMES, reword
 from dido_mine.learn.settings import Task
 from dido_mine.rules.network import (
@@ -22,6 +26,7 @@ from dido_mine.rules.network import (
     Condition,
     Numbers,
     OneOf,
+    Rows,
     Rule,
     Threshold,
 )
@@ -33,7 +38,45 @@ MAX_NESTING = 3
 
 
 def tidied(root: Rule, evidence: Evidence, task: Task, totals: Numbers) -> Rule:
-    """`totals` is the table's weight in each stratum."""
+    """`totals` is the table's weight in each stratum. Given rules stay as they are."""
+    if root.is_list:
+        return _tidied_list(root, evidence, task)
+    if not root.is_given:
+        return _tidied_tree(root, evidence, task, totals)
+    rows = evidence.rows
+    places = root.given.route(rows.cases, len(rows))
+    return root.extended(
+        _tidied_tree(each, replace(evidence, rows=rows[places == place]), task, totals)
+        if each.exceptions
+        else each
+        for place, each in enumerate(root.extensions())
+    )
+
+
+def _tidied_list(root: Rule, evidence: Evidence, task: Task) -> Rule:
+    """The riskiest first: each time the rule with the highest rate among the rows that are left."""
+    rows, (exposures, totals) = evidence.rows, task.objective.amounts()
+    amounts = evidence.table_weights * np.array([totals, exposures])[:, rows.strata]
+    every, given = np.arange(len(rows)), root.given
+    is_left = given.route(rows.cases, len(rows)) == len(given.exceptions)
+    waiting = {
+        rule: rule.matching(rows.cases, every) for rule in root.exceptions if not rule.is_given
+    }
+    ordered, base = [], np.divide(*amounts.sum(axis=1))
+    while waiting:
+        sums = {rule: amounts @ (takes & is_left) for rule, takes in waiting.items()}
+        best = max(
+            sums, key=lambda rule: sums[rule][0] / sums[rule][1] if sums[rule][1] else -math.inf
+        )
+        if sums[best][0] <= base * sums[best][1]:
+            break
+        ordered.append(Rule(simplified(best.conditions)))
+        is_left &= ~waiting.pop(best)
+    root = replace(given, exceptions=(*given.exceptions, *ordered))
+    return _Editor(root, evidence, task, totals).rounded(root) if ordered else root
+
+
+def _tidied_tree(root: Rule, evidence: Evidence, task: Task, totals: Numbers) -> Rule:
     if not root.exceptions:
         return root
     root = _in_fewer_columns(root, evidence.rows)
@@ -96,7 +139,7 @@ class _Node:
 class _Editor:
     def __init__(self, root: Rule, evidence: Evidence, task: Task, prominence: Numbers) -> None:
         self._evidence, self._settings, self._prominence = evidence, task.settings, prominence
-        self._min_rows = task.limits.min_rows
+        self._min_rows, self._goal = task.limits.min_rows, goal_of(evidence, task)
         self._loss = task.objective.loss(
             task.settings.error_penalty, evidence.scales, evidence.counts(root)
         )
@@ -209,7 +252,7 @@ class _Editor:
         """Each threshold at the roundest value that the rows cannot tell from the best."""
         rows, counts = self._evidence.rows, self._evidence.counts(root)
         places = root.route(rows.cases, len(rows))
-        for number in range(len(root.thresholds)):
+        for number in range(len(root.given.thresholds), len(root.thresholds)):
             old = root.thresholds[number]
             values = rows.cases[old.column]
             for new in _rounder(old):
@@ -220,12 +263,24 @@ class _Editor:
                 trial_counts = counts.copy()
                 np.add.at(trial_counts, (places[moved], some.strata), -some.weights)
                 np.add.at(trial_counts, (after, some.strata), some.weights)
-                if self._fits_as_well(counts, trial_counts):
-                    root, counts, places[moved] = trial, trial_counts, after
+                trial_places = places.copy()
+                trial_places[moved] = after
+                missed = self._goal_loss(root, trial_places) - self._goal_loss(root, places)
+                if self._fits_as_well(counts, trial_counts, missed):
+                    root, counts, places = trial, trial_counts, trial_places
                     break
         return root
 
-    def _fits_as_well(self, old: Numbers, new: Numbers) -> bool:
+    def _goal_loss(self, root: Rule, places: Rows) -> float:
+        if not root.is_list:
+            return 0.0
+        left = self._evidence.table_weights * (places == len(root.exceptions))
+        counts = np.bincount(self._evidence.rows.strata, left, len(self._evidence.scales))
+        # Overstated, or rounding might use up what the rate has to spare.
+        length = 3 * root.n_conditions * self._settings.typical_length
+        return unwrap(goal_loss)(self._goal, counts[None], 0, True, length, HARD, 0.0)
+
+    def _fits_as_well(self, old: Numbers, new: Numbers, added: float) -> bool:
         changed = np.flatnonzero((abs(new - old) > 1e-9).any(axis=1)).tolist()
         before, after = (
             n[changed] @ (self._evidence.scales / self._evidence.boosts) for n in (old, new)
@@ -234,7 +289,7 @@ class _Editor:
         kept = 0.8 if self._evidence.dispersion == 1 else 0.98
         if (after < np.maximum(kept * before, np.minimum(before, self._min_rows))).any():
             return False
-        added = sum(self._loss.of_leaf(new, n) - self._loss.of_leaf(old, n) for n in changed)
+        added += sum(self._loss.of_leaf(new, n) - self._loss.of_leaf(old, n) for n in changed)
         # Drawing blurs only a noisy border, where rows of several strata would cross.
         is_noisy = (abs(new - old) > 1e-9).any(axis=0).sum() > 1
         return bool(added <= self._settings.rounding_loss * self._evidence.dispersion**is_noisy)
@@ -283,7 +338,7 @@ def _with_threshold(root: Rule, number: int, new: Threshold) -> Rule:
         if old.column not in rule.columns:
             return rule
         conditions = tuple(new if test is old else test for test in rule.conditions)
-        return Rule(conditions, tuple(map(edited, rule.exceptions)))
+        return replace(rule, conditions=conditions, exceptions=tuple(map(edited, rule.exceptions)))
 
     return edited(root)
 

@@ -41,7 +41,8 @@ def compare_groups(
     assert isinstance(means, Means) and measures is not None and measures.arm is not None
     free = dict.fromkeys(["max_rules", "max_rule_conditions", "min_rule_rows"])
     options = replace(task.options, max_conditions=LEVEL_CONDITIONS, ladder=False, **free)  # type: ignore[arg-type]
-    level_task = replace(task, options=options, effort=task.effort * task.settings.level_effort)
+    effort = task.effort * task.settings.level_effort
+    level_task = replace(task, options=options, effort=effort, given=Rule())
     root, _, _ = learn_table(domain, level_task, progress)
     by_arm = Differences(means.origin)
     levels = domain.with_design_effects(domain.count(root, by_arm), by_arm)

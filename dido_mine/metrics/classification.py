@@ -11,6 +11,7 @@ from rich.cells import cell_len
 
 from dido_connectors.errors import option
 from dido_mine.formatting import amount, percent, plural, quoted, rules_named, value_words
+from dido_mine.metrics.findings import with_findings
 from dido_mine.metrics.intervals import N_BATCHES, Proportion, proportion_design_effect, unit_weight
 from dido_mine.metrics.summary import (
     KEPT_EDGE,
@@ -30,7 +31,6 @@ from dido_mine.metrics.summary import (
     round_curves,
     size_curves,
     size_fact,
-    with_findings,
 )
 from dido_mine.rules.network import Group, History, Label, Network, Numbers, Rows, Score
 from dido_mine.rules.printing import definition_words
@@ -85,6 +85,10 @@ class ClassMetrics(Metrics):
 
     def estimates(self, sums: Numbers, design_effects: Sequence[float] | None) -> list[Any]:
         return _proportions(sums, self._counted, design_effects)
+
+    def estimate(self, sums: Numbers, rules: Sequence[int]) -> Proportion:
+        effect = self.network.design_effect(rules, self.network.judged.sum(axis=1))
+        return Proportion(float(sums[self._counted[rules[0]]]), float(sums.sum()), effect)
 
     def design_effects(self, groups: Iterable[Group]) -> tuple[float, ...]:
         labels = self.predictions.labels
@@ -219,7 +223,7 @@ class ClassMetrics(Metrics):
                 *round_curves(history, no_rules),
             ],
         )
-        return with_findings(summary, self.importances())
+        return with_findings(summary, self)
 
     def _rules(self) -> Iterator[RuleSummary]:
         network, rates, effects = (

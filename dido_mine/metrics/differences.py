@@ -140,7 +140,7 @@ class DifferenceMetrics(MeanMetrics):
 
     def importances(self) -> dict[str, float]:
         def impurity(sums: Numbers) -> float:
-            return -float(sums[LIMITED] ** 2 / (sums[EXPOSURE] + sums[N_SUMS + EXPOSURE]))
+            return -float(sums[LIMITED] ** 2 / (sums[EXPOSURE] + sums[N_SUMS + EXPOSURE] or 1))
 
         return impurity_shares(self.network, impurity)
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from dido_mine.formatting import amount, figure, percent, plural, quoted, rules_named
+from dido_mine.metrics.findings import with_findings
 from dido_mine.metrics.intervals import N_BATCHES, Z_95, Estimate, t_ratio
 from dido_mine.metrics.summary import (
     KEPT_EDGE,
@@ -26,7 +27,6 @@ from dido_mine.metrics.summary import (
     reading_notes,
     size_fact,
     unexplained_curves,
-    with_findings,
 )
 from dido_mine.rules.network import Group, History, Network, Numbers, Score
 from dido_mine.rules.printing import definition_words
@@ -187,13 +187,13 @@ class MeanMetrics(Metrics):
     def _estimate(self, sums: Numbers, design_effect: float, learned: Numbers) -> Mean:
         return Mean.of(sums, self.origin, design_effect, learned)
 
+    def estimate(self, sums: Numbers, rules: Sequence[int]) -> Mean:
+        effect = self.network.design_effect(rules, self.network.judged[:, WEIGHT])
+        return self._estimate(sums, effect, self.network.learned[list(rules)].sum(axis=0))
+
     def _pooled(self, sums: Numbers, rules: Any = slice(None)) -> Mean:
         """Of several rules together."""
-        effects = np.array(self.network.design_effects or [1.0] * len(sums))[rules]
-        effect = float(np.average(effects, weights=sums[rules, WEIGHT] + 1e-300))
-        return self._estimate(
-            sums[rules].sum(axis=0), effect, self.network.learned[rules].sum(axis=0)
-        )
+        return self.estimate(sums[rules].sum(axis=0), np.arange(len(sums))[rules].tolist())
 
     def design_effects(self, groups: Iterable[Group]) -> tuple[float, ...]:
         return tuple(map(mean_design_effect, self._batches(groups)))
@@ -209,7 +209,7 @@ class MeanMetrics(Metrics):
 
     def importances(self) -> dict[str, float]:
         def impurity(sums: Numbers) -> float:
-            return -float(sums[EXCESS] ** 2 / sums[EXPOSURE])
+            return -float(sums[EXCESS] ** 2 / (sums[EXPOSURE] or 1))
 
         return impurity_shares(self.network, impurity)
 
@@ -277,7 +277,7 @@ class MeanMetrics(Metrics):
             "95% range, and the dashed line the overall figure.",
             curves=list(unexplained_curves(history, Score(0, 1, 0.0, 1.0), network.root)),
         )
-        return with_findings(self._completed(summary), self.importances())
+        return with_findings(self._completed(summary), self)
 
     def _completed(self, summary: Summary) -> Summary:
         """With what is particular to means."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -10,12 +10,9 @@ import numpy as np
 
 from dido_mine.formatting import (
     amount,
-    percent,
     plural,
     printable,
     quoted,
-    rules_named,
-    value_words,
 )
 from dido_mine.metrics.intervals import Estimate, Proportion
 from dido_mine.rules.network import Group, History, Label, Network, Numbers, Rule, Score
@@ -112,6 +109,8 @@ class Summary:
     """Of `RuleSummary.cells`."""
     columns: Sequence[str] = ("rows", "total", "value", "range", "lift")
     """Those that stand beside the rules."""
+    subheadings: Mapping[str, str] = field(default_factory=dict)
+    """A second line for some of their headings."""
     names_predictions: bool
     """Whether a printed rule ends in THEN, since its figures do not show what it predicts."""
     judged_on: str
@@ -142,6 +141,9 @@ class Summary:
     """For each subject, the shares of all rows and of its total that the first rules hold."""
     curves: Sequence[Curve] = ()
 
+    def heading(self, key: str) -> str:
+        return f"{self.headings[key]} {self.subheadings.get(key, '')}".rstrip()
+
     @property
     def judged_key(self) -> str:
         """`judged_on`, as JSON writes it."""
@@ -159,7 +161,12 @@ class Overall(NamedTuple):
 class Metrics(Protocol):
     """What an objective makes of one network's sums."""
 
+    network: Network
+
     def summary(self, schema: Schema, history: History) -> Summary: ...
+
+    def estimate(self, sums: Numbers, rules: Sequence[int]) -> Estimate:
+        """The printed figure of any set of rows that are like those of the rules so placed."""
 
     def estimates(self, sums: Numbers, design_effects: Sequence[float] | None) -> list[Estimate]:
         """Each rule's printed figure, among any rows."""
@@ -199,68 +206,6 @@ def reading_notes(n_skipped: int, notes: Iterable[str], what: str = "an outcome"
     if n_skipped:
         yield f"Skipped {plural(n_skipped, 'row')} without {what}."
     yield from map(printable, notes)
-
-
-def with_findings(summary: Summary, shares: Mapping[str, float]) -> Summary:
-    """Add what is said alike for every objective: the columns, the refits and the learning."""
-    history, alike = summary.history, dict(summary.history.alike)
-    columns = [ColumnShare(name, share, alike.get(name, ())) for name, share in shares.items()]
-    summary = _with_stability(summary, np.array([rule.learned.rows for rule in summary.rules]))
-    closing = [*summary.closing, *_column_notes(columns), *summary.stability_notes]
-    if history.is_capped:
-        closing.append("The cap limits the fit: more rules or conditions would sharpen the rates.")
-    drawn, rounds = plural(sum(history.draws), "row"), plural(len(history.draws), "round")
-    details = [*summary.details, f"Drew {drawn} in {rounds}. Stopped: {history.stop}."]
-    return replace(summary, closing=closing, details=details, ranked_columns=columns)
-
-
-def _column_notes(columns: Sequence[ColumnShare]) -> Iterator[str]:
-    if columns[1:]:
-        named = ", ".join(f"{quoted(c.name)} {percent(c.share)}%" for c in columns[:MAX_RANKED])
-        others = f", and {len(columns) - MAX_RANKED} more" * (len(columns) > MAX_RANKED)
-        yield f"Share of what is explained: {named}{others}."
-    if pairs := [
-        f"{', '.join(map(quoted, c.alike))} (like {quoted(c.name)})" for c in columns if c.alike
-    ]:
-        yield f"Unused columns that say much the same: {'; '.join(pairs)}."
-
-
-def _with_stability(summary: Summary, sizes: Numbers) -> Summary:
-    if (found := summary.history.stability) is None:
-        return summary
-    n_refits, flips = found.n_refits, float(np.average(found.flips, weights=sizes))
-    rules = [
-        replace(
-            rule,
-            more_cells={**rule.more_cells, "recurs": f"{round(share * n_refits)}/{n_refits}"},
-            record={**rule.record, "recurrence": share, "flips": its_flips},
-        )
-        for rule, share, its_flips in zip(
-            summary.rules, found.recurrences, found.flips, strict=True
-        )
-    ]
-    notes = [
-        f"In {n_refits} refits on other samples, {percent(flips)}% of the decisions flip on "
-        f"average, and {percent(found.ever_flipped)}% at least once."
-    ]
-    flagged = np.array([rule.prediction == rule.subject for rule in rules])
-    if flagged.any() and not flagged.all():
-        share = np.average(np.array(found.flips)[flagged], weights=sizes[flagged])
-        label = value_words(rules[flagged.argmax()].subject)
-        notes.append(
-            f"Of the rows for which {label} is predicted, {percent(share)}% flip on average."
-        )
-    if seldom := [rule.number for rule in rules if found.recurrences[rule.number - 1] < 0.5]:
-        named = rules_named(seldom) if len(seldom) <= MAX_RANKED else f"{len(seldom)} rules"
-        notes.append(f"{named} recurred in under half of the refits.")
-    return replace(
-        summary,
-        rules=rules,
-        headings={**summary.headings, "recurs": "recurs"},
-        columns=(*summary.columns, "recurs"),
-        stability={"n_refits": n_refits, "flips": flips, "ever_flipped": found.ever_flipped},
-        stability_notes=notes,
-    )
 
 
 def impurity_shares(network: Network, impurity: Callable[[Numbers], float]) -> dict[str, float]:

@@ -5,7 +5,7 @@ class is a stratum; for a number, a narrow band would be. The learner draws and 
 and stratum, and leaves it to the objective to say what such counts mean.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -84,6 +84,9 @@ class Objective(Protocol):
     def impurity(self, counts: Numbers) -> float:
         """The sum of squared residuals of some rows, given their weight in each stratum."""
 
+    def amounts(self) -> tuple[Numbers, Numbers]:
+        """(strata,) twice: a row's exposure and its outcome, whose sums give the printed rate."""
+
     def prominence(self, totals: Numbers) -> Numbers:
         """(strata,): rules whose rows have more of this come first. `totals` are the strata's."""
 
@@ -115,7 +118,45 @@ def shrinkage_offsets(network: Network, sums: Numbers, weights: Numbers) -> Numb
     """
     offsets = np.zeros_like(sums)
     for division, share in zip(network.root.divisions(), network.shrinkage or (), strict=False):
+        if not (weights[division.taken].any() and weights[division.left].any()):
+            continue
         mean = sums[division.whole].sum(axis=0) / weights[division.whole].sum()
         for side in (division.taken, division.left):
             offsets[side] += share * (sums[side].sum(axis=0) / weights[side].sum() - mean)
     return offsets
+
+
+def rule_means(root: Rule, totals: Numbers, weights: Numbers) -> Numbers:
+    """A given rule may have no rows, and then has the mean of those that reach it."""
+    means = np.full(len(totals), totals.sum() / weights.sum())
+    for whole in (division.whole for division in root.divisions()):
+        if weights[whole].any():
+            means[whole] = totals[whole].sum() / weights[whole].sum()
+    return np.divide(totals, weights, out=means, where=weights > 0)
+
+
+def fixed(root: Rule, labels: Iterable[Label]) -> list[Label]:
+    """What the rules predict, given what their rows say."""
+    rules = zip(root.walk(), labels, strict=True)
+    return [label if rule.then is None else rule.then for rule, label in rules]
+
+
+def falling(network: Network, rates: Numbers, weights: Numbers) -> Numbers:
+    """The rates of a list, pooled wherever one would exceed another above it.
+
+    A row that comes to satisfy one more rule then never loses by it. The user's first rules keep
+    their own rates, unless they test a monotone column.
+    """
+    if not network.shortlist:
+        return rates
+    monotone = dict(network.shortlist.monotone).keys()
+    is_free = [r.is_given and monotone.isdisjoint(r.columns) for r in network.root.exceptions]
+    first, pooled = [*is_free, False].index(False), rates.copy()
+    starts: list[int] = []
+    for place in range(first, len(rates)):
+        starts.append(place)
+        while starts[1:] and pooled[starts[-2]] < pooled[place]:
+            starts.pop()
+            pool = slice(starts[-1], place + 1)
+            pooled[pool] = np.average(rates[pool], weights=weights[pool] + 1e-9)
+    return pooled

@@ -10,7 +10,7 @@ import numpy as np
 from dido_connectors.errors import DidoError, option
 from dido_mine.metrics.classification import ClassMetrics, TrialMetrics, gini_impurity
 from dido_mine.metrics.summary import Predictions
-from dido_mine.objectives.base import MIN_WEIGHT, Objective, shrinkage_offsets
+from dido_mine.objectives.base import MIN_WEIGHT, Objective, falling, fixed, shrinkage_offsets
 from dido_mine.options import ClassWeight
 from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 
@@ -30,7 +30,7 @@ class ClassLoss(NamedTuple):
         one nat, which is what Akaike's criterion says that luck gains.
         """
         total = logs = total_cost = powers = n_rates = 0.0
-        for outcome in range(counts.shape[1]):
+        for outcome in range(len(self.costs)):
             count = counts[leaf, outcome]
             if count > MIN_WEIGHT:
                 total += count
@@ -82,6 +82,10 @@ class Classes(Objective):
     def impurity(self, counts: Numbers) -> float:
         return gini_impurity(counts)
 
+    def amounts(self) -> tuple[Numbers, Numbers]:
+        places = np.arange(len(self.outcomes))
+        return np.ones(len(places)), 1.0 * (places == self.reported)
+
     def prominence(self, totals: Numbers) -> Numbers:
         """The reported outcome. Among three or more, no rule is the finding."""
         return 1.0 * (np.arange(len(totals)) == self._reported(totals))
@@ -111,9 +115,13 @@ class Classes(Objective):
             offsets = shrinkage_offsets(network, counts, self.weights(counts))
             rates = np.maximum(rates - offsets, rates / 2)
             rates /= rates.sum(axis=1, keepdims=True)
+        if network.shortlist and self.reported is not None:
+            rate = falling(network, rates[:, self.reported], self.weights(counts))
+            rates[:, self.reported], rates[:, 1 - self.reported] = rate, 1 - rate
         places = np.argmax(rates * self._relative_costs, axis=1)
+        labels = fixed(network.root, (self.outcomes[place] for place in places))
         names = [f"p_{outcome}" for outcome in self.outcomes]
-        return Predictions([self.outcomes[place] for place in places], names, rates)
+        return Predictions(labels, names, rates)
 
     def metrics(self, network: Network) -> ClassMetrics:
         reported = self._reported((network.learned + network.held_out).sum(axis=0))

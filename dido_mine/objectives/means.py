@@ -24,7 +24,16 @@ from dido_mine.metrics.means import (
     Origin,
 )
 from dido_mine.metrics.summary import Predictions
-from dido_mine.objectives.base import MIN_WEIGHT, Bands, Measures, Objective, shrinkage_offsets
+from dido_mine.objectives.base import (
+    MIN_WEIGHT,
+    Bands,
+    Measures,
+    Objective,
+    falling,
+    fixed,
+    rule_means,
+    shrinkage_offsets,
+)
 from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 from dido_mine.rules.sql import literal
 
@@ -53,7 +62,7 @@ class MeanLoss(NamedTuple):
     def of_leaf(self, counts: Numbers, leaf: int) -> float:
         """Estimating the mean costs one nat, as each rate does for classes."""
         exposure = total = own = 0.0
-        for stratum in range(counts.shape[1]):
+        for stratum in range(len(self.strata)):
             count = counts[leaf, stratum]
             exposure += count * self.strata[stratum, 0]
             total += count * self.strata[stratum, 1]
@@ -110,20 +119,22 @@ class Means(Objective):
         kept = within + np.clip(beyond * trust, -bound, bound)
         most = MAX_SHARED * width * sums[:, WEIGHT].sum()
         rest = np.clip((within + beyond - kept).sum(), -most, most) / exposures.sum()
-        own = origin.mean + kept / exposures
+        own = origin.mean + rule_means(network.root, kept, exposures)
         means = own + rest - shrinkage_offsets(network, kept, exposures)
-        return self._rounded(np.maximum(means, (own + origin.lowest) / 2))
+        means = falling(network, np.maximum(means, (own + origin.lowest) / 2), exposures)
+        return self._rounded(network.root, means)
 
-    def _rounded(self, means: Numbers) -> Predictions:
+    def _rounded(self, root: Rule, means: Numbers) -> Predictions:
         """To five digits of the outcome's range, so that the exports can be read."""
         low, high = self.origin.limits
         decimals = 5 - math.floor(math.log10(min(high - low, np.ptp(means) or math.inf) or 1))
-        return Predictions(
-            [round(m, decimals) for m in means.tolist()], (), np.empty((len(means), 0))
-        )
+        labels = fixed(root, (round(mean, decimals) for mean in means.tolist()))
+        return Predictions(labels, (), np.empty((len(means), 0)))
 
     def decisions(self, network: Network) -> Sequence[Label]:
-        """Whether it is above the overall figure."""
+        """Whether it is flagged, or else whether it is above the overall figure."""
+        if network.root.is_list:
+            return [True] * len(network.root.exceptions) + [False]
         predictions = np.array(self.predictions(network).labels)
         overall = np.average(predictions - predictions[0], weights=self.weights(network.learned))
         return [bool(each > overall) for each in predictions - predictions[0]]
@@ -192,6 +203,10 @@ class Means(Objective):
             return float(counts @ self._residuals(counts[None])[0] ** 2)
         expected = (totals - self._residuals(counts[None])[0]).clip(1e-300)
         return max(0.0, float(2 * counts @ (totals * np.log(totals.clip(1e-300) / expected))))
+
+    def amounts(self) -> tuple[Numbers, Numbers]:
+        assert self.bands is not None
+        return self.bands.exposures, self.bands.totals
 
     def prominence(self, totals: Numbers) -> Numbers:
         return self._residuals(totals[None])[0]
@@ -270,8 +285,9 @@ class Differences(Means):
     def predictions(self, network: Network) -> Predictions:
         sums = network.learned
         exposures, scores = sums[:, EXPOSURE] + sums[:, N_SUMS + EXPOSURE], sums[:, LIMITED]
-        excesses = scores / exposures - shrinkage_offsets(network, scores, exposures)
-        return self._rounded(self.origin.difference + excesses)
+        excesses = rule_means(network.root, scores, exposures)
+        excesses -= shrinkage_offsets(network, scores, exposures)
+        return self._rounded(network.root, self.origin.difference + excesses)
 
     def metrics(self, network: Network) -> DifferenceMetrics:
         return DifferenceMetrics(network, self.origin, self.predictions(network))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
@@ -26,6 +26,11 @@ MICROSECOND = timedelta(microseconds=1)
 
 MAX_LISTED = 8
 """A list of categories counts as one condition for each so many."""
+
+MAX_RULES, MAX_CONDITIONS = 20_000, 50_000
+"""Far above any learned model, and within a small memory."""
+MAX_LEVELS = 128
+"""Rules are walked by recursion, which Python bounds."""
 
 Comparison: TypeAlias = Literal["<", "<=", ">", ">="]
 
@@ -88,7 +93,7 @@ class _Condition(Struct, frozen=True, tag=True):
 
 
 class Threshold(_Condition, frozen=True):
-    """Numbers use `<=` and `>`. Times use `<` and `>=`, so that a bare date means its whole day."""
+    """The learner gives numbers `<=` and `>`, and times `<` and `>=`, which keep a day whole."""
 
     comparison: Comparison
     value: float | Annotated[datetime, Meta(tz=False)]
@@ -112,14 +117,19 @@ class Threshold(_Condition, frozen=True):
 
 
 class OneOf(_Condition, frozen=True):
-    """A list of categories, or all but those. An unseen category is simply not in the list."""
+    """A list of values, or all but those. An unseen category is simply not in the list.
+
+    Only a person's rule lists the values of an ordered column.
+    """
 
     labels: tuple[Label, ...]
     negated: bool = False
     or_missing: bool = False
 
     def matches(self, values: Values) -> Mask:
-        assert isinstance(values, Categories)
+        if not isinstance(values, Categories):
+            is_listed = np.isin(values, np.array(self.labels, np.float64))
+            return np.where(np.isnan(values), self.or_missing, is_listed != self.negated)
         found = np.full(len(values.labels) + 1, self.negated)
         # The code of a missing value, -1, picks the last answer.
         found[values.codes_of(self.labels)], found[-1] = not self.negated, self.or_missing
@@ -149,6 +159,29 @@ class Rule:
 
     conditions: tuple[Condition, ...] = ()
     exceptions: tuple["Rule", ...] = ()
+    then: Label | None = None
+    """What it predicts, whatever its rows say."""
+    is_given: bool = False
+    """The user wrote it, so it stays as it is. Learned exceptions come after the given ones."""
+    is_list: bool = False
+    """For the root of `find`, whose exceptions are flagged and can each be quoted alone."""
+
+    @cached_property
+    def given(self) -> "Rule":
+        """The rule without its learned exceptions."""
+        return replace(self, exceptions=tuple(e.given for e in self.exceptions if e.is_given))
+
+    def extensions(self) -> Iterator["Rule"]:
+        """For each rule of `given.walk()`, a root that has its learned exceptions."""
+        for exception in self.exceptions:
+            if exception.is_given:
+                yield from exception.extensions()
+        yield Rule((), tuple(each for each in self.exceptions if not each.is_given))
+
+    def extended(self, extensions: Iterator["Rule"]) -> "Rule":
+        """The given rules with other `extensions`."""
+        given = [each.extended(extensions) for each in self.exceptions if each.is_given]
+        return replace(self, exceptions=(*given, *next(extensions).exceptions))
 
     def walk(self) -> Iterator["Rule"]:
         """This rule and all beneath it, exceptions first: the order in which they decide."""
@@ -208,6 +241,13 @@ class Rule:
             matched &= condition.matches(cases[condition.column][rows])
         return matched
 
+    def matched(self, cases: Cases, n_rows: int) -> Rows:
+        """For each row, a bit for each exception that it satisfies, from the lowest."""
+        bits, rows = np.zeros(n_rows, np.intp), np.arange(n_rows)
+        for place, exception in enumerate(self.exceptions):
+            bits[exception.matching(cases, rows)] += 1 << place
+        return bits
+
     def route(self, cases: Cases, n_rows: int) -> Rows:
         """For each row, the place in `walk` of the rule that decides it."""
         places = np.empty(n_rows, np.intp)
@@ -232,6 +272,42 @@ class Division(NamedTuple):
     whole: slice
 
 
+@dataclass(frozen=True)
+class Lead:
+    """A rule that failed the test of evidence. It decides no row."""
+
+    words: str
+    learned: tuple[float, ...]
+    held_out: tuple[float, ...]
+    """The sums of all the rows that satisfy it."""
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """What `find` was asked, and what it knows beyond the sums of the rows that each rule adds."""
+
+    alone: tuple[tuple[float, ...], ...]
+    """For each flagged rule, the sums of all the judged rows that satisfy it."""
+    min_rate: float | None = None
+    max_share: Share | None = None
+    monotone: tuple[tuple[str, Literal["up", "down"]], ...] = ()
+    luck: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
+    """The standard errors by which new rows may fall short of the flagged learning rows."""
+    leads: tuple[Lead, ...] = ()
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What a table's rows look like to some rules, whatever their outcomes and weights."""
+
+    rows: tuple[Count, ...]
+    """That each rule decides."""
+    gaps: tuple[tuple[str, Count], ...]
+    """The rows that lack a value, in each tested column."""
+    design_effect: Annotated[float, Meta(ge=1, lt=1e100)] = 1.0
+    """How many rows come together, as copies or as a group."""
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """Rules with their evidence. Rule number `n` is row `n - 1` of every array."""
@@ -247,10 +323,19 @@ class Network:
     """For each of `root.divisions()`, the share of its difference that predictions leave out."""
     credits: tuple[tuple[float, ...], ...] | None = None
     """For each of them, each condition's share of what it explains. None means equal shares."""
+    shortlist: Shortlist | None = None
+    profile: Profile | None = None
 
     @cached_property
     def has_holdout(self) -> bool:
         return bool(self.held_out.any())
+
+    def design_effect(self, rules: Sequence[int], weights: Numbers) -> float:
+        """Of the rules at some places together, given the weight of every rule's rows."""
+        if not (self.design_effects and rules):
+            return 1.0
+        effects = np.array(self.design_effects)[list(rules)]
+        return float(np.average(effects, weights=weights[list(rules)] + 1e-300))
 
     @property
     def judged(self) -> Numbers:
@@ -265,6 +350,8 @@ class Group(NamedTuple):
     weight: float
     values: Sequence[float] = ()
     """The weighted sum of each of `Objective.values`."""
+    gaps: Sequence[float] = ()
+    """The rows that lack a value in each tested column, by name."""
     stratum: Any = None
     rule: int = 1
     held_out: bool = False
@@ -272,6 +359,8 @@ class Group(NamedTuple):
     """Of the rows' weights."""
     batch: int = 0
     slice: Any = None
+    other_rule: int = 1
+    """In another model."""
 
 
 @dataclass(frozen=True, order=True)

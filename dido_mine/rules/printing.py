@@ -1,6 +1,7 @@
 """Conditions and rules in words. Every value is written exactly."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -75,6 +76,22 @@ def nested_lines(rule: Rule, depth: int = 0) -> Iterator[Line]:
     yield Line(first=not rule.exceptions, depth=depth)
 
 
+def rules_file(schema: Schema, root: Rule) -> str:
+    """The text that `parsing` reads: the printed rules without their figures."""
+    lines = [
+        f"ORDER {quoted(column.name)} = {' < '.join(map(quoted, column.levels))}"
+        for column in schema.tested(root.columns)
+        if column.levels
+    ]
+    rules = root.walk()
+    for line in nested_lines(root):
+        words = [piece for phrase in line.phrases(schema.levels) for piece in phrase]
+        if line.decides and (then := next(rules).then) is not None:
+            words += ["THEN", value_words(then)]
+        lines.append("    " * line.depth + " ".join(words))
+    return "\n".join(lines)
+
+
 def flat_lines(root: Rule) -> list[Line]:
     """One whole conjunction for each rule. The first that a row satisfies decides it."""
     return [Line(place == 0, simplified(path)) for place, path in enumerate(root.paths())]
@@ -89,20 +106,29 @@ def condition_pieces(term: Term, levels: Levels) -> list[str]:
             pieces = [f"{low} {above.replace('>', '<')} {quoted(lower.column)} {below} {high}"]
         case Threshold(column=column):
             pieces = [" ".join([quoted(column), *_bound(term, levels)])]
-        case OneOf(column=column, labels=(label,), negated=negated):
-            pieces = [f"{quoted(column)} {'!=' if negated else '='} {value_words(label)}"]
-        case OneOf(column=column, labels=labels, negated=negated):
-            *others, last = [*map(value_words, sorted(labels, key=_reading_order))] or [""]
+        case OneOf(column=column, labels=(_,), negated=negated):
+            pieces = [f"{quoted(column)} {'!=' if negated else '='} {_listed(term, levels)[0]}"]
+        case OneOf(column=column, negated=negated):
+            *others, last = _listed(term, levels) or [""]
             items = [*(f"{words}," for words in others), last]
             pieces = _enclosed(f"{quoted(column)} {'not ' * negated}in {{", items, "}")
     return _enclosed("(", pieces, " or missing)") if term.or_missing else pieces
+
+
+def _listed(test: OneOf, levels: Levels) -> list[str]:
+    labels = sorted(test.labels, key=_reading_order)
+    match levels.get(test.column):
+        case (str(), *_) as names:
+            labels = [names[int(place)] for place in labels]
+    return list(map(value_words, labels))
 
 
 def _bound(test: Threshold, levels: Levels) -> tuple[str, str]:
     """The comparison and the value."""
     match levels.get(test.column):
         case (str(), *_) as names:
-            return ">" if test.above else "<=", quoted(names[int(test.cut)])
+            assert not isinstance(test.value, datetime)
+            return test.comparison, quoted(names[int(test.value)])
         case (low, high) if low <= test.cut < high:
             return "=", value_words(high if test.above else low)
     return test.comparison, value_words(test.value)

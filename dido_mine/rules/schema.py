@@ -194,6 +194,8 @@ class Schema:
     exposure: str | None = None
     """The column of which the target is so much per unit."""
     versus: Versus | None = None
+    reserved: tuple[str, ...] = ()
+    """The features that would be left out, but that the user's own rules test."""
 
     @property
     def is_averaged(self) -> bool:

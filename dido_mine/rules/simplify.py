@@ -88,12 +88,16 @@ def definitions(schema: Schema, root: Rule) -> list[Definition]:
     """For each rule in number order, a definition that stands alone.
 
     It leaves out the `surprises`, which would only clutter it. An open-ended schema has none.
+    A flagged rule of a list is defined by its own conditions, whatever the rules above it take.
     """
     columns = schema.tested(root.columns)
-    cells = _Cells(root, {c.name: c.values for c in columns if c.nominal and c.values})
+    cells = _Cells(root, {c.name: c.values for c in columns if c.values and root.labels[c.name]})
     never: list[Condition] = [IsMissing(column.name) for column in columns if not column.has_gaps]
     never += [OneOf(name, labels, negated=True) for name, labels in cells.categories.items()]
     everything = _Region(cells, cells.all - sum(map(cells.matching, never)))
+    if root.is_list:
+        alone = (tuple((test,) for test in rule.conditions) for rule in root.exceptions)
+        return [*alone, deque(_residuals(root, everything), maxlen=1)[0].definition()]
     return [region.definition() for region in _residuals(root, everything)]
 
 
@@ -150,8 +154,9 @@ def _samples(tests: list[Condition]) -> Values:
     """A value from each cell of one column, the missing one first."""
     lists = [test.labels for test in tests if isinstance(test, OneOf)]
     labels = tuple(dict.fromkeys(label for each in lists for label in each))
-    if not lists:
-        return np.array([nan, *{test.cut for test in tests if isinstance(test, Threshold)}, inf])
+    if (cuts := {test.cut for test in tests if isinstance(test, Threshold)}) or not lists:
+        points = np.array(labels, np.float64)
+        return np.array([nan, *np.unique([*cuts, *points, *np.nextafter(points, -inf), inf])])
     # NaN is in no list, so it stands for every unseen category. Booleans have none.
     labels = (False, True) if labels and isinstance(labels[0], bool) else (*labels, nan)
     return Categories(np.arange(-1, len(labels), dtype=np.int32), labels)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from functools import reduce
 from math import isinf
+from operator import add
 from typing import Any
 
 from sqlglot import exp
@@ -24,6 +26,15 @@ def rule_number(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
         # GROUP BY would take a bare 1 for a position.
         return exp.cast(literal(1), exp.DataType.Type.INT)
     return _optimized(by_rule(root, columns, range(1, root.n_rules + 1)))
+
+
+def matched_rules(root: Rule, columns: Mapping[str, exp.Expr]) -> exp.Expr:
+    """The twin of `Rule.matched`."""
+    bits = (
+        by_rule(Rule((), (Rule(exception.conditions),)), columns, (1 << place, 0))
+        for place, exception in enumerate(root.exceptions)
+    )
+    return _optimized(reduce(add, bits))
 
 
 def by_rule(

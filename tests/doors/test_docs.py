@@ -34,10 +34,11 @@ def test_the_commands_run(page, repository, checkout, command):
     assert len(list(Path().glob("scored.*"))) == 1
 
 
-def test_the_worked_examples_print_what_the_page_shows(repository, checkout, command):
-    page = (repository / "docs/numbers.md").read_text("utf-8")
+@pytest.mark.parametrize("name", ["numbers.md", "policy.md"])
+def test_the_worked_examples_print_what_the_page_shows(name, repository, checkout, command):
+    page = (repository / "docs" / name).read_text("utf-8")
     examples = re.findall(r"```sh\ndido-mine (.*?)```\s*```text\n(.*?)```", page, re.DOTALL)
-    assert len(examples) == 3
+    assert len(examples) >= 3
     for line, shown in examples:
         assert command(*shlex.split(line.replace("\\\n", ""))).out.startswith(shown)
 
@@ -51,7 +52,17 @@ def test_the_python_runs(page, repository, checkout):
 
 @pytest.mark.parametrize(
     "name",
-    ["fit", "load", "explore", "Model", "DidoClassifier", "DidoRegressor", "Domain", "Theory"],
+    [
+        "fit",
+        "find",
+        "load",
+        "explore",
+        "Model",
+        "DidoClassifier",
+        "DidoRegressor",
+        "Domain",
+        "Theory",
+    ],
 )
 def test_the_docstrings_have_examples_that_run(name, checkout):
     model = dido_mine.fit("examples/cases.parquet", "outcome", max_conditions=2, ignore=["year"])
@@ -87,6 +98,7 @@ def test_every_option_is_documented(repository):
     manual = (repository / "docs/commands.md").read_text("utf-8")
     for name, subcommand in get_command(app).commands.items():
         section = manual.split(f"\n## {name}\n")[1].split("\n## ")[0]
+        section += manual.split("\n## fit\n")[1].split("\n## ")[0] * (name == "find")
         sources = manual.split("### Sources")[1].split("###")[0]
         flags = [flag for each in subcommand.params for flag in each.opts if flag.startswith("-")]
         assert [flag for flag in flags if f"`{flag}" not in section + sources] == []

@@ -1,10 +1,12 @@
 """One suite for DuckDB, PostgreSQL and Spark: the learner cannot tell which one answers."""
 
+import io
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from dido_mine import DidoError, fit
+from dido_mine import DidoError, find, fit
 from dido_mine.predicting import write_predictions
 from engines.awkward import ODD, awkward_table, claims_table, written_table
 
@@ -35,6 +37,18 @@ def test_the_engine_counts_what_the_rules_say_in_memory(model):
     assert (network.learned + network.held_out).tolist() == counts.tolist()
     assert counts.max(axis=1).sum() / counts.sum() > 0.995
     assert network.held_out.sum() / counts.sum() == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_rows": 500}], ids=str)
+def test_a_list_is_found_and_watched_in_the_engine(engine, options):
+    table, rules = claims_table().to_pandas(), io.StringIO("IF age in {20, 21}")
+    source = engine("claims")
+    model = find(target="cost", rules=rules, max_share=0.3, holdout=0, **options, **source)
+    found = model.rules()
+    assert found["rows"].tolist() == np.bincount(model.apply(table))[1:].tolist()
+    assert found.loc[1, "alone_rows"] == table["age"].isin([20, 21]).sum()
+    assert 0.2 < found["running_share"].iloc[-2] <= 0.3
+    assert not model.evaluate(**source, against=model).has_shifted
 
 
 def test_drawing_in_rounds_repeats_itself(engine):

@@ -55,9 +55,9 @@ def test_one_days_event_is_exposed():
 
 
 def test_tables_that_cannot_be_judged_are_refused():
-    with pytest.raises(DidoError, match="'churn'"):
-        churn_model().evaluate(customers())
     with pytest.raises(DidoError, match="No row has an outcome"):
+        churn_model().evaluate(customers(), by="age")
+    with pytest.raises(DidoError, match="There are no rows"):
         churn_model().evaluate(later(), where="age < 0")
     with pytest.raises(DidoError, match="too many values"):
         churn_model().evaluate(later(rows=(2000,) * 4).reset_index(), by="index")

@@ -38,7 +38,7 @@ def test_a_frame_is_repeated_in_python():
 def test_every_option_comes_back_from_the_recorded_command():
     given = {
         **dict.fromkeys(["table", "query", "where", "encoding", "test_where"], "a 'b'"),
-        **dict.fromkeys(["positive", "weight", "group", "exposure"], "-x"),
+        **dict.fromkeys(["positive", "weight", "group", "exposure", "rules"], "-x"),
         **{
             name: ["a", "b c"]
             for name in ("key", "ignore", "categorical", "numeric", "keep", "use")
@@ -47,7 +47,7 @@ def test_every_option_comes_back_from_the_recorded_command():
         "header": False,
         "cut": "2.0,500",
         "max_conditions": None,
-        "method": "classic",
+        "extend": True,
         "sampling": "uniform",
         "effort": 0.5,
         "holdout": 0.1,
@@ -56,7 +56,7 @@ def test_every_option_comes_back_from_the_recorded_command():
         "versus": ["arm", "a=b"],
         "class_weight": {"a=b": 2.0, "c": 0.5},
     }
-    assert {"target", *given} == {each.name for each in command_options(FitOptions)}
+    assert {"target", "method", *given} == {each.name for each in command_options(FitOptions)}
     words = shlex.split(provenance_of("a.csv", **given)[1])[2:]
     parsed = get_command(app).commands["fit"].make_context("fit", words).params
     given["class_weight"] = ["a=b=2", "c=0.5"]

@@ -30,6 +30,8 @@ COLUMN = np.dtype(
     [
         ("n_codes", "i8"),
         ("lengths", "f8", (MAX_LISTED + 1,)),  # of a threshold, then of a list of each length
+        ("safe", "u1"),  # no rule of a list may take this code...
+        ("risky", "u1"),  # ...and leave this one. They are equal unless the column is monotone
         ("nominal", "?"),
         ("has_missing", "?"),
     ],
@@ -67,6 +69,8 @@ NODE = np.dtype(
         ("n_splits", "i8"),  # inner nodes in the subtree
         ("depth", "i8"),  # the most tests passed on the way down to a leaf
         ("touched", "i8"),  # a leaf whose `trial` counts are in use
+        ("is_given", "i4"),  # it only sends rows to the user's own rules, and costs nothing
+        ("is_last", "i4"),  # the leaf of the last ELSE
         ("length", "f8"),  # of the subtree's description, in nats
         ("loss", "f8"),  # of a leaf
         ("trial_loss", "f8"),
@@ -101,8 +105,33 @@ STATE = np.dtype(
         ("max_depth", "i8"),
         ("min_rows", "f8"),  # in a leaf that has any
         ("retracting", "i8"),  # every move must lower the length
+        ("length", "f8"),  # of the tree, were the move accepted
+        ("stiffness", "f8"),  # how dearly a list pays for missing its goal
+        ("reserve", "f8"),  # the share of its capacity that it already pays for using
     ]
 )
+
+
+class Goal(NamedTuple):
+    """What is asked of a list. Rows are in the search's cases, and outcomes in standard deviations.
+
+    A row's *excess* is its outcome less what the overall rate expects of it.
+    """
+
+    strata: Numbers = np.zeros((0, 4))
+    """(strata + 1, 4): the weight, exposure, excess and squared excess of one counted row, and
+    last of the whole table. It is empty if the tree need not be a list."""
+    reward: float = 0.0
+    """For each unit of excess that is flagged."""
+    capacity: float = np.inf
+    """The most weight to flag."""
+    target: float = -np.inf
+    """The least excess for each unit of flagged exposure."""
+    variance: float = 0.0
+    """The least that a flagged row is taken to have."""
+    luck: float = 0.0
+    luck_of_length: float = 0.0
+    """The standard errors to spare: `luck`, and this many for each nat of length."""
 
 
 class Sample(NamedTuple):
@@ -115,6 +144,7 @@ class Sample(NamedTuple):
     """(64 * words,)"""
     columns: Records
     loss: Loss
+    goal: Goal = Goal()
 
 
 class Tree(NamedTuple):

@@ -271,7 +271,7 @@ def propose(
     if n_added == 1 and uniform(state) < REUSE_SHARE:
         source = TOP + random_below(state, new - TOP)
         slot = tree.nodes[new].n_tests
-        if tree.nodes[source].n_tests and slot < MAX_TESTS:
+        if tree.nodes[source].n_tests and not tree.nodes[source].is_given and slot < MAX_TESTS:
             reused = random_below(state, tree.nodes[source].n_tests)
             tree.tests[new, slot] = tree.tests[source, reused]
             tree.tests[new, slot].negated = uniform(state) < 0.5

@@ -7,9 +7,20 @@ import numpy as np
 from numba.extending import overload
 
 from dido_mine.learn.kernels.compiling import OPTIONS, entry, inlined, kernel, step
-from dido_mine.learn.kernels.layout import ANCHOR, LEAF, TOP, Record, Records, Sample, Scratch, Tree
+from dido_mine.learn.kernels.layout import (
+    ANCHOR,
+    LEAF,
+    TOP,
+    Goal,
+    Record,
+    Records,
+    Sample,
+    Scratch,
+    Tree,
+)
+from dido_mine.learn.kernels.lists import goal_loss, last_leaf
 from dido_mine.learn.kernels.moves import INSIDE, NONE, Move, propose, random_below, uniform
-from dido_mine.learn.kernels.tree import Span, accumulate, compact, divide, measure
+from dido_mine.learn.kernels.tree import Span, accumulate, compact, divide, measure, start_trial
 from dido_mine.objectives.base import MIN_WEIGHT, Loss
 from dido_mine.rules.network import Numbers
 
@@ -34,7 +45,7 @@ def _compiled_leaf_loss(self: Any, counts: Any, leaf: Any) -> Any:
 
 
 @kernel
-def added_loss(tree: Tree, scratch: Scratch, loss: Loss, state: Record) -> float:
+def added_loss(tree: Tree, scratch: Scratch, loss: Loss, goal: Goal, state: Record) -> float:
     """How much more the touched leaves lose with their trial counts."""
     added, n_strata = 0.0, tree.counts.shape[1]
     for index in range(state.n_touched):
@@ -43,6 +54,16 @@ def added_loss(tree: Tree, scratch: Scratch, loss: Loss, state: Record) -> float
             rows += scratch.trial[leaf, stratum] * (scratch.trial[leaf, stratum] > MIN_WEIGHT)
         node, is_small = tree.nodes[leaf], 0 < rows < state.min_rows
         node.trial_loss = leaf_loss(loss, scratch.trial, leaf) + TOO_SMALL * is_small
+        if len(goal.strata):
+            node.trial_loss += goal_loss(
+                goal,
+                scratch.trial,
+                leaf,
+                node.is_last,
+                state.length,
+                state.stiffness,
+                state.reserve,
+            )
         added += node.trial_loss - node.loss
     state.work += (8 + n_strata) * state.n_touched
     return added
@@ -95,7 +116,7 @@ def is_accepted(
                 source = old if node.match == LEAF else node.fail if side else node.match
                 accumulate(sample, tree, scratch, state, source, rows, above, -1.0)
                 accumulate(sample, tree, scratch, state, new, rows, above, 1.0)
-        added = added_loss(tree, scratch, sample.loss, state)
+        added = added_loss(tree, scratch, sample.loss, sample.goal, state)
         if share == 64 or added > max(allowance, 0.0) + margin:
             return added < allowance and share == 64
         done, share = share, 8 * share
@@ -140,7 +161,15 @@ def improve(
         if new == LEAF or not is_allowed(state, node, tree.nodes[new], passed):
             state.n_nodes = first_new
             continue
+        if len(sample.goal.strata):
+            last = last_leaf(sample, tree, new, first_new, state.n_nodes)
+            if last == LEAF:
+                state.n_nodes = first_new
+                continue
+            start_trial(tree, scratch, state, last)  # Its loss depends on the tree's length.
 
+        length = state.length
+        state.length = max(0.0, length + tree.nodes[new].length - node.length)
         size = state.size + tree.nodes[new].size - node.size
         n_splits = state.n_splits + tree.nodes[new].n_splits - node.n_splits
         allowance -= state.penalty * (tree.nodes[new].length - node.length)
@@ -153,7 +182,7 @@ def improve(
         if accepted:
             old, state.size, state.n_splits = new, size, n_splits
         else:
-            state.n_nodes = first_new
+            state.n_nodes, state.length = first_new, length
     return old
 
 
@@ -174,14 +203,17 @@ def sweep(sample: Sample, tree: Tree, scratch: Scratch, state: Record, all_rows:
         reach, passed, parent = (place.start, place.stop), place.passed, tree.nodes[place.parent]
         if reach[0] == reach[1]:
             continue
-        node = improve(sample, tree, scratch, state, place.node, reach, passed)
+        node = place.node
+        is_flagged = len(sample.goal.strata) and place.parent != ANCHOR and parent.match == node
+        if not (is_flagged or tree.nodes[node].is_given):
+            node = improve(sample, tree, scratch, state, node, reach, passed)
         if parent.match == place.node:
             parent.match = node
         else:
             parent.fail = node
         if tree.nodes[node].match != LEAF:
             failed, matched = divide(sample, tree, scratch, state, node, reach, reach[0])
-            further = passed + tree.nodes[node].n_tests
+            further = passed + (0 if tree.nodes[node].is_given else tree.nodes[node].n_tests)
             plan_visit(place, node, tree.nodes[node].fail, failed, passed)
             plan_visit(
                 scratch.visiting[n_waiting + 1], node, tree.nodes[node].match, matched, further
@@ -210,7 +242,7 @@ def run_sweeps(sample: Sample, tree: Tree, scratch: Scratch, states: Records, wo
             sweep(sample, tree, scratch, state, all_rows)
         else:
             accumulate(sample, tree, scratch, state, top, all_rows, all_rows[1], 1.0)
-            added_loss(tree, scratch, sample.loss, state)
+            added_loss(tree, scratch, sample.loss, sample.goal, state)
             # Always true, whatever the loss, but not a literal.
             counted = state.n_touched >= 0
             commit(tree, scratch, state, counted)

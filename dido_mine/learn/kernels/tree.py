@@ -32,6 +32,7 @@ def new_leaf(tree: Tree, state: Record) -> int:
     node = tree.nodes[index]
     node.match = node.fail = LEAF
     node.n_tests = node.size = node.n_splits = node.depth = node.touched = 0
+    node.is_given = node.is_last = 0
     node.length = node.loss = 0.0
     for stratum in range(tree.counts.shape[1]):
         tree.counts[index, stratum] = 0.0
@@ -59,6 +60,7 @@ def branch(tree: Tree, state: Record, like: int, match: int, fail: int) -> int:
     state.n_nodes += 1
     node = tree.nodes[index]
     node.match, node.fail, node.n_tests, node.touched = match, fail, 0, 0
+    node.is_given = node.is_last = 0
     append_tests(tree, index, like)
     return index
 
@@ -70,11 +72,12 @@ def measure(nodes: Records, tests: Records, columns: Records, index: int) -> Non
     if node.match == LEAF:
         return
     match, fail = nodes[node.match], nodes[node.fail]
-    node.size = node.n_tests + match.size + fail.size
-    node.n_splits = 1 + match.n_splits + fail.n_splits
-    node.depth = max(node.n_tests + match.depth, fail.depth)
-    node.length = RULE_LENGTH + match.length + fail.length
-    for slot in range(node.n_tests):
+    n_learned = 0 if node.is_given else node.n_tests
+    node.size = n_learned + match.size + fail.size
+    node.n_splits = (n_learned > 0) + match.n_splits + fail.n_splits
+    node.depth = max(n_learned + match.depth, fail.depth)
+    node.length = RULE_LENGTH * (n_learned > 0) + match.length + fail.length
+    for slot in range(n_learned):
         test = tests[index, slot]
         node.length += columns[test.column].lengths[test.n_listed]
 
@@ -110,7 +113,9 @@ def compact(tree: Tree, columns: Records, state: Record) -> None:
         move_node(tree, index, spare + index)
         measure(tree.nodes, tree.tests, columns, index)
     tree.nodes[ANCHOR].match = TOP
-    state.n_nodes, state.size, state.n_splits = n_nodes, tree.nodes[TOP].size, n_nodes // 2 - 1
+    top = tree.nodes[TOP]
+    state.n_nodes, state.size, state.n_splits = n_nodes, top.size, top.n_splits
+    state.length = top.length
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""A model's rules on other rows: counting them, testing for drift, and comparing two models."""
