@@ -108,9 +108,8 @@ class Search:
         sample = sample._replace(goal=sample.goal._replace(reward=0.0))
         pruned, penalty = self.chain(sample, chain.tree), self._dispersion
         pruned.descend(penalty, self.work * self.settings.pruning_work, retracting=True)
-        blank, found = (
-            self.chain(sample._replace(goal=Goal()), t) for t in (self.blank, pruned.tree)
-        )
+        sample = sample._replace(goal=Goal())
+        blank, found = self.chain(sample, self.blank), Chain(sample, pruned.tree, 0, self._limits)
         if blank.loss - found.loss < penalty * (found.length + self.settings.min_evidence):
             pruned = blank
         return self.chain(chain.sample, pruned.tree, chain)

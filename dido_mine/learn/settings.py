@@ -158,7 +158,7 @@ class Settings:
     """At the start and the end of a schedule. A list that may overshoot can swap its rules."""
     price_step: float = 0.7
     """How fast the price of a flagged row follows the overshoot, so that little is left of it."""
-    luck: float = 1.2
+    luck: float = 1.0
     luck_of_length: float = 0.08
     """The standard errors that a rate must have to spare, and more for each nat of length."""
     extra_luck: float = 0.2

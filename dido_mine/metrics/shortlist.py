@@ -46,9 +46,10 @@ class _Description:
     def summary(self) -> Summary:
         summary, flagged = self._summary, self._first(self._network.judged, self._n_flagged)
         (share, caught), verdict = self._shares(flagged), self._verdict(flagged)
-        cautions = [*[verdict] * (self._is_met(flagged) is False), *self._over_capacity()]
+        over, within = self._capacity()
+        cautions = [*[verdict] * (self._is_met(flagged) is False), *over]
         finding, size = self._finding(flagged), size_fact(summary.root)
-        closing = [finding, *[verdict] * bool(self._is_met(flagged)), *self._monotone()]
+        closing = [finding, *within, *[verdict] * bool(self._is_met(flagged)), *self._monotone()]
         closing += [f"{size.value} rules, {size.detail}."] * bool(self._n_flagged)
         headings = {"alone_rows": summary.headings["rows"], "alone": self._name, "flagged": "share"}
         columns = [key for key in _SUBHEADINGS if key != "caught" or caught is not None]
@@ -78,7 +79,8 @@ class _Description:
             finding=" ".join([finding, *[verdict] * bool(self._is_met(flagged))]),
             cautions=[*summary.cautions, *cautions, *self._leads()],
             ranking="the riskiest",
-            guide=f"Each rule but the last can be quoted alone. {summary.guide}",
+            guide="Each rule but the last is flagged, and can be quoted alone. Figures are for the "
+            f"{summary.judged_on} rows.",
         )
 
     def _rule(self, rule: RuleSummary) -> RuleSummary:
@@ -163,13 +165,21 @@ class _Description:
             f"and can be counted on for {best}."
         )
 
-    def _over_capacity(self) -> Iterator[str]:
-        sums, limit = self._network.learned + self._network.held_out, self._list.max_share or 1.0
-        rows = [self._first(sums, n).record()["rows"] for n in (self._n_flagged, len(sums))]
-        root = self._summary.root
-        if rows[0] > limit * rows[1] * (1 + 1e-9) and root.exceptions[-1].is_given:
-            share, capacity = percent(rows[0] / rows[1], 3), f"{100 * limit:.6g}"
-            yield f"The given rules alone flag {share}% of the rows, over the limit of {capacity}%."
+    def _capacity(self) -> tuple[list[str], list[str]]:
+        """What to say of it: as a caution, or else as a remark."""
+        if (limit := self._list.max_share) is None or not self._n_flagged:
+            return [], []
+        sums, capacity = self._network.learned + self._network.held_out, f"{100 * limit:.6g}%"
+        flagged, rows = (
+            self._first(sums, n).record()["rows"] for n in (self._n_flagged, len(sums))
+        )
+        share, is_over = f"{percent(flagged / rows, 3)}%", flagged > limit * rows * (1 + 1e-9)
+        if is_over and self._summary.root.exceptions[-1].is_given:
+            return [
+                f"The given rules alone flag {share} of the rows, over the limit of {capacity}."
+            ], []
+        remark = f"Of the whole table, {share} is flagged, and the limit is {capacity}."
+        return [], [remark] * self._network.has_holdout
 
     def _monotone(self) -> Iterator[str]:
         for name, way in self._list.monotone:

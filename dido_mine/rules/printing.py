@@ -145,13 +145,15 @@ def conjunction_words(conditions: Sequence[Condition], levels: Levels) -> str:
 def definition_words(schema: Schema, root: Rule) -> list[str]:
     """Each rule's definition in words, which may be `always` or `never`."""
 
+    rest = "none of the rules above" if root.is_list and root.exceptions else "always"
+
     @cache  # Each later rule repeats most clauses of the one before.
     def words(clause: tuple[Term, ...]) -> str:
         either = " OR ".join(condition_words(term, schema.levels) for term in clause)
         return f"({either})" if clause[1:] else either
 
     return [
-        "never" if clauses is None else " AND ".join(map(words, with_ranges(clauses))) or "always"
+        "never" if clauses is None else " AND ".join(map(words, with_ranges(clauses))) or rest
         for clauses in definitions(schema, root)
     ]
 

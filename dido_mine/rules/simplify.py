@@ -88,16 +88,16 @@ def definitions(schema: Schema, root: Rule) -> list[Definition]:
     """For each rule in number order, a definition that stands alone.
 
     It leaves out the `surprises`, which would only clutter it. An open-ended schema has none.
-    A flagged rule of a list is defined by its own conditions, whatever the rules above it take.
+    A flagged rule of a list is defined by its own conditions, whatever the rules above it take,
+    and the remainder has no definition of its own.
     """
+    if root.is_list:
+        return [tuple((test,) for test in rule.conditions) for rule in root.walk()]
     columns = schema.tested(root.columns)
     cells = _Cells(root, {c.name: c.values for c in columns if c.values and root.labels[c.name]})
     never: list[Condition] = [IsMissing(column.name) for column in columns if not column.has_gaps]
     never += [OneOf(name, labels, negated=True) for name, labels in cells.categories.items()]
     everything = _Region(cells, cells.all - sum(map(cells.matching, never)))
-    if root.is_list:
-        alone = (tuple((test,) for test in rule.conditions) for rule in root.exceptions)
-        return [*alone, deque(_residuals(root, everything), maxlen=1)[0].definition()]
     return [region.definition() for region in _residuals(root, everything)]
 
 

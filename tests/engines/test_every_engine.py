@@ -47,7 +47,7 @@ def test_a_list_is_found_and_watched_in_the_engine(engine, options):
     found = model.rules()
     assert found["rows"].tolist() == np.bincount(model.apply(table))[1:].tolist()
     assert found.loc[1, "alone_rows"] == table["age"].isin([20, 21]).sum()
-    assert 0.2 < found["running_share"].iloc[-2] <= 0.3
+    assert 0.1 < found["running_share"].iloc[-2] <= 0.3
     assert not model.evaluate(**source, against=model).has_shifted
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import evidence
 from dido_mine import DidoClassifier, fit
-from dido_mine.evaluation import drift_tests
+from dido_mine.evaluation.drift import drift_tests
 from dido_mine.metrics.intervals import Proportion
 from dido_mine.rules.network import Rule, Threshold
 from handmade import model_of, number

@@ -9,7 +9,7 @@ from scipy.stats import fisher_exact
 
 from dido_mine.data.holdout import with_units
 from dido_mine.data.table import open_domain
-from dido_mine.evaluation import drift_tests
+from dido_mine.evaluation.drift import drift_tests
 from dido_mine.metrics.intervals import Proportion
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import FitOptions

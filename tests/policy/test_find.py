@@ -102,7 +102,7 @@ def test_given_rules_come_first_and_count_toward_the_capacity():
 def test_a_number_gets_its_highest_means():
     table = risks().assign(y=lambda rows: rows["noise"] % 7 + 50.0 * (rows["age"] > 89))
     rules = find(table.drop(columns="noise"), "y", numeric=["y"], max_share=0.2).rules()
-    assert rules["conditions"].tolist() == ["age > 89", "age <= 89"]
+    assert rules["conditions"].tolist() == ["age > 89", "none of the rules above"]
     assert rules.loc[1, "alone_mean"] == pytest.approx(53, abs=1)
 
 
