@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dido_connectors.errors import IN_COMMAND, DidoError, listed, option
+from dido_connectors.text.sheets import decoded
 from dido_mine.data.associations import alike_columns, condition_credits
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.given import given_rules
@@ -97,16 +99,6 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
     progress, random = options.progress or (lambda _: None), np.random.default_rng(options.seed)
     written = read_rules(options.rules)
 
-    def task_for(domain: TableDomain) -> Task:
-        its = settings.for_numbers() if domain.schema.is_averaged else settings
-        task = Task(_objective(options, domain), options, its, random, options.effort, given)
-        task = replace(task, barred=frozenset(domain.schema.reserved))
-        if not isinstance(options, FindOptions):
-            return task
-        policy = policy_of(options, domain.schema)
-        start = as_list(given, policy, domain.schema, _flag(task.objective))
-        return replace(task, given=start, policy=policy)
-
     def refit(number: int) -> Network:
         progress(f"Refitting: {number} of {N_REFITS}")
         other = domain.holding_out(LEFT_OUT, stream=int(random.integers(2**31, 2**62)))
@@ -116,9 +108,8 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
     progress("Reading")
     with open_domain(options, written) as opened:
         warm_up()
-        given, kept = Rule(), kept_columns(options, opened.table.fields)
-        if written:
-            given = given_rules(written, opened.table, opened.schema, opened.strata, kept)
+        given, notes = _given(written, opened, options)
+        task_for = partial(_task, options, settings, random, given)
         max_rows = task_for(opened).row_budget(opened.schema)
         domain = with_units(
             opened, max_rows, lambda each: first_sample(each, task_for(each)), given.columns
@@ -141,7 +132,8 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
         note = (
             "none is learned beneath a THEN" if is_fixed else "none that the caps allow would pay"
         )
-        schema = replace(schema, notes=(*schema.notes, f"No rule was added: {note}."))
+        notes.append(f"No rule was added: {note}.")
+    schema = replace(schema, notes=(*schema.notes, *notes))
     network = replace(network, credits=condition_credits(seen, network.root, objective))
     ranked = list(objective.metrics(network).importances())[:MAX_RANKED]
     history = replace(history, alike=alike_columns(seen, network.root, ranked))
@@ -156,17 +148,43 @@ def read_rules(rules: Any) -> RulesFile | None:
         return replace(parse(rules.export("rules"), "the model's rules"), is_printed=True)
     if isinstance(rules, str | PathLike):
         try:
-            with Path(rules).expanduser().open(encoding="utf-8-sig") as file:
-                is_model = file.read(1) == "{"
-                file.seek(0)
-                return read_rules(load(rules) if is_model else file)
-        except (OSError, UnicodeError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "save it as UTF-8 text"
+            with Path(rules).expanduser().open("rb") as file:
+                text = decoded(file.read(4 * MAX_CHARACTERS))
+        except OSError as error:
             advice = " For the text itself, give io.StringIO(text)." * ("IF " in str(rules))
-            raise DidoError(f"Cannot read the rules file {rules!s:.80}: {cause}.{advice}") from None
+            problem = f"Cannot read the rules file {rules!s:.80}: {error.strerror or error}."
+            raise DidoError(problem + advice) from None
+        return read_rules(load(rules)) if text.startswith("{") else parse(text, str(rules))
     if not hasattr(rules, "read") or not isinstance(text := rules.read(MAX_CHARACTERS + 1), str):
         raise DidoError(f"{option('rules')} must be a path, an open text file or a Model.")
     return parse(text, str(getattr(rules, "name", "the rules")))
+
+
+def _given(
+    written: RulesFile | None, domain: TableDomain, options: FitOptions
+) -> tuple[Rule, list[str]]:
+    if written is None:
+        return Rule(), []
+    kept, monotone = kept_columns(options, domain.table.fields), getattr(options, "monotone", None)
+    return given_rules(written, domain.table, domain.schema, domain.strata, kept, monotone or ())
+
+
+def _task(
+    options: FitOptions,
+    settings: Settings,
+    random: np.random.Generator,
+    given: Rule,
+    domain: TableDomain,
+) -> Task:
+    schema, objective = domain.schema, _objective(options, domain)
+    settings = settings.for_numbers() if schema.is_averaged else settings
+    task = Task(
+        objective, options, settings, random, options.effort, given, frozenset(schema.reserved)
+    )
+    if not isinstance(options, FindOptions):
+        return task
+    policy = policy_of(options, schema)
+    return replace(task, given=as_list(given, policy, schema, _flag(objective)), policy=policy)
 
 
 def _learned(

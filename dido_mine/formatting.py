@@ -10,9 +10,8 @@ WIDTH = 80
 """Of text, unless a terminal is wider."""
 TERMINAL_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
 """The control characters, except the tab and the line feed."""
-_KEYWORDS = frozenset(
-    {"always", "and", "else", "false", "if", "in", "is", "missing", "not", "or", "then", "true"}
-)
+KEYWORDS = frozenset({"always", "and", "else", "if", "in", "is", "missing", "not", "or", "then"})
+"""Of printed rules."""
 _PLAIN_WORDS = re.compile(r"\w[\w.+/%-]*( \w[\w.+/%-]*)*")
 _NUMBER = re.compile(r"[\d.]+(e[+-]?\d+)?|inf|nan", re.IGNORECASE)
 
@@ -35,7 +34,7 @@ def printable(text: str) -> str:
 def quoted(text: str) -> str:
     """Plain words as they are, and anything else in double quotes."""
     plain = _PLAIN_WORDS.fullmatch(text) and not _NUMBER.fullmatch(text)
-    if plain and _KEYWORDS.isdisjoint(text.lower().split()):
+    if plain and (KEYWORDS | {"true", "false"}).isdisjoint(text.lower().split()):
         return text
     return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 

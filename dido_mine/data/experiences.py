@@ -47,15 +47,15 @@ class Experiences:
 
     @property
     def _arrays(self) -> dict[str, Any]:
-        names: tuple[str, ...] = (
+        names = [
             "strata",
             "frequencies",
             "probabilities",
             "groups",
             "outcomes",
             "units",
-        )
-        names += ("table_weights",)
+            "table_weights",
+        ]
         return {name: each for name in names if (each := getattr(self, name)) is not None}
 
     @property

@@ -38,7 +38,7 @@ def with_units(
     is_small = n_learning <= max_rows and n_rows <= MAX_OVER_BUDGET * max_rows
     read = TableDomain.read_all if is_small else sample
 
-    distinct, schema = Distinct.of(read(domain)), domain.schema
+    distinct, schema = Distinct.of(read(domain), domain.schema), domain.schema
     kept = kept_columns(options, domain.table.fields)
     if schema.group is None and (group := find_group(distinct, kept)):
         barred = {group.name} if group.is_identifier else set()
@@ -47,7 +47,7 @@ def with_units(
         notes = (*schema.notes, group.note)
         schema = replace(schema, features=tuple(features), notes=notes, group=group.name)
         domain = TableDomain(domain.table, schema, options)
-        distinct = Distinct.of(read(domain))
+        distinct = Distinct.of(read(domain), schema)
 
     repeats = find_repeats(distinct, len(domain.strata), bool(domain.held_out))
     if not repeats.are_cases:

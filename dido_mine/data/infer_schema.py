@@ -26,7 +26,7 @@ from dido_mine.data.column_types import (
     with_doubt,
     with_spelling,
 )
-from dido_mine.data.given import with_table_names
+from dido_mine.data.given import ordered_categories, with_table_names
 from dido_mine.data.measures import with_versus
 from dido_mine.data.target import (
     checked_cuts,
@@ -61,13 +61,16 @@ class UnreadableColumnError(DidoError):
     """The message without the options that would mend it, which an estimator lacks."""
 
 
-def expecting_uses(options: FitOptions) -> Callable[[Sequence[str]], dict[str, Field]]:
+def expecting_uses(
+    options: FitOptions, has_target: bool = True
+) -> Callable[[Sequence[str]], dict[str, Field]]:
     """For `Reading.expect`: what the user's options say of a text file's columns."""
 
     def expect(names: Sequence[str]) -> dict[str, Field]:
         if options.query is not None:
             return {}  # The options name the query's columns, and not the file's.
-        codes = _matching(options.categorical, names) | {find_name(options.target, names)}
+        codes = _matching(options.categorical, names)
+        codes |= {find_name(options.target, names)} if has_target else set()
         codes |= {find_name(options.versus[0], names)} if options.versus else set()
         fields = {name: Field(name, None, coded=True) for name in codes}
         return fields | {name: numeric_field(name) for name in _matching(options.numeric, names)}
@@ -75,10 +78,15 @@ def expecting_uses(options: FitOptions) -> Callable[[Sequence[str]], dict[str, F
     return expect
 
 
-def infer_schema(table: Table, options: FitOptions, rules: RulesFile | None = None) -> Schema:
-    """`rules` are the user's own, whose columns are read whatever else is left out."""
+def infer_schema(
+    table: Table, options: FitOptions, rules: RulesFile | None = None, *, has_target: bool = True
+) -> Schema:
+    """`rules` are the user's own, whose columns are read whatever else is left out.
+
+    A table whose outcomes are yet to be asked for need not have the target.
+    """
     fields, cut = {name: with_doubt(field) for name, field in table.fields.items()}, options.cut
-    target = find_name(options.target, fields)
+    target = find_name(options.target, fields) if has_target else options.target
     given = options.weight, options.group, options.exposure, options.versus and options.versus[0]
     roles = weight, group, exposure, arm = [n if n is None else find_name(n, fields) for n in given]
     if target in roles:
@@ -110,6 +118,7 @@ def infer_schema(table: Table, options: FitOptions, rules: RulesFile | None = No
         raise DidoError(f"Column {unfit[0]!r} holds {_other_type(fields[unfit[0]])}. {advice}")
 
     names = [name for name in fields if name not in ignored and name not in unread]
+    names = [name for name in names if has_target or name != target]
     head = table.draw({name: table.value(name) for name in names}, limit=HEAD_ROWS)
     if not head.num_rows:
         raise DidoError(f"The table has no rows. Check the source, and {option('where')} if given.")
@@ -120,19 +129,9 @@ def infer_schema(table: Table, options: FitOptions, rules: RulesFile | None = No
             read[name] = as_numbers(table, fields[name], head[name])
         elif name not in nominal:
             read[name] = reread(table, fields[name], head[name])
-    values = distinct_values(read[target], head[target])
-    is_plain = read[target].kind == "number" and not (read[target].coded or target in codes or cut)
-    has_many = is_plain and (
-        len(values) > 2 and options.positive is None if arm else is_measurement(values)
-    )
-    is_averaged = has_many or (target in numbers and not cut)
-    nominal -= {target} if is_averaged else set()
-    if arm or exposure or is_averaged:
-        refuse_options_for_classes(options)
-    elif not cut:
-        if target not in codes and len(values) > 2 * MANY_VALUES:
-            _refuse_doubt(read[target])
-        refuse_too_many(target, len(values))
+    values = distinct_values(read[target], head[target]) if has_target else []
+    if has_target and _is_averaged(read[target], values, options, codes, numbers):
+        nominal -= {target}
     candidates = [read[name] for name in names if name != target and name not in kept]
     # A pattern such as `*_id` is meant for codes, but it also catches the identifier of a row.
     named = {find_name(n, fields) for n in options.categorical if not _is_pattern(n, fields)}
@@ -156,14 +155,13 @@ def infer_schema(table: Table, options: FitOptions, rules: RulesFile | None = No
         columns[target] = replace(columns[target], nominal=True, cuts=cuts)
         remarks[target] = f"cut into the bands {listed(columns[target].bands)}"
     if any(field.kind == "text" or field.coded for field in used):
-        orders = {o.column: o.values for o in rules.orders}
-        for name, levels in {**table.levels(), **orders}.items():
+        for name, levels in {**table.levels(), **ordered_categories(rules, table)}.items():
             if name in columns and name != target and name not in nominal:
                 columns[name] = _ordered(columns[name], levels)
                 if columns[name].levels:
                     remarks[name] = f"ordered as {listed(levels)}"
-    for order in (order for order in rules.orders if order.column in needed):
-        if columns[order.column].levels != order.values:
+    for order in (order for order in rules.orders if order.column in columns):
+        if not columns[order.column].levels:
             with rules.at(order.line):
                 use = columns[order.column].use
                 raise DidoError(f"ORDER is for text, and {order.column!r} is read as {use}.")
@@ -184,7 +182,7 @@ def infer_schema(table: Table, options: FitOptions, rules: RulesFile | None = No
     notes += [f"{names}: {remark}." for remark, names in _grouped(remarks).items()]
     if group is not None and options.test_where is not None:
         notes.append(f"--test-where alone decides the sides, so one {group} may be on both.")
-    outcome = columns.pop(target)
+    outcome = columns.pop(target, Column(target, "text", nominal=True))
     queried = tuple(Column(f.name, f.kind, False, f.spelling) for f in table.queried if f.kind)
     features = tuple(columns.values())
     schema = Schema(features, outcome, tuple(notes), weight, group, queried, exposure)
@@ -197,6 +195,25 @@ def infer_schema(table: Table, options: FitOptions, rules: RulesFile | None = No
         table.draw({arm: table.value(arm)}, limit=HEAD_ROWS)[arm],
     )
     return with_versus(table, schema, arms, options)
+
+
+def _is_averaged(
+    target: Field, values: Collection[Any], options: FitOptions, codes: set[str], numbers: set[str]
+) -> bool:
+    """Also refuses a target that does not suit the options. `values` are from its first rows."""
+    name, cut = target.name, options.cut
+    is_plain = target.kind == "number" and not (target.coded or name in codes or cut)
+    has_many = is_plain and (
+        len(values) > 2 and options.positive is None if options.versus else is_measurement(values)
+    )
+    is_averaged = has_many or (name in numbers and not cut)
+    if options.versus or options.exposure or is_averaged:
+        refuse_options_for_classes(options)
+    elif not cut:
+        if name not in codes and len(values) > 2 * MANY_VALUES:
+            _refuse_doubt(target)
+        refuse_too_many(name, len(values))
+    return is_averaged
 
 
 def kept_columns(options: FitOptions, fields: Collection[str]) -> set[str]:

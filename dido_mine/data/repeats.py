@@ -3,7 +3,7 @@
 A weight of 3 is treated as three copies throughout. docs/evidence.md explains each test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any, NamedTuple, TypeAlias
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from dido_mine.data.experiences import Experiences
 from dido_mine.rules.network import Categories, Mask, Numbers, Rows, Values, ranks_of
+from dido_mine.rules.schema import Schema
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
@@ -45,11 +46,26 @@ def _bits(values: Values) -> Hashes:
     return np.frombuffer(digests + bytes(8), "<u8")[values.codes]
 
 
-def cell_hashes(seen: Experiences) -> Hashes:
-    """A *cell* is a combination of a group and feature values, whatever the outcome."""
-    hashes = np.zeros(len(seen), np.uint64)
-    for place, values in enumerate(seen.cases.values()):
+def _hashes(columns: Iterable[Values], n_rows: int) -> Hashes:
+    hashes = np.zeros(n_rows, np.uint64)
+    for place, values in enumerate(columns):
         hashes += scrambled(_bits(values), place)
+    return hashes
+
+
+def cell_hashes(seen: Experiences, schema: Schema | None = None) -> Hashes:
+    """A *cell* is a combination of a group and feature values, whatever the outcome.
+
+    Cells decide what is held out, so the columns and the orders of a rules file play no part.
+    """
+    cases = dict(seen.cases)
+    for column in schema.features if schema else ():
+        if schema and column.name in schema.reserved:
+            del cases[column.name]
+        elif column.levels:
+            places = np.nan_to_num(np.asarray(cases[column.name]), nan=-1).astype(np.int32)
+            cases[column.name] = Categories(places, column.levels)
+    hashes = _hashes(cases.values(), len(seen))
     return hashes if seen.groups is None else hashes + scrambled(_bits(seen.groups), -1)
 
 
@@ -69,9 +85,10 @@ class Distinct(NamedTuple):
     """Of the original rows."""
 
     @classmethod
-    def of(cls, seen: Experiences) -> "Distinct":
-        cells = cell_hashes(seen)
-        keys = scrambled(cells + outcome_keys(seen))
+    def of(cls, seen: Experiences, schema: Schema | None = None) -> "Distinct":
+        cells, reserved = cell_hashes(seen, schema), schema.reserved if schema else ()
+        others = _hashes(map(seen.cases.__getitem__, reserved), len(seen))
+        keys = scrambled(cells + others + outcome_keys(seen))
         _, first, places = np.unique(keys, return_index=True, return_inverse=True)
         sums = np.bincount(places, seen.frequencies).astype(np.float64)
         return cls(replace(seen[first], frequencies=sums), cells[first], places, seen.frequencies)

@@ -84,7 +84,7 @@ class TableDomain:
         self.table, self.schema, self.options, self.repeats = table, schema, options, Repeats()
         self._columns = expressions(table, (*schema.features, schema.target))
         self._target = self._columns.pop(schema.target.name)
-        self._content = list(self._columns) if by_content else []
+        self._content = [n for n in self._columns if by_content and n not in schema.reserved]
         self.held_out: exp.Expr | None = None
         if options.test_where is not None:
             self.held_out = satisfies(table, options.test_where)
@@ -221,7 +221,8 @@ class TableDomain:
         for start in range(0, len(rules), MAX_MATCHED):
             some = Rule((), tuple(rules[start : start + MAX_MATCHED]))
             for group in self._sum_by_rule(some, objective, alone=True):
-                matched = (n for n in range(len(some.exceptions)) if group.rule - 1 >> n & 1)
+                bits = group.rule - 1
+                matched = (n for n in range(len(some.exceptions)) if bits >> n & 1)
                 groups += (group._replace(rule=start + n + 1) for n in matched)
         return np.array([objective.accumulate(side, len(rules)) for side in _sides(groups)])
 

@@ -105,10 +105,18 @@ def _largest(change: Change) -> list[tuple[int, Part]]:
 
 def check_comparable(ours: Summary, theirs: Summary) -> None:
     kinds = [
-        (s.target.name.casefold(), s.is_averaged, s.exposure, bool(s.versus), s.target.cuts)
+        (
+            s.target.name.casefold(),
+            s.is_averaged,
+            s.exposure,
+            bool(s.versus),
+            s.target.cuts,
+            s.target.positive,
+        )
         for s in (ours.schema, theirs.schema)
     ]
-    if kinds[0] != kinds[1]:
+    flags = {str(each.measures.get("positive")) for each in (ours, theirs)}
+    if kinds[0] != kinds[1] or (theirs.root.is_list and len(flags) > 1):
         name = ours.schema.target.name
         raise DidoError(
             f"{option('against')} needs a model that predicts {name!r} in the same way."
@@ -140,7 +148,7 @@ def compare(groups: Sequence[Group], model: Rules, other: Rules) -> Comparison:
     changes = []
     for pair, some in by_change.items():
         by_rule = defaultdict(list)
-        for group in some if pair in list(_NAMES)[:2] else ():
+        for group in some if {*pair} == {FLAGGED, CLEARED} else ():
             by_rule[group.rule if pair[1] == FLAGGED else group.other_rule].append(group)
         changes.append(Change(*pair, part(some), {n: part(by_rule[n]) for n in sorted(by_rule)}))
     changes.sort(key=lambda c: (c.was == c.now, c.now != FLAGGED, -c.whole.rows))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from sqlglot import exp
@@ -49,7 +48,8 @@ def evaluate_table(table: Table, model: Rules, by: str | None, other: Rules | No
     n_rows = sum(group.rows for group in groups)
     known = [group for group in groups if group.stratum is not None]
     n_skipped = n_rows - sum(group.rows for group in known)
-    result = Evaluation(summary, n_rows, n_skipped, shares, gaps, unseen, table.notes)
+    notes = [*table.notes, *filter(None, [_lack_of(schema.target.name, table)])]
+    result = Evaluation(summary, n_rows, n_skipped, shares, gaps, unseen, notes)
     refuse_bad_weights(schema.weight, known)
     if weighted := [group for group in known if group.weight]:
         scale = WeightScale(sum(g.rows for g in weighted), sum(g.weight for g in weighted))
@@ -92,9 +92,7 @@ def _count(
 ) -> tuple[list[Group], list[Unseen]]:
     """Without the target, no group has a stratum."""
     schema, root = model.summary.schema, model.summary.root
-    target, has_target = schema.target, False
-    with suppress(DidoError):
-        has_target = bool(find_name(target.name, table.fields))
+    target, has_target = schema.target, not _lack_of(schema.target.name, table)
     # Outcomes are counted anyway, so their spellings are read afterwards.
     is_labelled_later, counted = target.kind == "text" and target.positive is None, target
     if is_labelled_later:
@@ -127,6 +125,15 @@ def _count(
         labels = {cell: label_of(cell, target) for cell in cells}
         groups = [group._replace(stratum=labels.get(group.stratum)) for group in groups]
     return groups, [values for values in unseen if values.column.name != target.name]
+
+
+def _lack_of(name: str, table: Table) -> str:
+    """What to say if the table has no such column."""
+    try:
+        find_name(name, table.fields)
+    except DidoError as error:
+        return str(error).partition(" The columns are")[0]
+    return ""
 
 
 def _slice(table: Table, name: str) -> exp.Expr:

@@ -136,12 +136,7 @@ class TableLearner:
         self._progress(f"Conjecturing and retracting on {len(seen):,} rows")
         afresh = not self.revisions and not self._task.objective.ARE_CLASSES
         if afresh:
-            # The noise is measured around some rules, and each better measure allows finer ones.
-            for _ in range(self._task.settings.noise_rounds):
-                quick = replace(
-                    self._task, effort=self._task.effort * self._task.settings.noise_effort
-                )
-                self.theory = revise(self.theory, seen, quick, final=False).theory
+            self.theory = _rough_rules(self.theory, seen, self._task)
         elif self._is_whole and needs_residuals(seen):
             self.theory = revise(self.theory, seen, self.task, final=False).theory
         task = self._task if afresh else self.task
@@ -156,6 +151,24 @@ class TableLearner:
             self._budgets, self.stop = [], "no more gain"
             self.revisions.pop()
             self.revise(seen)
+
+
+def _rough_rules(theory: Rule, seen: Experiences, task: Task) -> Rule:
+    """A number's noise is measured around some rules, and each better measure allows finer ones."""
+    quick = replace(task, effort=task.effort * task.settings.noise_effort)
+    for _ in range(task.settings.noise_rounds):
+        theory = revise(theory, seen, quick, final=False).theory
+    return theory
+
+
+def revised_fully(seen: Experiences, task: Task) -> Rule:
+    """Finished rules for rows that are all at hand, and each a case."""
+    afresh = not task.objective.ARE_CLASSES
+    root = _rough_rules(Rule(), seen, task) if afresh else Rule()
+    root = revise(root, seen, task, final=True, afresh=afresh).theory
+    evidence = as_evidence(seen, root, task)
+    [totals] = evidence.counts(Rule())
+    return tidied(refine_thresholds(root, evidence, task), evidence, task, totals)
 
 
 def needs_residuals(seen: Experiences) -> bool:
@@ -192,7 +205,9 @@ def count_rules(root: Rule, seen: Experiences, domain: TableDomain, task: Task) 
     while True:
         network = domain.count(root, task.objective)
         rules = list(root.walk())
-        is_fixed = [(r.is_given or r is root) and r == r.given for r in rules]
+        is_fixed = [
+            (r.is_given or r is root) and all(e.is_given for e in r.exceptions) for r in rules
+        ]
         sizes = np.where(is_fixed, np.inf, task.objective.weights(network.learned))
         if sizes.min() >= max(task.limits.min_rows, 1e-300):
             break

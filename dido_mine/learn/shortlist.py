@@ -56,7 +56,7 @@ def as_list(given: Rule, policy: Policy, schema: Schema, flag: Label | None) -> 
                     f"Given rule {number} tests {words}, which breaks "
                     f"{option('monotone', {test.column: way})}. Change one of them."
                 )
-    if given.then is not None and given.then == (given.then if flag is None else flag):
+    if given.then is not None and flag in (None, given.then):
         raise DidoError("find never flags the last ELSE. Take its THEN out.")
     return replace(given, then=None, is_list=True)
 
@@ -64,7 +64,12 @@ def as_list(given: Rule, policy: Policy, schema: Schema, flag: Label | None) -> 
 def count_list(root: Rule, seen: Experiences, domain: TableDomain, task: Task) -> Network:
     """`count_rules`, for a list that keeps to its capacity in all rows, drawn or not."""
     evidence, limit = as_evidence(seen, root, task), task.policy.max_share or 1.0
-    network, tighter, n_tries = count_rules(root, seen, domain, task), task, 0
+
+    def counted(root: Rule) -> Network:
+        network = count_rules(root, seen, domain, task)
+        return domain.with_profile(network) if domain.n_skipped else network
+
+    network, n_tries = counted(root), 0
     while network.root != root.given and (share := _share(network, task)) > limit * (1 + 1e-12):
         root, n_tries = network.root, n_tries + 1
         if n_tries > MAX_TIGHTENINGS:
@@ -74,8 +79,8 @@ def count_list(root: Rule, seen: Experiences, domain: TableDomain, task: Task) -
             drawn = float(np.average(is_flagged, weights=evidence.table_weights))
             room = drawn * limit / share * (1 - 0.003 * n_tries**2)
             tighter = replace(task, policy=replace(task.policy, max_share=room))
-            root = _descended(root, evidence, tighter, domain)
-        network = count_rules(root, seen, domain, task)
+            root = _descended(root, evidence, tighter, domain, is_far=limit < 0.9 * share)
+        network = counted(root)
     return network
 
 
@@ -83,13 +88,18 @@ def _share(network: Network, task: Task) -> float:
     """Of the learning rows, or of all rows if that is more and they were split at random."""
     learned, held_out = map(task.objective.weights, (network.learned, network.held_out))
     sides = [learned, learned + held_out * (task.options.test_where is None)]
+    if network.profile and not (task.options.weight or task.options.test_where):
+        sides.append(np.array(network.profile.rows, np.float64))  # With those that lack an outcome.
     return max(float(side[:-1].sum() / side.sum()) for side in sides)
 
 
-def _descended(root: Rule, evidence: Evidence, task: Task, domain: TableDomain) -> Rule:
+def _descended(
+    root: Rule, evidence: Evidence, task: Task, domain: TableDomain, is_far: bool
+) -> Rule:
     if not (search := search_of(evidence, root, task)):
         return root.given
     chain = search.start(root)
+    chain = search.prune(search.grow(chain)) if is_far else chain
     chain.descend(search.penalties.per_nat, search.work * task.settings.threshold_work)
     root = reword(to_rule(chain.tree, search.encoding, root.given), evidence.rows)
     return tidied(root, evidence, task, domain.weights)

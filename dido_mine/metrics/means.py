@@ -86,6 +86,8 @@ class Mean(Estimate):
         reach = Z_95 * t_ratio(max(n_cases, 3))
         below, above = (abs(_unbent(side * reach, bend)) * error for side in (1, -1))
         total = max(origin.mean * exposure + float(sums[EXCESS]), origin.lowest * exposure)
+        # Sums are measured from the overall mean, so a total of zero comes out as rounding error.
+        total *= abs(total) > 1e-12 * abs(origin.mean * exposure)
         below = min(below, total / exposure - origin.lowest)
         return cls(total, exposure, design_effect, n_rows=weight, below=below, above=above)
 

@@ -106,7 +106,13 @@ class _Description:
         if place == self._n_flagged:
             cells = dict.fromkeys(cells, "")
         more_cells, record = {**rule.more_cells, **cells}, {**rule.record, **record}
-        return replace(rule, more_cells=more_cells, record=record, rank=-rule.number)
+        return replace(
+            rule,
+            more_cells=more_cells,
+            record=record,
+            rank=-rule.number,
+            is_weaker=rule.is_weaker and place < self._n_flagged,
+        )
 
     def _finding(self, flagged: Estimate) -> str:
         if not self._n_flagged:
@@ -146,6 +152,8 @@ class _Description:
         wanted = f"a {self._name} of {rate * flagged.SCALE:.6g}{flagged.UNIT}"
         if (safe := self._safe_rate()) is None:
             return f"No list can be counted on for {wanted}."
+        if rate <= (self._whole.value or 0.0) and self._is_met(flagged):
+            return f"All the rows together already have {wanted}, so that is no limit."
         if self._is_met(flagged):
             sentence = (
                 f"The list meets {wanted}, after allowing for the luck in choosing its rules."
@@ -157,6 +165,7 @@ class _Description:
             )
         if safe >= rate:
             return f"The list does not meet {wanted}: the held-out rows fall clearly short of it."
+        safe = min(safe, safe if flagged.value is None else flagged.value)
         # Rounded to the rate that was asked, the best would seem to meet it.
         best = flagged.digits(safe) + flagged.UNIT
         best = f"a little under {best}" if flagged.digits(safe) == flagged.digits(rate) else best
@@ -173,13 +182,15 @@ class _Description:
         flagged, rows = (
             self._first(sums, n).record()["rows"] for n in (self._n_flagged, len(sums))
         )
+        if (profile := self._network.profile) and not self._summary.schema.weight:
+            flagged, rows = sum(profile.rows[:-1]), sum(profile.rows)
         share, is_over = f"{percent(flagged / rows, 3)}%", flagged > limit * rows * (1 + 1e-9)
         if is_over and self._summary.root.exceptions[-1].is_given:
             return [
                 f"The given rules alone flag {share} of the rows, over the limit of {capacity}."
             ], []
         remark = f"Of the whole table, {share} is flagged, and the limit is {capacity}."
-        return [], [remark] * self._network.has_holdout
+        return [], [remark] * bool(self._network.has_holdout or self._summary.history.n_skipped)
 
     def _monotone(self) -> Iterator[str]:
         for name, way in self._list.monotone:

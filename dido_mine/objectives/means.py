@@ -100,6 +100,13 @@ class Means(Objective):
         is_beyond = exp.cast(excess.neq(kept), "INT")
         return [*_moments(excess, measures), kept, is_beyond]
 
+    def group(self, rule: int, outcome: float) -> Group:
+        """The `values` of one row that is in no table, and within the limits."""
+        excess = outcome - self.origin.mean
+        return Group(
+            1, 1.0, (1.0, excess, excess**2, excess**3, excess, 1.0, excess, 0.0), rule=rule
+        )
+
     def accumulate(self, groups: Sequence[Group], n_rules: int) -> Numbers:
         sums = np.zeros((n_rules, N_SUMS))
         for group in groups:

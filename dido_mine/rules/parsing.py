@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dido_connectors.errors import DidoError
-from dido_mine.formatting import printable
+from dido_mine.formatting import KEYWORDS, printable
 from dido_mine.rules.network import MAX_CONDITIONS, MAX_LEVELS, MAX_RULES
 
 MAX_CHARACTERS = 2_000_000
@@ -32,7 +32,12 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|U0010[0-9a-f]{4}|[nrt\\\"])")
 _MARGIN = re.compile(r"[\s\u2502|]*")
 _SIGNS = {"==": "=", "<>": "!=", "\u2264": "<=", "\u2265": ">=", "\u2260": "!="}
-_KEYWORDS = frozenset({"ALWAYS", "AND", "ELSE", "IF", "IN", "IS", "MISSING", "NOT", "OR", "THEN"})
+_HEADING = re.compile(r"(rule +(origin +)?(rows|weight) .*|alone +alone .*)")
+_ADVICE = {
+    "OR": " Write each side of an OR as a rule of its own.",
+    "AND": " Each AND joins two conditions, and comes before any THEN.",
+    ",": " Write a number as 1200.5, and put text that holds a comma in double quotes.",
+}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -104,8 +109,9 @@ class _Statement:
         if not self.tokens:
             return DidoError(f"Expected {wanted}, but the line ends.")
         kind, text, self.line = self.tokens[0]
-        advice = " Write each side of an OR as a rule of its own." * (kind == "OR")
-        advice += " Put a name or a value that holds it in double quotes." * (kind != "quoted")
+        advice = _ADVICE.get(kind, "")
+        if not advice and kind.lower() in KEYWORDS:
+            advice = " If it is part of a name or a value, put that in double quotes."
         return DidoError(f"Expected {wanted}, but found {text[:MAX_SHOWN]!r}.{advice}")
 
     def text(self, wanted: str) -> str:
@@ -137,7 +143,7 @@ class _Statement:
         return (self.tokens[place] for place in range(min(n_tokens, len(self.tokens))))
 
     def _comparison(self) -> list[WrittenTest]:
-        line, first = self.line, self.text("a column")
+        line, first = self.tokens[0].line if self.tokens else self.line, self.text("a column")
         wanted = f"=, !=, <, <=, >, >=, in or is after {first[:MAX_SHOWN]!r}"
         sign = self.need(wanted, "=", "!=", "IS", "IN", "NOT", *_MIRRORED)
         if sign == "IS":
@@ -181,7 +187,7 @@ def _tokens(text: str, line: int) -> Iterator[_Token]:
         if kind == "sign":
             yield _Token(_SIGNS.get(value, value), value, line)
         elif kind == "word":
-            is_keyword = value.isascii() and value.upper() in _KEYWORDS
+            is_keyword = value.isascii() and value.lower() in KEYWORDS
             yield _Token(value.upper() if is_keyword else "word", value, line)
         else:
             yield _Token("quoted", value, line)
@@ -191,7 +197,7 @@ def _statements(text: str, file: RulesFile) -> list[_Statement]:
     statements: list[_Statement] = []
     for number, line in enumerate(re.split("\r\n?|\n", text.removeprefix("\ufeff")), start=1):
         margin = next(_MARGIN.finditer(line))[0]
-        if len(margin) == len(line):
+        if len(margin) == len(line) or _HEADING.fullmatch(line.strip()):
             continue
         with file.at(number):
             tokens = list(_tokens(line[len(margin) :], number))
@@ -231,7 +237,7 @@ def parse(text: str, name: str) -> RulesFile:
                 file.tests += _add_rule(statement, _block_of(statement.indent, blocks))
                 n_rules += 1
             if statement.tokens:
-                raise statement.unexpected("AND, THEN or the end of the line")
+                raise statement.unexpected("the end of the rule")
             if n_rules > 2 * MAX_RULES or len(file.tests) > MAX_CONDITIONS:
                 raise DidoError(
                     f"The limits are {MAX_RULES:,} rules and {MAX_CONDITIONS:,} conditions."
@@ -239,7 +245,7 @@ def parse(text: str, name: str) -> RulesFile:
         except DidoError:
             with file.at(statement.line):
                 raise
-    if not blocks:
+    if not (blocks or file.orders):
         raise DidoError(f"There is no rule in {name}. Write one as: IF age > 60 AND region = north")
     return file
 

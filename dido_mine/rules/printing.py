@@ -83,9 +83,11 @@ def rules_file(schema: Schema, root: Rule) -> str:
         for column in schema.tested(root.columns)
         if column.levels
     ]
+    # `x = 60` is read as just that, so only a flag of 0 and 1 may stand for its threshold.
+    levels = {n: v for n, v in schema.levels.items() if v == (0, 1) or isinstance(v[0], str)}
     rules = root.walk()
     for line in nested_lines(root):
-        words = [piece for phrase in line.phrases(schema.levels) for piece in phrase]
+        words = [piece for phrase in line.phrases(levels) for piece in phrase]
         if line.decides and (then := next(rules).then) is not None:
             words += ["THEN", value_words(then)]
         lines.append("    " * line.depth + " ".join(words))

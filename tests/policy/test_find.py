@@ -145,3 +145,17 @@ def test_one_of_several_outcomes_must_be_named():
         "IF noise <= 9 THEN open",
         'ELSE THEN "not open"',
     ]
+
+
+def test_rows_without_an_outcome_count_toward_the_capacity():
+    table = risks().assign(y=lambda rows: rows["y"].where(rows["debt"] < 90))
+    flagged = find(table, "y", max_share=0.15, monotone={"debt": "up"}).predict(table) == "bad"
+    assert 0.05 < flagged.mean() <= 0.15
+
+
+def test_a_list_with_a_monotone_flag_can_be_given_back():
+    table, monotone = risks().assign(record=lambda r: (r["record"] == "yes") * 1), {"record": "up"}
+    model = find(table, "y", monotone=monotone)
+    assert "record = 1" in model.export("rules")
+    again = find(table, "y", monotone=monotone, rules=model, max_conditions=0)
+    assert again.apply(table.replace({"record": {1: 2}})).tolist() == model.apply(table).tolist()

@@ -94,3 +94,10 @@ def test_who_is_newly_flagged_and_cleared(model, command):
     assert "newly flagged" in str(model.evaluate(rows.drop(columns="y"), against=old))
     with pytest.raises(DidoError, match="predicts 'y'"):
         model.evaluate(rows, against=fit(rows, "region", effort=0.01))
+
+
+def test_a_rule_of_zeros_has_not_shifted_on_its_own_table():
+    rows = feed(0).assign(y=lambda rows: (rows["x"] + 0.1) * (rows["age"] <= 70))
+    model = counted(rows, "IF age > 70")
+    assert model.rules().loc[1, "mean"] == 0
+    assert not model.evaluate(rows).has_shifted

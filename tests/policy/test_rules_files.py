@@ -160,7 +160,7 @@ def test_a_model_or_its_printed_rules_give_the_model_again():
     table = loans().assign(flag=lambda rows: (rows["age"] > 70) * 1).drop(columns="age")
     table["outcome"] = table["outcome"].where(table["flag"] == 0, "late")
     model = fit(table, "outcome", effort=0.2)
-    printed = str(model).split("\n\n")[1].partition("\n")[2]
+    printed = str(model).split("\n\n")[1]
     for rules in (model, io.StringIO(printed)):
         again = fit(table, "outcome", rules=rules)
         assert again.rules().drop(columns="origin").equals(model.rules())
@@ -200,3 +200,28 @@ def test_a_column_that_is_left_out_serves_the_given_rules_alone():
     assert "region" in learned
     assert not learned & {"customer_id", "income"}
     assert np.flatnonzero(model.apply(table) == 1).tolist() == [3, 5]
+
+
+@pytest.mark.parametrize("text", ["IF age > 0", "IF owner = true\nELSE IF owner = false THEN paid"])
+def test_given_rules_that_leave_no_rows_over_are_kept(text):
+    model = counted(text, extend=True, min_rule_rows=5)
+    assert model.network.root.given == counted(text).network.root != model.network.root
+
+
+def test_editing_the_rules_holds_out_the_same_rows():
+    table, order = (
+        loans().assign(customer_id=range(600)),
+        "ORDER region = West < east < north < south",
+    )
+    texts = ["ELSE", f"{order}\nIF region > east", "IF customer_id = 3"]
+    held = {tuple(counted(t, table, holdout=0.2).network.held_out.sum(axis=0)) for t in texts}
+    assert len(held) == 1
+    with pytest.raises(DidoError, match="lacks 'south'"):
+        counted(order.removesuffix(" < south"))
+
+
+def test_an_absent_category_is_noted_and_any_usual_encoding_is_read(tmp_path):
+    for encoding in ("utf-16", "cp1252", "utf-8-sig"):
+        (tmp_path / "rules.txt").write_text("IF region in {north, Köln-Süd}\n", encoding)
+        model = fit(loans(), "outcome", rules=tmp_path / "rules.txt")
+        assert "No row has 'Köln-Süd' in region." in str(model)

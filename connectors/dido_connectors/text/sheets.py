@@ -45,10 +45,14 @@ class Sheet:
     path: Path
     rows: Iterator[Row]
     delimiter: str = ","
-    is_utf8: bool = False
+    encoding: str = ""
     notes: tuple[str, ...] = ()
     numeric: frozenset[int] | None = None
     """The places of a workbook's columns of true numbers, whose point is in no doubt."""
+
+    @property
+    def is_utf8(self) -> bool:
+        return self.encoding in ENCODINGS[:2]
 
 
 def text_sheet(
@@ -57,11 +61,7 @@ def text_sheet(
     """With `head_only`, a large file is judged by its start alone."""
     notes: tuple[str, ...] = ()
     if encoding is None:
-        import chardet
-
-        sample = _telling_bytes(path, head_only)
-        found = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)
-        encoding = found["encoding"] or "utf-8"
+        encoding = _encoding_of(sample := _telling_bytes(path, head_only))
         if encoding == "cp1252" and (word := re.search(rb"\w*[\x80-\xff][\w\x80-\xff]*", sample)):
             example = word[0][:30].decode(encoding, "replace")
             notes = (
@@ -72,7 +72,20 @@ def text_sheet(
     # As in `1, "Smith, J."`, where the quote counts only if the space is skipped.
     spaced = any(re.search(f'{re.escape(delimiter)} +"[^"]', line) for line in head)
     rows = _rows(path, _lines(path, encoding, backslashes), delimiter, spaced)
-    return Sheet(path, rows, delimiter, encoding in ENCODINGS[:2], notes)
+    return Sheet(path, rows, delimiter, encoding, notes)
+
+
+def _encoding_of(sample: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"
+
+
+def decoded(data: bytes) -> str:
+    return data.decode(
+        "ascii" if data.isascii() and b"\0" not in data else _encoding_of(data), "surrogateescape"
+    )
 
 
 def is_gzip(path: Path) -> bool:
