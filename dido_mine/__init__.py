@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dido_mine.estimator import DidoClassifier as DidoClassifier
     from dido_mine.estimator import DidoRegressor as DidoRegressor
     from dido_mine.exploration.domain import Domain as Domain
+    from dido_mine.exploration.labelling.labeller import Labeller as Labeller
     from dido_mine.exploration.theory import Theory as Theory
     from dido_mine.exploration.theory import explore as explore
     from dido_mine.model import Model as Model
@@ -22,6 +23,7 @@ _HOMES = {
     "DidoError": "dido_connectors.errors",
     "DidoRegressor": "dido_mine.estimator",
     "Domain": "dido_mine.exploration.domain",
+    "Labeller": "dido_mine.exploration.labelling.labeller",
     "Model": "dido_mine.model",
     "Theory": "dido_mine.exploration.theory",
     "UnseenValuesWarning": "dido_mine.data.frames",

@@ -140,7 +140,8 @@ def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
 def _objective(parts: _Contents) -> Objective:
     if parts.origin is not None:
         return (Differences if parts.schema.versus else Means)(parts.origin)
-    kind = Trials if parts.history.stop in get_args(ExplorationStop) else Classes
+    is_explored = parts.history.stop in get_args(ExplorationStop)
+    kind = Trials if is_explored and not parts.history.teaching else Classes
     return kind(parts.outcomes, parts.costs, parts.reported)
 
 
@@ -271,6 +272,10 @@ def _check_sums(parts: _Contents) -> None:
         _require(
             len(stability.recurrences) == len(stability.flips) == n_rules,
             "each rule needs its stability",
+        )
+    if teaching := parts.history.teaching:
+        _require(
+            len(teaching.answered) == n_rules and bool(parts.profile), "each rule needs its labels"
         )
     if profile := parts.profile:
         _require(len(profile.rows) == n_rules and any(profile.rows), "each rule needs its rows")

@@ -304,7 +304,31 @@ class ExploreOptions:
     _: KW_ONLY
     method: Method = as_in_fit("method")
     seed: int = as_in_fit("seed")
-    max_experiments: int = _option(1_000, "N", "Stop after this many experiments.", _whole(1))
+    max_experiments: int | None = _option(
+        None,
+        "N",
+        "Make this many experiments. Without it, stop once the rules are verified, or at 1,000.",
+        _whole(1, None),
+    )
+    max_conditions: int | Literal["auto"] | None = _option(
+        "auto",
+        "N|none",
+        "The most conditions for each operation. auto is as in fit, but spares exact rules.",
+        _whole(0, None, "auto"),
+    )
+    repeatable: bool = _option(False, None, "An object always answers alike, so never ask twice.")
+    catch: type[Exception] | tuple[type[Exception], ...] = _option(
+        (),
+        None,
+        "An operation's error of this kind is an outcome, under the name of its class.",
+        Check(
+            lambda kinds: all(
+                isinstance(kind, type) and issubclass(kind, Exception)
+                for kind in (kinds if isinstance(kinds, tuple) else [kinds])
+            ),
+            "a class of exceptions, or a tuple of them",
+        ),
+    )
     sampling: Sampling = as_in_fit("sampling")
     resume: bool = _option(False, None, "Go on from `domain.record`, whose experiments count too.")
     watch: Callable[[Any], None] | None = _option(
@@ -313,6 +337,8 @@ class ExploreOptions:
 
     def __post_init__(self) -> None:
         _check(self)
+        if self.method == "classic" and isinstance(self.max_conditions, Integral):
+            raise DidoError(f"{option('method', 'classic')} has no {option('max_conditions')}.")
 
 
 def command_options(declaration: Any) -> list[Field[Any]]:

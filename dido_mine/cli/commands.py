@@ -22,7 +22,7 @@ from dido_mine.cli.terminal import (
     show,
     text_width,
 )
-from dido_mine.formatting import WIDTH, percent, printable, quoted
+from dido_mine.formatting import WIDTH, percent, plural, printable, quoted
 from dido_mine.options import (
     ClassWeight,
     ExploreOptions,
@@ -282,6 +282,59 @@ def _show_schema(options: FitOptions, as_json: bool) -> None:
     opening = f"{n_rows:,} rows. {kind}."
     lines = [f"{use:<18}  {quoted(name)}" for name, use in (uses | {target: "target"}).items()]
     show("\n".join([*map(printable, (opening, *schema.notes)), "", *lines]))
+
+
+LABEL_OPTIONS = "target table query where header encoding key use ignore keep categorical numeric"
+LABEL_OPTIONS += " max_conditions seed"
+
+
+@app.command("label")
+@with_options(
+    FitOptions, [f.name for f in command_options(FitOptions) if f.name not in LABEL_OPTIONS.split()]
+)
+def label_command(
+    source: Source,
+    labels: Annotated[
+        Path, Option(metavar="FILE", help="The CSV file to fill in. The first round makes it.")
+    ],
+    n_rows: Annotated[
+        int, Option("-n", metavar="N", min=0, max=10_000, help="The rows to add.")
+    ] = 30,
+    output: Saved = None,
+    **options: Any,
+) -> None:
+    """Learn from the labels so far, and add the next rows worth labelling.
+
+    Example: dido-mine label claims.csv --target fraud --labels labels.csv
+    """
+    from dido_connectors.sources import find_files
+    from dido_mine.exploration.labelling.command import label_round
+
+    asked, sources = FitOptions(source, **options), find_files(source)
+    file = check_output(labels, sources)
+    if output and check_output(output, sources) == file:
+        raise BadParameter("--output and --labels need different files.")
+    with progress("Choosing rows"), announcing_compilation():
+        model, n_added, n_waiting, notes = label_round(asked, labels.expanduser(), n_rows)
+    if model:
+        show(f"{model.export(width=text_width())}\n")
+    for note in notes:
+        show(printable(note))
+    path, target = printable(str(labels)), quoted(asked.target)
+    if n_added:
+        show(
+            f"Added {plural(n_added, 'row')} to {path}. Fill in {target} there, and run this again."
+        )
+    elif n_rows:
+        show(f"Every row has been asked about, so none was added to {path}.")
+    if n_waiting:
+        show(f"Still without a label: {plural(n_waiting, 'earlier row')}.")
+    if output and model:
+        model.save(output)
+    if output:
+        show(
+            f"Saved {printable(str(output))}." if model else "No labels yet, so no model was saved."
+        )
 
 
 @app.command("predict")

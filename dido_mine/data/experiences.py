@@ -1,5 +1,6 @@
 """Rows in memory that the learner is given."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dido_mine.rules.network import Cases, Categories, Mask, Numbers, Rows, Rule, Values
+from dido_mine.rules.schema import Column
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Experiences:
     """How much of the table each row stands for, where `weights` count evidence instead."""
     _distinct: dict[str, Numbers] = field(default_factory=dict)
     """Shared with every copy that has the same rows."""
+
+    @classmethod
+    def unanswered(cls, cases: Cases, n_rows: int, columns: Iterable[Column]) -> "Experiences":
+        times = frozenset(column.name for column in columns if column.kind == "time")
+        return cls(cases, np.zeros(n_rows, np.intp), np.ones(n_rows), np.ones(n_rows), times)
 
     def __len__(self) -> int:
         return len(self.strata)

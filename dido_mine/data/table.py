@@ -33,7 +33,7 @@ from dido_mine.data.target import find_outcome, ordered_outcomes
 from dido_mine.metrics.intervals import N_BATCHES, unit_weight
 from dido_mine.objectives.base import Bands, Measures, Objective
 from dido_mine.options import FitOptions
-from dido_mine.rules.network import Group, Label, Network, Numbers, Profile, Rows, Rule, is_missing
+from dido_mine.rules.network import Group, Label, Network, Numbers, Profile, Rows, Rule
 from dido_mine.rules.parsing import RulesFile
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
 from dido_mine.rules.sql import by_rule, literal, matched_rules, rule_number
@@ -253,10 +253,10 @@ class TableDomain:
         schema = with_seen_categories(self.table, self.schema, root, self.strata, seen)
         for column in schema.features:
             column = with_century(column, cases[column.name]) if column.kind == "time" else column
-            features.append(replace(column, has_gaps=bool(is_missing(cases[column.name]).any())))
+            features.append(column)
         leaks = () if schema.versus else leakage_notes(seen)
         schema = replace(schema, features=tuple(features), notes=schema.notes + leaks)
-        return as_written(schema, root.given)
+        return as_written(schema.with_gaps(cases), root.given)
 
     def _unit_hash(self, stream: int) -> exp.Expr:
         return seeded_hash(self.table, self.options.seed, stream, self.schema.group, self._content)

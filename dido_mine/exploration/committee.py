@@ -4,11 +4,11 @@ It chooses the rows to ask about, and it is the teacher that the rules are then 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from dido_mine.rules.network import Cases, Categories, Mask, Numbers, Rows
 
@@ -30,19 +30,20 @@ class CommitteeSettings:
     max_kernel_rows: int = 1_000
     trust: float = 0.1
     """How far a member's weight follows its errors on rows that it was not fitted to."""
-    min_skill: float = 2.0
-    """In standard errors. Below it the answers are taken for noise."""
     n_candidates: int = 10
     """For each row of a batch: the least certain rows, among which unlike ones are chosen."""
     variety: float = 1.0
-    uses_kernel: bool = True
+    """How far a row is passed over for sharing leaves with one that is in the batch."""
 
     # Fitting rules to it
     max_taught: int = 10_000
     """Rows of the pool."""
-    worth: float = 10.0
+    worth: float = 12.0
     """So many rows that the committee has judged count as evidence for each real answer."""
-    margins: int = 3
+    max_worth: float = 3.0
+    """But one row of the pool counts as this many at most."""
+    margins: int = 6
+    """The steps in which a row is weighted by how sure the committee is of it."""
     effort: float = 0.5
 
 
@@ -83,10 +84,13 @@ class Committee:
         )
         self._random, self._leaves = np.random.default_rng(seed), list[Rows]()
         self._importances = np.zeros(features.shape[1])
-        members = [self._forest("best", "sqrt"), self._forest("random", settings.wide)]
-        members += [self._kernel()] * (
-            settings.uses_kernel and len(rows) <= settings.max_kernel_rows
-        )
+        # Among classes, narrow choices make varied trees. A number mostly has a few main causes.
+        narrow = "sqrt" if answers.shape[1] > 1 else 1.0
+        members = [self._forest("best", narrow), self._forest("random", settings.wide)]
+        if len(rows) <= settings.max_kernel_rows:
+            # On matrices this small, more threads only wait for each other.
+            with threadpool_limits(1, "blas"):
+                members.append(self._kernel())
         errors = np.array([((foretold - answers) ** 2).mean() for _, foretold in members]) + 1e-300
         weights = (errors.min() / errors) ** (settings.trust * len(rows))
         self._votes, foretold = (np.array(each) for each in zip(*members, strict=True))
@@ -143,13 +147,6 @@ class Committee:
         votes = mean + np.exp(-distances / np.float32(width)) @ coefficients.astype(np.float32)
         low, high = answers.min(), answers.max()
         return votes.clip(low, high), foretold.clip(low, high)
-
-    @cached_property
-    def has_skill(self) -> bool:
-        """Whether what it foretold goes with the answers, by more than chance would make it."""
-        foretold, answers = (each - each.mean(axis=0) for each in (self.foretold, self._answers))
-        variance = ((foretold.T @ foretold) * (answers.T @ answers)).sum() / len(answers)
-        return bool((foretold * answers).sum() > self._settings.min_skill * np.sqrt(variance))
 
     def choose(self, is_open: Mask, n_rows: int) -> Rows:
         """The least certain of the open rows, but few that fall in the same leaves."""

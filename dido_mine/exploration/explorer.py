@@ -1,82 +1,36 @@
 """The default explorer. It remembers every experiment, and makes the one most likely to surprise.
 
 Its rules come from the search that tables use, at the scale of a few hundred experiments.
+Where no simple rules fit the answers, the committee chooses the experiments and teaches the rules.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dido_mine.exploration.batches import Batches
+from dido_mine.exploration.beliefs import Belief, counted_belief, taught_belief
 from dido_mine.exploration.domain import Experimenter
+from dido_mine.exploration.observations import Observations
 from dido_mine.exploration.verification import ExplorerSettings, Hypothesis, Pool
 from dido_mine.learn.annealing import Acceptance, Chain
 from dido_mine.learn.encoding import blank_tree, pack, to_tree
-from dido_mine.learn.kernels.layout import Tree
+from dido_mine.learn.kernels.layout import TOP, Tree
 from dido_mine.learn.rewording import reword
 from dido_mine.learn.settings import NO_LIMIT
 from dido_mine.objectives.classes import ClassLoss
-from dido_mine.rules.network import Mask, Numbers, Rows, Rule
-
-
-class Observations:
-    """What one operation did, and what to make of experiments that contradict each other."""
-
-    def __init__(self, experiments: Iterable[tuple[int, int]] = ()) -> None:
-        self._all: list[tuple[int, int]] = []
-        self._since = 0
-        """Experiments before this one were made in a world that has changed."""
-        self._latest: dict[int, int] = {}
-        self._change_window = (0, math.inf)
-        """One change could explain every contradiction, if it came after and by these."""
-        self.is_noisy = False
-        for row, outcome in experiments:
-            self.add(row, outcome)
-
-    @property
-    def current(self) -> Rows:
-        """(2, experiments): the objects and the outcomes of those that still hold."""
-        return np.array(self._all[self._since :], np.intp).reshape(-1, 2).T
-
-    @property
-    def all_rows(self) -> Rows:
-        """Also those that are set aside as outdated, which may yet turn out to be noise."""
-        return np.array(list(self._latest), np.intp)
-
-    def add(self, row: int, outcome: int) -> bool:
-        """Remember an experiment, and say if it changed what the others are taken to mean."""
-        now, before = len(self._all), self._latest.get(row)
-        self._all.append((row, outcome))
-        self._latest[row] = now
-        if before is None or self._all[before][1] == outcome or self.is_noisy:
-            return False
-        after, by = max(self._change_window[0], before), min(self._change_window[1], now)
-        self._change_window, self.is_noisy = (after, by), after >= by
-        self._since = 0 if self.is_noisy else int(by)
-        return True
-
-    def since_change(self, wrong: Mask, evidence: float) -> "Observations":
-        """Under noise: without the past, if the theory's errors came at another rate then."""
-        n, errors = len(wrong), np.cumsum(wrong, dtype=np.intp)
-        earlier = np.arange(1, n)
-        split = _log_loss(errors[:-1], earlier) + _log_loss(errors[-1] - errors[:-1], n - earlier)
-        if _log_loss(errors[-1], n) - split.min(initial=math.inf) < math.log(n) + evidence:
-            return self
-        return Observations(self._all[self._since + int(split.argmin()) + 1 :])
-
-
-def _log_loss(errors: Any, n: Any) -> Numbers:
-    counts = np.array([errors, n - errors])
-    return -(counts * np.log(np.maximum(counts, 1) / n)).sum(axis=0)
+from dido_mine.rules.network import ExplorationStop, Mask, Numbers, Rows, Rule
 
 
 class Proposal(NamedTuple):
     score: float
     """The probability of a surprise."""
     row: int
+    is_check: bool = False
+    """It was drawn at random from the untried objects."""
 
 
 class OperationLearner:
@@ -91,8 +45,16 @@ class OperationLearner:
     ) -> None:
         self._random, self._settings = random, settings
         self._new_pool = partial(Pool, experimenter, random=random, settings=settings)
-        record = experimenter.recorded()
-        self._seen = Observations((row, code) for name, row, code in record if name == operation)
+        self._experimenter, self._operation = experimenter, operation
+        self._is_repeatable = experimenter.options.repeatable
+        outcomes, results = experimenter.view(operation)
+        self.kind = experimenter.is_numeric(operation), bool(outcomes)
+        """If it changes, the outcomes have other codes."""
+        self._seen = Observations((row, code if outcomes else 0) for row, code in results)
+        self._surprises: list[bool] = []
+        self._batches = Batches(experimenter, operation, random, settings)
+        self._checked, self.n_checks = Rule(), 0
+        """The rules that the latest so many random objects have all borne out."""
         self.pool = self._new_pool(Rule(), self._seen.all_rows)
         self.hypothesis = Hypothesis(self.pool, blank_tree(2, 1))
         self._disagreement: Numbers = np.zeros(len(self.pool.rows))
@@ -102,13 +64,25 @@ class OperationLearner:
         if len(self._tried):
             self._search(n_attempts=3)
 
-    def learn(self, row: int, outcome: int) -> None:
+    def learn(self, row: int, outcome: int, is_check: bool) -> None:
         seen, place = self._seen, int(np.searchsorted(self.pool.rows, row))
+        outcome = outcome if self.kind[1] else 0
         is_surprise = self.hypothesis.predicted[place] != outcome
-        is_upset = seen.add(row, outcome)
+        is_upset, was_chosen = seen.add(row, outcome), row in self._batches.waiting
+        self._surprises.append(bool(is_surprise))
+        if is_surprise or is_upset or (is_check and self.hypothesis.root != self._checked):
+            self.n_checks = 0
+        if is_check and not is_surprise:
+            self._checked, self.n_checks = self.hypothesis.root, self.n_checks + 1
         self._n_quiet = 0 if is_surprise and not seen.is_noisy else self._n_quiet + 1
         self.propose.cache_clear()
-        if is_upset or not seen.is_noisy:
+        if was_chosen:
+            self._batches.answer(row, outcome)
+            if not self._batches.waiting:
+                self._search(n_attempts=1)
+        elif is_check and not is_surprise and not seen.is_noisy:
+            self._disagreement[place] = 0
+        elif is_upset or not seen.is_noisy:
             self._search(n_attempts=int(is_surprise or is_upset))
         elif len(self._tried) >= self._settings.search_growth * self._n_at_last_search:
             self._seen = seen.since_change(self._wrong, self._settings.change_evidence)
@@ -116,8 +90,85 @@ class OperationLearner:
         else:
             self._disagreement[place] /= 2
 
-    def beliefs(self) -> tuple[Rule, Numbers]:
-        """The rules, and the (rules, outcomes) counts of the experiments that still hold."""
+    def belief(self) -> Belief | None:
+        given = self._experimenter, self._operation
+        if self.is_intricate:
+            return taught_belief(*given, *self._answers, self._batches.evidence)
+        root, counts = self._exact_rules()
+        cap = self._experimenter.options.max_conditions
+        if cap not in (None, "auto") and root.n_conditions > int(cap or 0):
+            return taught_belief(*given, *self._answers, exact=(root, counts))
+        return counted_belief(*given, root, counts, self._missed(root))
+
+    @property
+    def is_intricate(self) -> bool:
+        """Whether the answers are numbers, or rules that fit them all would be learned by heart."""
+        settings, top, is_coarse = (
+            self._settings,
+            self.hypothesis.tree.nodes[TOP],
+            bool(self.pool.encoding.coarse),
+        )
+        if not self.kind[1] or self._batches.waiting:
+            return True
+        is_large = top["size"] > settings.max_simple[is_coarse] or (
+            self._seen.is_noisy and is_coarse
+        )
+        # Where most objects can be tried, even rules that are learned by heart are right.
+        if not is_large or 2 * len(self._seen.all_rows) > self._experimenter.n_objects:
+            return False
+        counts = np.bincount(self._seen.current[1])
+        entropy = -counts @ np.log(counts.clip(1) / counts.sum())
+        n_surprises = sum(self._surprises[-settings.recent :])
+        is_quiet = self._n_quiet >= 2 * settings.recent and not self._seen.is_noisy
+        is_long = top["length"] > entropy and not (
+            is_quiet and top["size"] < 2 * settings.max_simple[0]
+        )
+        return bool(is_long or n_surprises >= settings.max_surprises * settings.recent)
+
+    def check(self) -> Proposal | None:
+        """A random object that is untried, or under noise any."""
+        rows = self.pool.sample
+        if not self._seen.is_noisy or self._is_repeatable:
+            rows = rows[~self._is_tried(rows)]
+        return Proposal(0.0, int(self._random.choice(rows)), True) if len(rows) else None
+
+    def _is_tried(self, rows: Rows) -> Mask:
+        if not self._is_repeatable:
+            return np.isin(rows, self._seen.current[0])
+        contents = self._experimenter.contents
+        return np.isin(contents[rows], contents[self._seen.all_rows])
+
+    def _missed(self, root: Rule) -> float | None:
+        """If the rules were wrong on more of the objects, a random check would have shown it."""
+        if self._seen.is_noisy or self._wrong.any():
+            return None
+        n_objects, n_checks = self._experimenter.n_objects, self.n_checks * (root == self._checked)
+        untried = 1 - len(np.unique(self._seen.current[0])) / n_objects
+        if self._is_repeatable and len(self.pool.sample) == n_objects:
+            untried = 1 - float(self._is_tried(self.pool.sample).mean())
+        return untried * (1 - self._settings.check_level ** (1 / n_checks) if n_checks else 1)
+
+    @property
+    def _answers(self) -> tuple[Rows, Any]:
+        """The objects that were tried, with their codes or their numbers."""
+        rows, codes = self._seen.current
+        if self.kind[1]:
+            return rows, codes
+        return rows, np.array([n for _, n in self._experimenter.view(self._operation)[1]], float)
+
+    def _chosen_by_committee(self) -> Proposal | None:
+        batches, sample = self._batches, self.pool.sample
+        if self._experimenter.options.sampling == "uniform":
+            return self.check()
+        if not batches.waiting:
+            batches.choose(sample, ~self._is_tried(sample), *self._answers)
+        # Two objects of a batch may be alike.
+        batches.waiting = [row for row in batches.waiting if not self._is_tried(np.array([row]))[0]]
+        score = 1 / (1 + len(self._surprises))
+        return Proposal(score, batches.waiting[0]) if batches.waiting else self.check()
+
+    def _exact_rules(self) -> tuple[Rule, Numbers]:
+        """With the (rules, outcomes) counts of the experiments that still hold."""
         root, outcomes = self.hypothesis.root, self._seen.current[1]
         seen = replace(self.pool.objects[self._tried], strata=outcomes)
         if len(np.unique(root.route(seen.cases, len(seen)))) < root.n_rules:
@@ -178,6 +229,8 @@ class OperationLearner:
 
     def _propose(self, thorough: bool) -> Proposal | None:
         """The best next experiment, or None once the hypothesis is verified."""
+        if self.is_intricate:
+            return self._chosen_by_committee()
         while (proposal := self._best_experiment(thorough)) is None:
             root, encoding = self.hypothesis.root, self.pool.encoding
             if self._n_zooms == self._settings.max_zooms or not encoding.coarse & root.columns:
@@ -194,11 +247,12 @@ class OperationLearner:
         noise = (self._wrong.sum() + 1) / (len(tried) + 2) if self._seen.is_noisy else 0.0
         miss_rate = min(settings.max_miss_rate, 2 * math.sqrt(noise * (1 - noise)))
         is_verified, scores = self.hypothesis.assess(tried, miss_rate, thorough)
+        is_covered = is_verified
         is_verified &= self._n_quiet >= max(settings.quiet_run, settings.quiet_share * len(tried))
         scores += self._disagreement
         if not self._seen.is_noisy:
             # Until an object has answered in two ways, a repeat would tell nothing...
-            scores[tried] = -1
+            scores[self._is_tried(rows)] = -1
             untried = self._disagreement[scores >= 0]
             is_verified &= untried.max(initial=0) < settings.max_disagreement
             is_verified |= scores.max() < 0
@@ -206,15 +260,23 @@ class OperationLearner:
             leaves = self.hypothesis.leaves[tried]
             is_lone = np.bincount(leaves)[leaves] == 1
             lone = tried[is_lone] if is_verified else tried[:-4][is_lone[:-4]]
-            if settings.repeats_lone and len(lone):
+            if settings.repeats_lone and len(lone) and not self._is_repeatable:
                 return Proposal(math.inf, int(rows[lone[0]]))
             # ...or has not been tried lately, and may no longer hold.
             stale = tried[~np.isin(leaves, leaves[-2 - len(self.hypothesis.tree.nodes) :])]
-            if settings.repeats_stale and is_verified and len(stale):
+            if settings.repeats_stale and is_verified and len(stale) and not self._is_repeatable:
                 return Proposal(math.inf, int(rows[stale[0]]))
         if is_verified:
             return None
         best = np.argmax(scores + 1e-6 * self._random.random(len(rows)))
+        # Only random objects can bound what was missed.
+        is_large = self._experimenter.n_objects > settings.pool_size
+        is_free = is_covered and not self._disagreement[scores >= 0].any()
+        is_due = self._n_quiet >= settings.checks_after and (
+            is_free or (is_large and self._n_quiet % 2)
+        )
+        if is_due and not self._seen.is_noisy and (check := self.check()):
+            return check._replace(score=float(scores[best]))
         return Proposal(float(scores[best]), int(rows[best]))
 
 
@@ -229,30 +291,48 @@ class Explorer:
         settings: ExplorerSettings,
     ) -> None:
         self._experimenter, self._random, self._curious = experimenter, random, curious
-        names = experimenter.operations
-        self._learners = {n: OperationLearner(experimenter, n, random, settings) for n in names}
+        self._learner_of = partial(OperationLearner, experimenter, random=random, settings=settings)
+        self._learners = {name: self._learner_of(name) for name in experimenter.operations}
 
-    def choose(self) -> tuple[str, int] | None:
+    def choose(self) -> tuple[str, Proposal] | None:
+        learners, options = self._learners, self._experimenter.options
         wanted = self._proposals(thorough=False)
         # One narrow rule makes others likely, and is the only evidence that there could be any.
-        if not wanted and any(each.hypothesis.has_narrow_rule for each in self._learners.values()):
+        if not wanted and any(each.hypothesis.has_narrow_rule for each in learners.values()):
             wanted = self._proposals(thorough=True)
         if not wanted:
-            return None
-        if not self._curious:
-            name = self._experimenter.operations[self._random.integers(len(self._learners))]
-            return name, int(self._random.choice(self._learners[name].pool.rows))
-        name = max(wanted, key=lambda name: wanted[name].score)
-        return name, wanted[name].row
+            # What is left of a budget that the user gave goes on looking for exceptions.
+            names = sorted(learners, key=lambda name: learners[name].n_checks)
+            checks = ((name, learners[name].check()) for name in names if options.max_experiments)
+            return next(((name, check) for name, check in checks if check), None)
+        if self._curious:
+            return max(wanted.items(), key=lambda item: item[1].score)
+        name = list(learners)[self._random.integers(len(learners))]
+        if not options.repeatable:
+            return name, Proposal(0.0, int(self._random.choice(learners[name].pool.rows)))
+        name = name if name in wanted else next(iter(wanted))
+        return name, learners[name].check() or wanted[name]
 
-    def experience(self, problem: tuple[str, int]) -> tuple[str, int, int]:
-        return *problem, self._experimenter.perform(*problem)
+    def experience(self, problem: tuple[str, Proposal]) -> tuple[str, Proposal]:
+        self._experimenter.perform(problem[0], problem[1].row)
+        return problem
 
-    def revise(self, experience: tuple[str, int, int]) -> None:
-        self._learners[experience[0]].learn(*experience[1:])
+    def revise(self, experience: tuple[str, Proposal]) -> None:
+        name, proposal = experience
+        outcomes, results = self._experimenter.view(name)
+        if (self._experimenter.is_numeric(name), bool(outcomes)) == self._learners[name].kind:
+            self._learners[name].learn(*results[-1], proposal.is_check)
+        else:
+            self._learners[name] = self._learner_of(name)
 
-    def beliefs(self, operation: str) -> tuple[Rule, Numbers]:
-        return self._learners[operation].beliefs()
+    def belief(self, operation: str) -> Belief | None:
+        return self._learners[operation].belief()
+
+    @property
+    def stop(self) -> ExplorationStop:
+        """Once there is nothing to choose."""
+        is_intricate = any(learner.is_intricate for learner in self._learners.values())
+        return "every object tried" if is_intricate else "every rule verified"
 
     def _proposals(self, thorough: bool) -> dict[str, Proposal]:
         offered = {name: learner.propose(thorough) for name, learner in self._learners.items()}

@@ -3,38 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import count
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dido_connectors.errors import DidoError, find_name
+from dido_mine.exploration.beliefs import Belief, counted_belief, labels_of
 from dido_mine.exploration.classic.learner import Classic
-from dido_mine.exploration.domain import BudgetSpent, Domain, Experiment, Experimenter, Outcome
+from dido_mine.exploration.domain import BudgetSpent, Domain, Experiment, Experimenter
 from dido_mine.exploration.explorer import Explorer
 from dido_mine.exploration.verification import ExplorerSettings
-from dido_mine.export.text import listing, rule_details
+from dido_mine.export.text import listing, paragraph, rule_details
 from dido_mine.formatting import plural, quoted
 from dido_mine.learn.loop import run_loop
+from dido_mine.metrics.classification import missed_notes
 from dido_mine.model import Model
-from dido_mine.objectives.classes import Trials
 from dido_mine.options import ExploreOptions, takes
-from dido_mine.rules.network import ExplorationStop, History, Network, Numbers, Rule
-from dido_mine.rules.schema import Column, Schema
+from dido_mine.rules.network import ExplorationStop
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-NO_EFFECT_LABEL = "nothing"
-"""What a model calls the outcome None."""
-
-
-class Belief(NamedTuple):
-    root: Rule
-    counts: Numbers
-    """(rules, outcomes): the experiments behind each rule."""
-    outcomes: Sequence[Outcome]
+USUAL_EXPERIMENTS = 1_000
+MAX_RECALLS = 20
+"""The classic method may go on asking what it knows, up to this many times its budget."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,8 +43,7 @@ class Theory:
     <Model of 'push': rules=2, conditions=1>
     """
 
-    features: tuple[Column, ...]
-    beliefs: Mapping[str, Belief]
+    beliefs: Mapping[str, Belief | None]
     record: Sequence[Experiment]
     stop: ExplorationStop
 
@@ -63,13 +57,20 @@ class Theory:
         import pandas as pd
 
         frame = pd.DataFrame(list(self.record), columns=list(Experiment._fields), dtype=object)
-        return frame.astype({"operation": str, "row": int})
+        return frame.astype({"operation": str}).assign(row=frame["row"].infer_objects())
 
     @cached_property
     def models(self) -> dict[str, Model]:
-        """An ordinary model of each operation that has been tried. Its outcomes are text."""
-        tried = {name: belief for name, belief in self.beliefs.items() if belief.counts.any()}
-        return {name: self._model(name, belief) for name, belief in tried.items()}
+        """An ordinary model of each operation that has been tried."""
+        return {name: belief.model(self.stop) for name, belief in self.beliefs.items() if belief}
+
+    @property
+    def missed(self) -> dict[str, float | None]:
+        """The share of the objects on which each operation's rules could be wrong, at 95%.
+
+        It is None where answers are noisy, or follow no simple rules.
+        """
+        return {name: model.history.missed for name, model in self.models.items()}
 
     @property
     def uncertainty(self) -> float:
@@ -78,18 +79,20 @@ class Theory:
         Each rule counts one more experiment with an unseen outcome, or one trial would be certain.
         """
         entropies = [1.0] * (len(self.beliefs) - len(self.models))
-        for model in self.models.values():
+        for model in (each for each in self.models.values() if not each.schema.is_averaged):
             counts = np.pad(model.network.learned, [(0, 0), (0, 1)], constant_values=1)
             rates = counts / counts.sum(axis=1, keepdims=True)
             entropies += (rates * np.log2(1 / np.where(rates > 0, rates, 1))).sum(axis=1).tolist()
-        return float(np.mean(entropies))
+        return float(np.mean(entropies or 0.0))
 
     def predict(self, operation: str, frame: "pd.DataFrame") -> NDArray[Any]:
         """What the operation would do to each row, as it would return it. None is nothing."""
         name = find_name(operation, self.beliefs, "operation")
-        if name not in self.models:
+        if not (belief := self.beliefs[name]):
             return np.full(len(frame), None)
-        model, outcomes = self.models[name], self.beliefs[name].outcomes
+        model, outcomes = self.models[name], belief.outcomes
+        if not outcomes:
+            return model.predict(frame)
         returned = dict(zip(model.objective.strata, outcomes, strict=True))
         predicted = np.fromiter((returned[label] for label in model.predictions.labels), object)
         return predicted[model.apply(frame) - 1]
@@ -97,16 +100,22 @@ class Theory:
     def summary(self) -> dict[str, Any]:
         """The rules and the record as plain data, with outcomes as the models write them."""
         labels = {
-            name: dict(zip(belief.outcomes, _labels(belief.outcomes), strict=True))
+            name: dict(zip(belief.outcomes, labels_of(belief.outcomes), strict=True))
             for name, belief in self.beliefs.items()
+            if belief
         }
         return {
             "n_experiments": self.n_experiments,
             "stop": self.stop,
             "uncertainty": self.uncertainty,
+            "missed": self.missed,
             "rules": {name: rule_details(m.summary) for name, m in self.models.items()},
             "experiments": [
-                {"operation": name, "row": row, "outcome": labels[name][outcome]}
+                {
+                    "operation": name,
+                    "row": row,
+                    "outcome": labels.get(name, {}).get(outcome, outcome),
+                }
                 for name, row, outcome in self.record
             ],
         }
@@ -122,28 +131,10 @@ class Theory:
         if name not in self.models:
             return f"{quoted(name)}: not tried"
         model = self.models[name]
-        lines = listing(model.summary)
+        summary = model.summary
+        notes = summary.cautions if model.history.teaching else missed_notes(model.history)
+        lines = [*listing(summary), *paragraph(notes)]
         return "\n".join([f"{quoted(name)}: {plural(model.n_rows, 'experiment')}", *lines])
-
-    def _model(self, name: str, belief: Belief) -> Model:
-        counts = np.zeros((belief.root.n_rules, len(belief.outcomes)))
-        counts[:, : belief.counts.shape[1]] = belief.counts
-        network = Network(belief.root, counts, 0 * counts)
-        n_made = sum(experiment.operation == name for experiment in self.record)
-        schema = Schema(self.features, Column(name, "text", nominal=True))
-        objective = Trials(_labels(belief.outcomes))
-        return Model(schema, objective, network, History(n_made, 0, (), self.stop))
-
-
-def _labels(outcomes: Sequence[Outcome]) -> tuple[str, ...]:
-    """Text for each outcome. Where two would read alike, as 1 and "1" do, all show their type."""
-    for write in (str, repr):
-        labels = tuple(
-            NO_EFFECT_LABEL if outcome is None else write(outcome) for outcome in outcomes
-        )
-        if len(set(labels)) == len(labels):
-            return labels
-    return tuple(f"{label} ({code})" for code, label in enumerate(labels))
 
 
 @takes(ExploreOptions)
@@ -182,21 +173,24 @@ def explore_with(options: ExploreOptions, settings: ExplorerSettings) -> Theory:
     if not options.resume:
         domain.record = []
 
-    def belief(name: str) -> Belief:
-        root, counts = learner.beliefs(name)
-        return Belief(root, counts, experimenter.outcomes(name))
+    def belief(name: str) -> Belief | None:
+        if is_classic:
+            return counted_belief(experimenter, name, *learner.beliefs(name))
+        return learner.belief(name)
 
     def theory(stop: ExplorationStop) -> Theory:
-        beliefs = {name: belief(name) for name in domain.operations}
-        return Theory(experimenter.features, beliefs, tuple(domain.record), stop)
+        return Theory(
+            {name: belief(name) for name in domain.operations}, tuple(domain.record), stop
+        )
 
     def before_experiment() -> None:
-        if len(domain.record) >= options.max_experiments:
+        if len(domain.record) >= budget or next(n_asked) > MAX_RECALLS * budget:
             raise BudgetSpent
         if options.watch:
             options.watch(theory("still exploring"))
 
-    experimenter = Experimenter(domain, before_experiment)
+    budget, n_asked = options.max_experiments or USUAL_EXPERIMENTS, count()
+    experimenter = Experimenter(options, before_experiment)
     random, curious = np.random.default_rng(options.seed), options.sampling == "curiosity"
     given = experimenter, random, curious
     learner: Any = Classic(*given) if is_classic else Explorer(*given, settings)
@@ -210,4 +204,4 @@ def explore_with(options: ExploreOptions, settings: ExplorerSettings) -> Theory:
             "Go on with explore(domain, resume=True)."
         )
         raise
-    return theory("every rule fixated" if is_classic else "every rule verified")
+    return theory("every rule fixated" if is_classic else learner.stop)

@@ -11,13 +11,14 @@ from itertools import combinations
 
 import numpy as np
 
-from dido_mine.data.experiences import Experiences
 from dido_mine.exploration.domain import NO_EFFECT, Experimenter
 from dido_mine.learn.encoding import to_codes, to_rule
 from dido_mine.learn.kernels.layout import MISSING, Tree
 from dido_mine.learn.kernels.tree import locate
 from dido_mine.learn.rewording import reword
 from dido_mine.rules.network import Mask, Numbers, Rows, Rule
+
+MAX_POOL = 50_000
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,21 @@ class ExplorerSettings:
     rival_work: float = 5_000
     max_disagreement: float = 0.2
     """Rivals are trees that are nearly as good. Few may disagree on an object not yet tried."""
+    checks_after: int = 10
+    """After so many quiet experiments, objects are drawn at random where nothing else is left to
+    try, and in a large domain every other time."""
+    check_level: float = 0.025
+    """Half of 5%, since more than one theory may be checked in a run."""
+    max_simple: tuple[int, int] = (10, 7)
+    """Exact rules with more conditions are doubted: without and with continuous attributes..."""
+    recent: int = 24
+    max_surprises: float = 0.25
+    """...if this share of the recent experiments surprised them, or they outweigh the answers."""
+    min_batch: int = 6
+    batch_share: float = 0.08
+    """The committee then chooses so many experiments at a time, as a share of those made..."""
+    random_share: float = 0.15
+    """...but for a few at random, which may find what it knows nothing of."""
 
 
 class Coverage:
@@ -131,7 +147,11 @@ class Pool:
     ) -> None:
         """It has the objects already `tried`, and is densest at the thresholds of `theory`."""
         self.settings, n_objects, cases = settings, experimenter.n_objects, experimenter.cases
-        rows = [random.choice(n_objects, min(settings.pool_size, n_objects), replace=False), tried]
+        size = max(
+            settings.pool_size, min(2 * (experimenter.options.max_experiments or 0), MAX_POOL)
+        )
+        self.sample = random.choice(n_objects, min(size, n_objects), replace=False)
+        rows = [self.sample, tried]
         borders = theory.thresholds
         for border in borders if n_objects > settings.pool_size else ():
             # At growing distances, with all the nearest included.
@@ -140,10 +160,9 @@ class Pool:
             rows.append(nearest[ranks.astype(np.intp) - 1])
         self.rows = np.unique(np.concatenate(rows))
         """Each object's position in the domain."""
-        ones, cases = np.ones(len(self.rows)), {name: cases[name][self.rows] for name in cases}
-        self.objects = Experiences(cases, 0 * self.rows, ones, ones, experimenter.times)
+        self.objects = experimenter.objects[self.rows]
         self.encoding, codes = to_codes(self.objects, theory)
-        self.codes = np.pad(codes, [(0, 0), (0, -len(ones) % 64)])  # Kernels read whole words.
+        self.codes = np.pad(codes, [(0, 0), (0, -len(self.rows) % 64)])  # Kernels read whole words.
 
         values = np.minimum(codes, settings.max_values - 1).astype(np.intp)
         for place, column in enumerate(self.encoding.columns):

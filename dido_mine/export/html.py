@@ -137,7 +137,8 @@ def _box(rule: Rule, keyword: str, remaining: Iterator[RuleSummary]) -> Box:
 
 def _checks(summary: Summary) -> Iterator[Figure]:
     judged = [rule for rule in summary.rules if rule.judged.rows]
-    if summary.root.exceptions and summary.judged_on == "held-out" and judged:
+    is_compared = summary.judged_on == "held-out" and not summary.history.teaching
+    if summary.root.exceptions and is_compared and judged:
         yield _agreement(judged, summary.headings["value"])
     if summary.root.exceptions and summary.gains:
         yield _gains(summary.gains)

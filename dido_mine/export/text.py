@@ -169,7 +169,7 @@ def as_csv(summary: Summary) -> str:
 def as_markdown(summary: Summary) -> str:
     target, headings = _code(quoted(summary.schema.target.name)), summary.headings
     keys, titles = summary.columns, [summary.heading(key).capitalize() for key in summary.columns]
-    if not (summary.schema.is_averaged or summary.root.is_list):
+    if not (summary.schema.is_averaged or summary.root.is_list or summary.history.teaching):
         keys = ("rows", "subject", "value", "range", "lift")
         titles = ["Rows", "Outcome", headings["value"].title(), "95% range", "Lift"]
         if "origin" in summary.columns:

@@ -422,7 +422,7 @@ class TrialMetrics(ClassMetrics):
             headings=_HEADINGS | {"rows": "trials", "total": "right"},
             columns=("rows", "total"),
             opening=[f"What {target} does, from {plural(history.n_rows, 'experiment')}."],
-            closing=[f"Stopped: {history.stop}."],
+            closing=[f"Stopped: {history.stop}.", *missed_notes(history)],
             details=(),
             question=f"What does {target} do?",
             facts=[experiments, Fact("Outcomes", f"{len(self.outcomes):,}", ""), size_fact(root)],
@@ -433,6 +433,15 @@ class TrialMetrics(ClassMetrics):
             recalls={},
             gains={},
         )
+
+
+def missed_notes(history: History) -> Iterator[str]:
+    if history.missed == 0:
+        yield "Every object was tried."
+    elif history.missed is not None:
+        share = percent(min(1.0, 1.05 * history.missed))  # Or rounding could promise too much.
+        advice = " A larger budget narrows that." * (history.missed > 0.2)
+        yield f"With 95% confidence, any exception covers under {share}% of objects.{advice}"
 
 
 def gini_impurity(counts: Numbers) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from dido_mine.formatting import percent, plural, quoted, rules_named, value_words
 from dido_mine.metrics.shortlist import as_shortlist
 from dido_mine.metrics.summary import MAX_RANKED, ColumnShare, Metrics, Summary
+from dido_mine.metrics.taught import as_taught
 from dido_mine.rules.network import Network, Numbers
 
 
@@ -15,6 +16,8 @@ def with_findings(summary: Summary, metrics: Metrics) -> Summary:
     history, alike, shares = summary.history, dict(summary.history.alike), metrics.importances()
     if metrics.network.shortlist:
         summary = as_shortlist(summary, metrics)
+    if history.teaching:
+        summary = as_taught(summary, metrics, history.teaching)
     if summary.root.is_given:
         summary = _with_given(summary, metrics.network)
     columns = [ColumnShare(name, share, alike.get(name, ())) for name, share in shares.items()]
@@ -23,7 +26,8 @@ def with_findings(summary: Summary, metrics: Metrics) -> Summary:
     if history.is_capped:
         closing.append("The cap limits the fit: more rules or conditions would sharpen the rates.")
     drawn, rounds = plural(sum(history.draws), "row"), plural(len(history.draws), "round")
-    details = [*summary.details, f"Drew {drawn} in {rounds}. Stopped: {history.stop}."]
+    details = list(summary.details)
+    details += [f"Drew {drawn} in {rounds}. Stopped: {history.stop}."] * bool(history.draws)
     return replace(summary, closing=closing, details=details, ranked_columns=columns)
 
 

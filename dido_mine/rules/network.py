@@ -36,9 +36,13 @@ Comparison: TypeAlias = Literal["<", "<=", ">", ">="]
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**18)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
-Stop: TypeAlias = Literal["every row drawn", "no more gain", "row budget spent"]
+Stop: TypeAlias = Literal["every row drawn", "no more gain", "row budget spent", "still labelling"]
 ExplorationStop: TypeAlias = Literal[
-    "every rule verified", "every rule fixated", "experiment budget spent", "still exploring"
+    "every rule verified",
+    "every rule fixated",
+    "every object tried",
+    "experiment budget spent",
+    "still exploring",
 ]
 
 
@@ -404,6 +408,17 @@ class GroupComparison:
 
 
 @dataclass(frozen=True)
+class Teaching:
+    """For rules that were fitted to a committee, whose view of the pool is their `learned` sums."""
+
+    n_pool: Count
+    answered: tuple[Count, ...]
+    """The labels or experiments that fall in each rule."""
+    gain: float | None = None
+    """The accuracy that the committee thinks it owes to a third of them."""
+
+
+@dataclass(frozen=True)
 class History:
     n_rows: Count
     """All the rows read, with or without an outcome, or all the experiments made."""
@@ -422,6 +437,9 @@ class History:
     stability: Stability | None = None
     alike: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Tested columns, each with unused ones that say much the same."""
+    teaching: Teaching | None = None
+    missed: Share | None = None
+    """For explored rules: the most of the objects on which they can be wrong, at 95%."""
     population: str = field(default="", compare=False)
     """Which rows were read, in words."""
     command: str = field(default="", compare=False)

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from dido_connectors.spelling import PADDING, WHOLE, Kind, Spelling, is_number
 from dido_connectors.table import Levels
-from dido_mine.rules.network import Label
+from dido_mine.rules.network import Cases, Label, is_missing
 from dido_mine.rules.sql import literal
 
 MAX_SEEN = 10_000
@@ -207,6 +207,13 @@ class Schema:
         """All that counting needs besides the tested columns."""
         numbers = (Column(n, "number", nominal=False) for n in (self.weight, self.exposure) if n)
         return [self.target, *numbers, *([self.versus.column] if self.versus else [])]
+
+    def with_gaps(self, cases: Cases) -> "Schema":
+        """Knowing which columns have gaps in these rows."""
+        features = (
+            replace(c, has_gaps=bool(is_missing(cases[c.name]).any())) for c in self.features
+        )
+        return replace(self, features=tuple(features))
 
     def tested(self, names: Collection[str]) -> tuple[Column, ...]:
         return tuple(column for column in self.features if column.name in names)

@@ -12,6 +12,7 @@ from dido_mine.exploration.domain import BudgetSpent, Domain, Experimenter
 from dido_mine.exploration.theory import explore
 from dido_mine.learn.loop import run_loop
 from dido_mine.objectives.classes import smoothed_rates
+from dido_mine.options import ExploreOptions
 
 
 @pytest.mark.parametrize("build", [worlds.adventure, worlds.multiplexer])
@@ -32,7 +33,7 @@ def test_the_rules_predict_as_the_classes_do(build):
             ]
             assert smoothed_rates(root, counts).argmax(axis=1)[rules].tolist() == due
 
-    experimenter = Experimenter(domain, compare)
+    experimenter = Experimenter(ExploreOptions(domain), compare)
     learner = Classic(experimenter, np.random.default_rng(0))
     with suppress(BudgetSpent):
         run_loop(learner)
@@ -40,7 +41,8 @@ def test_the_rules_predict_as_the_classes_do(build):
 
 def test_uncertainty_falls_from_one_bit_to_none():
     learner = Classic(
-        Experimenter(worlds.adventure().domain, lambda: None), np.random.default_rng(0)
+        Experimenter(ExploreOptions(worlds.adventure().domain), lambda: None),
+        np.random.default_rng(0),
     )
 
     def uncertainties():
@@ -66,7 +68,7 @@ def test_a_resumed_run_repeats_no_experiment_and_ends_as_an_unbroken_one(samplin
     explore(domain, **options, max_experiments=50)
     resumed = explore(domain, **options, max_experiments=120, resume=True, watch=made.append)
     assert (resumed.record, len(made)) == (unbroken.record, 70)
-    assert all(resumed.beliefs[name].root == each.root for name, each in unbroken.beliefs.items())
+    assert str(resumed) == str(unbroken)
 
 
 def test_a_million_objects_with_a_numeric_range():

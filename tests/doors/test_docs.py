@@ -98,7 +98,7 @@ def test_every_option_is_documented(repository):
     manual = (repository / "docs/commands.md").read_text("utf-8")
     for name, subcommand in get_command(app).commands.items():
         section = manual.split(f"\n## {name}\n")[1].split("\n## ")[0]
-        section += manual.split("\n## fit\n")[1].split("\n## ")[0] * (name == "find")
+        section += manual.split("\n## fit\n")[1].split("\n## ")[0] * (name in ("find", "label"))
         sources = manual.split("### Sources")[1].split("###")[0]
         flags = [flag for each in subcommand.params for flag in each.opts if flag.startswith("-")]
         assert [flag for flag in flags if f"`{flag}" not in section + sources] == []

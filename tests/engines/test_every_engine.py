@@ -3,10 +3,13 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
 from dido_mine import DidoError, find, fit
+from dido_mine.exploration.labelling.command import label_round
+from dido_mine.options import FitOptions
 from dido_mine.predicting import write_predictions
 from engines.awkward import ODD, awkward_table, claims_table, written_table
 
@@ -49,6 +52,16 @@ def test_a_list_is_found_and_watched_in_the_engine(engine, options):
     assert found.loc[1, "alone_rows"] == table["age"].isin([20, 21]).sum()
     assert 0.1 < found["running_share"].iloc[-2] <= 0.3
     assert not model.evaluate(**source, against=model).has_shifted
+
+
+def test_rows_to_label_are_drawn_and_found_again(engine, tmp_path):
+    options, path = FitOptions(target="costly", **engine("claims")), tmp_path / "labels.csv"
+    label_round(options, path, 40)
+    rows = pd.read_csv(path)
+    rows.assign(costly=rows["age"] > 50).to_csv(path, index=False)
+    model, n_added, _, notes = label_round(options, path, 5)
+    assert (model.n_rows, n_added, notes) == (40, 5, [])
+    assert "age" in model.network.root.columns
 
 
 def test_drawing_in_rounds_repeats_itself(engine):

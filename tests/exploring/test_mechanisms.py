@@ -38,7 +38,10 @@ def runs(world_name, seeds, cap, without):
         world = WORLDS[world_name](seed)
         yield (
             world,
-            explore_with(ExploreOptions(world.domain, seed=seed, max_experiments=cap), settings),
+            explore_with(
+                ExploreOptions(world.domain, seed=seed, max_experiments=cap if cap < 100 else None),
+                settings,
+            ),
         )
 
 
@@ -53,7 +56,10 @@ def test_it_does_worse_without(name):
 def test_under_noise_few_experiments_bring_a_new_search():
     world, searched_at = WORLDS["noise"](1001), set()
     explorer = Explorer(
-        Experimenter(world.domain, list), np.random.default_rng(0), True, ExplorerSettings()
+        Experimenter(ExploreOptions(world.domain), list),
+        np.random.default_rng(0),
+        True,
+        ExplorerSettings(),
     )
     for _ in range(120):
         explorer.revise(explorer.experience(explorer.choose()))

@@ -1,0 +1,111 @@
+"""One round of labelling: from the labels so far, the rules and the next rows to ask about."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from dido_connectors.errors import DidoError
+from dido_connectors.table import Table
+from dido_mine.data.categories import with_seen_categories
+from dido_mine.data.experiences import Experiences
+from dido_mine.data.repeats import cell_hashes
+from dido_mine.exploration.committee import CommitteeSettings
+from dido_mine.exploration.teaching import Teacher, target_column
+from dido_mine.model import Model
+from dido_mine.options import FitOptions
+from dido_mine.rules.network import History, Label, Mask, Rows
+from dido_mine.rules.schema import Schema
+
+SAMPLE_ROWS = 20_000
+"""The rows of a pool that a round looks at, besides those already asked about."""
+ONE_IN = 6
+"""One row in so many is reserved: never chosen, and asked about only at random."""
+MIN_EXAMPLES = 3
+"""The random rows of an outcome that has fewer chosen ones are learned from too."""
+MAX_OUTCOMES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    schema: Schema
+    rows: Experiences
+    """An even sample of the pool in random order, and then any other rows that were asked about."""
+    n_sampled: int
+    n_pool: int
+    is_reserved: Mask
+    is_asked: Mask
+    is_random: Mask
+    """Asked about at random."""
+    labels: Mapping[int, Label]
+    """By place in `rows`."""
+    options: FitOptions
+    may_ask: Mask | bool = True
+    settings: CommitteeSettings = field(default_factory=CommitteeSettings)
+
+    @cached_property
+    def _answers(self) -> tuple[tuple[Label, ...], Rows, Rows]:
+        """The outcomes, the labelled rows, and the place of each one's outcome."""
+        labels = {row: self.labels[row] for row in sorted(self.labels)}
+        if len(set(map(type, labels.values()))) > 1:
+            labels = {row: str(label) for row, label in labels.items()}
+        outcomes = tuple(sorted(set(labels.values())))
+        if len(outcomes) > MAX_OUTCOMES:
+            problem = f"The labels have {len(outcomes):,} different values"
+            raise DidoError(f"{problem}, and the limit is {MAX_OUTCOMES}. Label rows by class.")
+        answers = np.array([outcomes.index(label) for label in labels.values()], np.intp)
+        return outcomes, np.array(list(labels), np.intp), answers
+
+    @cached_property
+    def _teacher(self) -> Teacher:
+        outcomes, rows, answers = self._answers
+        is_chosen = ~self.is_random[rows]
+        is_used = is_chosen | (np.bincount(answers, is_chosen) < MIN_EXAMPLES)[answers]
+        sample, seed = np.arange(self.n_sampled), self.options.seed + len(rows)
+        return Teacher(
+            self.rows,
+            self.n_pool,
+            sample,
+            rows[is_used],
+            answers[is_used],
+            outcomes,
+            seed,
+            self.settings,
+            checks=(rows[~is_chosen], answers[~is_chosen]),
+        )
+
+    def choose(self, n_rows: int) -> tuple[Rows, Rows]:
+        """The chosen rows, and the random ones."""
+        is_open = self.may_ask & ~self.is_asked & (np.arange(len(self.rows)) < self.n_sampled)
+        wanted = round((self.is_asked.sum() + n_rows) / ONE_IN) - int(self.is_random.sum())
+        at_random = np.flatnonzero(is_open & self.is_reserved)
+        at_random = at_random[: np.clip(wanted, 0, math.ceil(n_rows / 3))]
+
+        # A row that the rules could not tell from another would teach nothing new.
+        cells, is_new = cell_hashes(self.rows), np.zeros(len(self.rows), np.bool_)
+        free = np.flatnonzero(is_open & ~self.is_reserved)
+        is_new[free[np.unique(cells[free], return_index=True)[1]]] = True
+        is_new &= ~np.isin(cells, cells[self.is_asked & ~self.is_random])
+        n_chosen, committee = n_rows - len(at_random), self._teacher.committee
+        chosen = (
+            committee.choose(is_new, n_chosen) if committee else np.flatnonzero(is_new)[:n_chosen]
+        )
+
+        is_open[chosen] = is_open[at_random] = False
+        others = np.flatnonzero(is_open & ~self.is_reserved)[: n_chosen - len(chosen)]
+        more = np.flatnonzero(is_open & self.is_reserved)[: n_chosen - len(chosen) - len(others)]
+        return np.append(chosen, others), np.append(at_random, more)
+
+    def model(self, table: Table, population: str) -> Model:
+        """`table` is the pool, whose categories the model remembers."""
+        outcomes, rows, _ = self._answers
+        n_skipped = int(self.is_asked.sum()) - len(rows)
+        history = History(
+            len(rows) + n_skipped, n_skipped, (), "still labelling", population=population
+        )
+        schema = replace(self.schema, target=target_column(self.schema.target.name, outcomes))
+        model = self._teacher.model(schema, history, self.options.max_conditions)
+        schema = with_seen_categories(table, schema, model.network.root, outcomes, self.rows)
+        return replace(model, schema=schema.with_gaps(self.rows.cases))
