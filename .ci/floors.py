@@ -6,6 +6,6 @@ from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
-for requirement in project["dependencies"] + extras["postgres"] + extras["spark"]:
+for requirement in project["dependencies"] + extras["delta"] + extras["postgres"] + extras["spark"]:
     name, floor = re.match(r"([\w-]+).*?>=([\d.]+)", requirement).groups()
     print(f"{name}=={floor}")

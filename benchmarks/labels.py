@@ -35,7 +35,8 @@ def measure(table: pd.DataFrame, target: str, seed: int) -> dict:
         rows = pool.sample(min(n_labels, len(pool)), random_state=seed)
         guess = rows[target].iloc[0]
         if rows[target].nunique() > 1:
-            guess = fit(rows, target, holdout=0, ladder=False).predict(test)
+            words = list(rows.select_dtypes(exclude=["number", "datetime"]))
+            guess = fit(rows, target, holdout=0, ladder=False, categorical=words).predict(test)
         found[f"random {n_labels}"] = (guess != test[target]).mean()
     start = time.perf_counter()
     fit(pool, target)

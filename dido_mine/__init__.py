@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from dido_mine.model import Model as Model
     from dido_mine.model import load as load
 
+    __version__: str
+
 # Imported on first use: scikit-learn alone takes longer to load than most commands take to run.
 _HOMES = {
     "DidoClassifier": "dido_mine.estimator",
@@ -35,10 +37,16 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def _attribute(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("dido-mine")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+if not TYPE_CHECKING:  # Or a type checker would accept any name.
+    __getattr__ = _attribute
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """The scikit-learn interface: `fit` and `Model` behind the conventions of an estimator."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral
@@ -14,10 +15,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from dido_connectors.errors import DidoError
+from dido_mine.data.frames import as_table
 from dido_mine.model import Model
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import LearningOptions, SearchOptions, as_in_fit, describe_options
 from dido_mine.rules.network import Label, Rows
+
+MAX_DENSE_CELLS = 200_000_000
 
 
 @dataclass(eq=False, repr=False)
@@ -34,9 +38,9 @@ class _Estimator(BaseEstimator, SearchOptions):
     def apply(self, X: Any) -> Rows:
         """The number of the rule that decides each row, as printed by `model_`."""
         check_is_fitted(self, "model_")
+        X = _as_table(X)
         if self._by_name and isinstance(X, pd.DataFrame):
             return self.model_.apply(X)
-        X = _as_table(X)
         names = self._names()
         if isinstance(X, pd.DataFrame) and X.columns.tolist() == names:
             return self.model_.apply(X)
@@ -47,6 +51,7 @@ class _Estimator(BaseEstimator, SearchOptions):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
 
     def _checked(self, X: Any, y: ArrayLike) -> Any:
@@ -162,6 +167,10 @@ class DidoClassifier(ClassifierMixin, _Estimator, LearningOptions):
         places = self.apply(X) - 1
         return self._rates.take(places, axis=0)
 
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
     def _with_classes(
         self, model: Model, classes: NDArray[Any], labels: Iterable[Label], *, by_name: bool
     ) -> Self:
@@ -221,8 +230,17 @@ def _as_table(X: Any) -> pd.DataFrame | NDArray[Any]:
     """A DataFrame with its own types, or else a two-dimensional array."""
     if isinstance(X, pd.DataFrame):
         return X
-    if hasattr(X, "to_pandas"):
-        return X.to_pandas()
+    if hasattr(X, "toarray"):
+        if math.prod(X.shape) > MAX_DENSE_CELLS:
+            problem = f"A sparse X is made dense, so it may have at most {MAX_DENSE_CELLS:,} cells."
+            raise DidoError(
+                f"{problem} Give fewer columns, or categories as they were before encoding."
+            )
+        X = X.toarray()
+    elif type(X).__name__ == "LazyFrame" or (
+        hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.Series)
+    ):
+        return as_table(X).to_pandas(date_as_object=False)
     if isinstance(X, list | tuple):
         # NumPy would turn the numbers of a mixed row into text.
         X = np.array(X, dtype=object)

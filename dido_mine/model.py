@@ -1,12 +1,13 @@
 """A model: a network of rules, with the schema that it reads and the objective that it serves."""
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,10 @@ from dido_mine import model_file
 from dido_mine.data.apply_schema import expressions, naming_query, reopen
 from dido_mine.export.html import as_html, as_notebook_table
 from dido_mine.export.pictures import as_dot
+from dido_mine.export.predicates import RuleView, rule_views
 from dido_mine.export.python import as_python
 from dido_mine.export.sql import added_columns, as_sql
+from dido_mine.export.svg import as_svg
 from dido_mine.export.text import as_csv, as_markdown, as_rules, as_text, rule_records
 from dido_mine.formatting import WIDTH
 from dido_mine.metrics.summary import Predictions, Summary
@@ -36,12 +39,44 @@ if TYPE_CHECKING:
     from dido_mine.evaluation.result import Evaluation
 
 
+Frame: TypeAlias = Union[
+    "pd.DataFrame",
+    "pd.Series[Any]",
+    str,
+    PathLike[str],
+    Mapping[str, Any],
+    Sequence[Mapping[str, Any]],
+    "_Arrow",
+]
+
+
+class _Arrow(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+class _InSpark(Protocol):
+    def createOrReplaceTempView(self, name: str) -> None: ...
+
+
+class ColumnName(str):
+    """The name of a column, which also has its `kind`: number, time, text or boolean."""
+
+    name: str
+    kind: str
+
+    @classmethod
+    def of(cls, column: Column) -> "ColumnName":
+        named = cls(column.name)
+        named.name, named.kind = column.name, column.kind
+        return named
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Rules that predict, print and export. `fit` learns one and `load` reads one.
 
-    A *frame* is a pandas DataFrame or an Arrow table. Its columns are found by name, and only those
-    that the rules test are needed.
+    A *frame* is a pandas or polars DataFrame, Arrow data, a path, a list of dicts, or one row as a
+    dict or a Series. Its columns are found by name, and only those that the rules test are needed.
 
     Examples
     --------
@@ -76,8 +111,13 @@ class Model:
         return np.array([]) if self.schema.is_averaged else _array(self.objective.strata)
 
     @cached_property
-    def tested_columns(self) -> tuple[Column, ...]:
-        """The only columns that prediction needs, each with its `name` and `kind`."""
+    def tested_columns(self) -> tuple[ColumnName, ...]:
+        """The names of the only columns that prediction needs."""
+        return tuple(map(ColumnName.of, self.needed))
+
+    @cached_property
+    def needed(self) -> tuple[Column, ...]:
+        """What each of those columns means."""
         return self.schema.tested(self.network.root.columns)
 
     @cached_property
@@ -90,6 +130,12 @@ class Model:
         """All that the renderings say of the model."""
         return self.objective.metrics(self.network).summary(self.schema, self.history)
 
+    @overload
+    def predict(self, frame: _InSpark) -> Any: ...
+
+    @overload
+    def predict(self, frame: Frame) -> NDArray[Any]: ...
+
     def predict(self, frame: Any) -> Any:
         """Each row's predicted outcome, mean, rate per unit or difference, as an array.
 
@@ -100,7 +146,7 @@ class Model:
             return self._predict_in_spark(frame)
         return self._labels[self._route(frame)]
 
-    def predict_proba(self, frame: "pd.DataFrame") -> Numbers:
+    def predict_proba(self, frame: Frame) -> Numbers:
         """(rows, outcomes): how often each outcome followed the rule that decides each row."""
         if self.schema.is_averaged:
             raise DidoError(
@@ -108,17 +154,21 @@ class Model:
             )
         return self.predictions.numbers.take(self._route(frame), axis=0)
 
-    def apply(self, frame: "pd.DataFrame") -> Rows:
+    def predict_log_proba(self, frame: Frame) -> Numbers:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(frame))
+
+    def apply(self, frame: Frame) -> Rows:
         """The number of the rule that decides each row, as printed: from 1."""
         return self._route(frame) + 1
 
-    def explain(self, frame: "pd.DataFrame") -> NDArray[np.object_]:
+    def explain(self, frame: Frame) -> NDArray[np.object_]:
         """For each row, the definition of the rule that decides it, which can be quoted alone."""
-        cases, root = self._cases(frame), self.network.root
-        places = root.route(cases, len(frame))
+        (cases, n_rows), root = self._cases(frame), self.network.root
+        places = root.route(cases, n_rows)
         reasons = self._definitions[places]
         unusual = surprises(self.schema, root)
-        if (is_unusual := unusual.route(cases, len(frame)) < len(unusual.exceptions)).any():
+        if (is_unusual := unusual.route(cases, n_rows) < len(unusual.exceptions)).any():
             exact = _array(definition_words(self.schema.open_ended, root))
             reasons[is_unusual] = exact[places[is_unusual]]
         return reasons
@@ -149,7 +199,7 @@ class Model:
 
         if not isinstance(against, Model | None):
             raise DidoError("`against` must be a Model. `load` reads a saved one.")
-        needed = [*(against.tested_columns if against else ()), *self.tested_columns]
+        needed = [*(against.needed if against else ()), *self.needed]
         needed += self.schema.outcome_columns
         reading["only_expected"] = not (by or self.schema.group)
         with reopen(source, self.schema, self.history, needed, **reading) as table:
@@ -167,6 +217,16 @@ class Model:
 
         return pd.DataFrame(rule_records(self.summary)).set_index("rule")
 
+    def walk(self) -> list[RuleView]:
+        """Each numbered rule, with its conditions, and predicates that select its rows.
+
+        Examples
+        --------
+        >>> model.walk()[0].pandas()
+        "`impact_kmh`.isin(['55+'])"
+        """
+        return list(rule_views(self.summary))
+
     def export(
         self,
         format: Format = "text",
@@ -176,7 +236,7 @@ class Model:
         width: int = WIDTH,
         verbose: bool = False,
     ) -> str:
-        """The rules as `text`, `flat`, `csv`, `markdown`, `sql`, `python`, `dot` or `html`.
+        """The rules as `text`, `flat`, `csv`, `markdown`, `sql`, `python`, `dot`, `svg` or `html`.
 
         The format `rules` is the file to edit, and to give back to `fit` or `find`. The SQL,
         alone or in the HTML report, is a SELECT from `table` in `dialect`. Text takes up to `width`
@@ -196,6 +256,7 @@ class Model:
             "sql": partial(as_sql, dialect=dialect, table=table),
             "python": as_python,
             "dot": as_dot,
+            "svg": as_svg,
             "html": partial(as_html, dialect=dialect, table=table),
         }
         if format not in renderers:
@@ -206,6 +267,13 @@ class Model:
         """The contents of the model's file."""
         return model_file.dumps(self.schema, self.objective, self.network, self.history)
 
+    @classmethod
+    def from_json(cls, text: str) -> "Model":
+        """The inverse of `to_json`."""
+        return cls(
+            *model_file.loads(text.encode(errors="replace") if isinstance(text, str) else text)
+        )
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model's file, whole or not at all. `load` reads it."""
         write_text(path, self.to_json())
@@ -214,6 +282,12 @@ class Model:
         """A fitted `DidoClassifier` or `DidoRegressor`, which also finds columns by name."""
         # An estimator is built on models, so a model knows its estimator by public name alone.
         return getattr(import_module("dido_mine"), self.objective.ESTIMATOR).from_model(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self._contents == other._contents
+
+    def __hash__(self) -> int:
+        return hash(self.network.root)
 
     def __str__(self) -> str:
         return self.export("text")
@@ -224,6 +298,13 @@ class Model:
 
     def _repr_html_(self) -> str:
         return as_notebook_table(self.summary)
+
+    def _repr_svg_(self) -> str:
+        return str(as_svg(self.summary))
+
+    @cached_property
+    def _contents(self) -> Any:
+        return json.loads(self.to_json())
 
     @cached_property
     def _labels(self) -> NDArray[Any]:
@@ -242,21 +323,29 @@ class Model:
         table = RemoteTable(server := Spark(frame))
         with naming_query(self.history.query):
             if not frame.isStreaming:
-                warn_of(checked_expressions(table, self.tested_columns)[1])
+                warn_of(checked_expressions(table, self.needed)[1])
             # The frame is lazy, and may give other rows than those that were just checked.
-            columns = expressions(table, self.tested_columns)
+            columns = expressions(table, self.needed)
         added = added_columns(self.network.root, self.predictions, columns, dialect="spark")
         return server.with_columns({name: table.on_server(value) for name, value in added.items()})
 
-    def _route(self, frame: "pd.DataFrame") -> Rows:
-        return self.network.root.route(self._cases(frame), len(frame))
+    def _route(self, frame: Frame) -> Rows:
+        return self.network.root.route(*self._cases(frame))
 
-    def _cases(self, frame: "pd.DataFrame") -> Cases:
+    def _cases(self, frame: Frame) -> tuple[Cases, int]:
         # Imported here, since printing and exporting have no use for Arrow.
-        from dido_mine.data.frames import frame_cases
+        from dido_mine.data.categories import checked_expressions
+        from dido_mine.data.frames import as_table, drawn_cases, frame_cases, warn_of
 
-        with naming_query(self.history.query):
-            return frame_cases(frame, self.tested_columns)
+        if not isinstance(frame, str | PathLike):
+            with naming_query(self.history.query):
+                return frame_cases(rows := as_table(frame), self.needed), len(rows)
+        reading: Any = {"only_expected": True, "copying": True}
+        with reopen(frame, self.schema, self.history, self.needed, **reading) as table:
+            columns, unseen = checked_expressions(table, self.needed)
+            rows = table.draw(columns)
+        warn_of(unseen)
+        return drawn_cases(rows, self.needed), len(rows)
 
 
 def load(path: str | PathLike[str]) -> Model:

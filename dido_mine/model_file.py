@@ -104,7 +104,19 @@ def dumps(schema: Schema, objective: Objective, network: Network, history: Histo
 
 
 def load_parts(path: Path) -> tuple[Schema, Objective, Network, History]:
-    document, file = _document(path), f"The model file {path}"
+    try:
+        with path.open("rb") as file:
+            # A huge table given by mistake is turned away before it is read.
+            is_json = file.peek().lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+            if is_json:
+                _check_limit(f"The model file {path}", path.stat().st_size, MAX_BYTES, "bytes")
+            return loads(file.read(MAX_BYTES) if is_json else b"", str(path))
+    except OSError as error:
+        raise DidoError(f"Cannot read the model file {path}: {error.strerror}.") from error
+
+
+def loads(text: bytes, name: str = "<text>") -> tuple[Schema, Objective, Network, History]:
+    document, file = _document(text, name), f"The model file {name}"
     _check_size(file, document.get("root"))
     try:
         is_first_version = document["version"] == 1
@@ -145,23 +157,16 @@ def _objective(parts: _Contents) -> Objective:
     return kind(parts.outcomes, parts.costs, parts.reported)
 
 
-def _document(path: Path) -> dict[str, Any]:
+def _document(text: bytes, path: str) -> dict[str, Any]:
     """The file's JSON object, whose format and version are checked here."""
     writer = "`dido-mine fit -o`" if IN_COMMAND.get() else "`Model.save`"
     not_a_model = DidoError(f"{path} is not a whole model file. {writer} writes one.")
     try:
-        with path.open("rb") as file:
-            # A huge table given by mistake is turned away before it is read.
-            if not file.peek().lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-                raise not_a_model
-            _check_limit(f"The model file {path}", path.stat().st_size, MAX_BYTES, "bytes")
-            document = json.load(file, parse_constant=_infinity, parse_int=_whole_number)
-    except DidoError:
-        raise
-    except OSError as error:
-        raise DidoError(f"Cannot read the model file {path}: {error.strerror}.") from error
+        document = json.loads(text, parse_constant=_infinity, parse_int=_whole_number)
     except (ValueError, RecursionError) as error:
         raise not_a_model from error
+    if not isinstance(document, dict):
+        raise not_a_model
     version = document.get("version")
     if document.get("format") != FORMAT or type(version) is not int or version < 1:
         raise not_a_model

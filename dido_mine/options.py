@@ -8,7 +8,7 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, MISSING, Field, dataclass, field, fields
 from functools import partial, wraps
 from inspect import cleandoc, formatannotation, signature
@@ -22,7 +22,7 @@ from dido_connectors.errors import DidoError, as_flags, option
 Method: TypeAlias = Literal["search", "classic"]
 Sampling: TypeAlias = Literal["curiosity", "uniform"]
 Format: TypeAlias = Literal[
-    "text", "flat", "csv", "markdown", "rules", "sql", "python", "dot", "html"
+    "text", "flat", "csv", "markdown", "rules", "sql", "python", "dot", "svg", "html"
 ]
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 Names: TypeAlias = Sequence[str]
@@ -71,7 +71,9 @@ def _option(default: Any, metavar: str | None, help: str, check: Check | None = 
 class SourceOptions:
     """Which rows of a source to read."""
 
-    table: str | None = _option(None, "NAME", "A table or view, or an Excel sheet.")
+    table: str | None = _option(
+        None, "NAME", "A table or view, a sheet, or a file in a zip archive."
+    )
     query: str | None = _option(None, "SQL", "A SELECT to read instead of a table.")
     where: str | None = _option(None, "SQL", "Read only the rows that satisfy this.")
     header: bool = _option(True, "", "Take the first line of a text file for names.")
@@ -176,7 +178,9 @@ class LearningOptions(SearchOptions):
 @dataclass(eq=False)
 class FitOptions(LearningOptions, ColumnOptions, SourceOptions):
     source: Any = _option(
-        MISSING, None, "A path, a pattern, a server's address, or pandas, Arrow or Spark data."
+        MISSING,
+        None,
+        "A path, a pattern, a server's address, or pandas, polars, Arrow or Spark data.",
     )
     target: str = _option(
         MISSING, "COLUMN", "The column of outcomes to predict: categories, or numbers to average."
@@ -205,6 +209,11 @@ class FitOptions(LearningOptions, ColumnOptions, SourceOptions):
     COMMAND = "fit"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.target, Hashable) or isinstance(self.target, tuple):
+            raise DidoError(
+                "The target is the name of a column of the source, and not its values. For X and "
+                "y, use fit(X.assign(outcome=y), 'outcome'), or DidoClassifier().fit(X, y)."
+            )
         _check(self)
         cut = _plain(self.cut)
         self.cut = [] if cut is None else cut if isinstance(cut, list | str) else [cut]
@@ -408,6 +417,8 @@ def _shareable(text: str) -> str:
 
 def _population(path: str | None, given: Mapping[str, Any]) -> str:
     rows = "a data frame" if path is None else PurePath(path).name or path
+    if path == "-":
+        rows = "standard input"
     if path == WITHHELD:
         rows = "a source whose address is withheld"
     if "table" in given:

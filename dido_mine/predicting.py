@@ -47,9 +47,9 @@ def write_predictions(
     """Gives the number of rows, and what the user should hear."""
     is_typed = output.name.lower().endswith(PARQUET_SUFFIXES)
     reading |= {"only_expected": True, "copying": True}
-    with reopen(source, model.schema, model.history, model.tested_columns, **reading) as table:
+    with reopen(source, model.schema, model.history, model.needed, **reading) as table:
         assert isinstance(table, DuckTable)
-        columns, unseen = checked_expressions(table, model.tested_columns)
+        columns, unseen = checked_expressions(table, model.needed)
         root, explained = model.network.root, model.schema if explain else None
         added = added_columns(
             root, model.predictions, columns, explained, for_spreadsheets=not is_typed

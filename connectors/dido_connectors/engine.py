@@ -58,6 +58,9 @@ class Engine:
         self._n_files += 1
         return self._scratch / f"{self._n_files}{suffix}"
 
+    def without_scratch(self, message: str) -> str:
+        return re.sub(rf"{re.escape(str(self._scratch))}[\\/]\d+[\\/]", "", message)
+
     def no_room(self, doing: str, reason: str) -> DidoError:
         """Not an `EngineError`, since no other way of reading would fare better."""
         problem = f"its temporary copy in {self._scratch.parent} could not be written ({reason})"

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 IN_COMMAND = ContextVar("in_command", default=False)
@@ -40,6 +42,16 @@ def as_flags(name: str, value: Any) -> list[str]:
         values = [",".join(str(float(cut)) for cut in values)]  # 2,500 may be one number.
     words = ("none" if each is None else str(each) for each in values)
     return [part for word in words for part in (flag, word)]
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """A module that needs a library which is not installed by default."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        command = f'pip install ".[{extra}]"'
+        problem = f"This source needs {error.name}."
+        raise DidoError(f"{problem} In a clone of dido-mine, run: {command}") from error
 
 
 def find_name(wanted: str, names: Iterable[str], what: str = "column") -> str:

@@ -1,8 +1,8 @@
 """Data that is already in Python: a pandas DataFrame, or anything that speaks Arrow."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,21 +20,42 @@ BATCH_ROWS = 122_880
 def scan_memory(engine: Engine, data: Any) -> Scan:
     # DuckDB would hand filters to Arrow, which compares NaN in another way.
     engine.connection.execute(f"SET disabled_optimizers = 'filter_pushdown,{SLOW_OPTIMIZER}'")
-    if is_pandas(data):
+    if is_pandas(data := as_frame(data)):
         columns = [arrow_column(series) for _, series in data.items()]
         data = pa.Table.from_arrays(columns, [str(name) for name in data.columns])
-    if not hasattr(data, "__arrow_c_stream__"):
-        kinds = "a path, a pandas DataFrame or an Arrow table"
-        raise DidoError(f"Cannot read a {type(data).__name__}. The source must be {kinds}.")
     stream = pa.RecordBatchReader.from_stream(data)
     if not stream.schema:
         raise DidoError("The table has no columns.")
-    scan = _scan_stream(engine, stream, data.num_rows if isinstance(data, pa.Table) else None)
+    orders: dict[str, set[tuple[Any, ...]]] = defaultdict(set)
+    noted = pa.RecordBatchReader.from_batches(stream.schema, _noting_orders(stream, orders))
+    scan = _scan_stream(engine, noted, data.num_rows if isinstance(data, pa.Table) else None)
     coded = {field.name for field in stream.schema if pa.types.is_dictionary(field.type)}
     fields = {name: replace(field, coded=name in coded) for name, field in scan.fields.items()}
-    if isinstance(data, pa.Table):
-        scan = replace(scan, levels=lambda: ordered_levels(data.to_batches()))
-    return replace(scan, fields=fields)
+    return replace(scan, fields=fields, levels=lambda: _agreed(orders))
+
+
+def as_frame(data: Any) -> Any:
+    """A pandas DataFrame or something that speaks Arrow, from whatever holds rows in Python."""
+    if is_pandas(data):
+        return data
+    if type(data).__name__ == "LazyFrame":
+        return data.collect()
+    is_series = "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series)
+    if hasattr(data, "__arrow_c_stream__") and not is_series:
+        return data
+    import pandas as pd
+
+    data = data.to_dict() if is_series else data
+    try:
+        if isinstance(data, Mapping):
+            has_columns = data and all(map(pd.api.types.is_list_like, data.values()))
+            return pd.DataFrame(data if has_columns else [data])
+        if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+            return pd.DataFrame(list(data))
+    except ValueError as error:
+        raise DidoError(f"Cannot make a table of that mapping: {error}.") from error
+    kinds = "a path, a DataFrame, an Arrow table, a dict or a list of dicts"
+    raise DidoError(f"Cannot read a {type(data).__name__}. The rows must be {kinds}.")
 
 
 def _scan_stream(engine: Engine, stream: pa.RecordBatchReader, n_rows: int | None) -> Scan:
@@ -85,11 +106,22 @@ def ordered_levels(batches: Iterable[pa.RecordBatch]) -> Levels:
 
     A column whose parts list different levels has no one order.
     """
-    found = defaultdict(set)
+    orders: dict[str, set[tuple[Any, ...]]] = defaultdict(set)
+    deque(_noting_orders(batches, orders), maxlen=0)
+    return _agreed(orders)
+
+
+def _noting_orders(
+    batches: Iterable[pa.RecordBatch], orders: Mapping[str, set[tuple[Any, ...]]]
+) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for field in (field for field in batch.schema if getattr(field.type, "ordered", False)):
-            found[field.name].add(tuple(batch[field.name].dictionary.drop_null().to_pylist()))
-    return {name: orders.pop() for name, orders in found.items() if len(orders) == 1}
+            orders[field.name].add(tuple(batch[field.name].dictionary.drop_null().to_pylist()))
+        yield batch
+
+
+def _agreed(orders: Mapping[str, set[tuple[Any, ...]]]) -> Levels:
+    return {name: next(iter(found)) for name, found in orders.items() if len(found) == 1}
 
 
 def is_pandas(data: object) -> bool:

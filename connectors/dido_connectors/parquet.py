@@ -23,7 +23,8 @@ from dido_connectors.engine import (
 from dido_connectors.errors import DidoError
 from dido_connectors.table import Levels
 
-TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+DELTA_LOG = "_delta_log"
+TABLE_FORMATS = {DELTA_LOG: "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 """What marks a folder whose files also hold rows that were deleted or replaced."""
 PARTITION_TYPES = {"BIGINT": "-?(0|[1-9][0-9]{0,17})", "DATE": r"\d{4}-\d\d-\d\d"}
 PARTITION_TYPES |= {"TIMESTAMP": r"\d{4}-\d\d-\d\d[ T]\d\d:[\d:.]+", "VARCHAR": "(?s).*"}
@@ -73,8 +74,9 @@ def _refuse_table_formats(paths: Sequence[Path]) -> None:
     for folder in {parent for path in paths for parent in path.resolve().parents}:
         if form := next((f for mark, f in TABLE_FORMATS.items() if any(folder.glob(mark))), None):
             problem = f"{folder} is a table in the {form} format, whose files keep deleted rows."
+            advice = "Save its present rows as plain Parquet, or read it in Spark."
             raise DidoError(
-                f"{problem} Save its present rows as plain Parquet, or read it in Spark."
+                f"{problem} {'Name that folder itself.' if form == 'Delta' else advice}"
             )
 
 

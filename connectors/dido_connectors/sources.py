@@ -6,10 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import duckdb
@@ -17,26 +15,17 @@ import sqlglot
 
 from dido_connectors.duck import DuckTable, scan_database, scan_query
 from dido_connectors.engine import Engine, explained, identifier, start_engine
-from dido_connectors.errors import DidoError, option
-from dido_connectors.parquet import scan_parquet
+from dido_connectors.errors import DidoError, import_extra, option
+from dido_connectors.formats import PACKED, first_bytes, format_of, is_stream, saved, unpacked
+from dido_connectors.parquet import DELTA_LOG, scan_parquet
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.spelling import natural_order
 from dido_connectors.table import POSITION, Reading, Table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-SIGNATURES = {
-    rb"PAR1": "Parquet",
-    rb".{8}DUCK..\0\0": "DuckDB",
-    rb"PK\x03\x04": "Excel",
-    rb"SQLite format 3": "a SQLite database",
-    rb"\xd0\xcf\x11\xe0": "Excel",
-    rb"(?i)\W*<(!doctype|html|table|head|body|meta|div|style|!--)\W": "a web page (HTML)",
-    rb"\W*<\?xml": "XML",
-    rb"ARROW1": "an Arrow file",
-    rb"%PDF": "a PDF document",
-    rb'\s*(\[\s*)?\{\s*"': "JSON",
-}
-"""How each format starts. A file's name says less than its first bytes."""
+DATABASES = ("DuckDB", "SQLite")
+"""These have tables, and run a query themselves."""
+MAX_PACKINGS = 3
 RANDOMNESS = re.compile(
     r"(?i)\b(\w*rand(om\w*|n)?|\w*uuid(v\d)?|nextval)(?=\s*\()|using\s+sample|tablesample"
 )
@@ -54,8 +43,8 @@ def open_table(
 ) -> Iterator[Table]:
     """Open a path, a pattern of paths, pandas, Arrow or Spark data, or a server's address.
 
-    `table` names a DuckDB table or view, or an Excel sheet. `query` selects from the tables of a
-    DuckDB file; any other source is its table `cases`. `where` is an SQL condition on the rows.
+    `table` names a table or a view, a sheet, or a file in a zip archive. `query` selects from the
+    tables of a database; any other source is its table `cases`. `where` is an SQL condition.
     `key` names the columns that tell a server's rows apart. The rest are the fields of `Reading`.
     """
     how = Reading(**reading)
@@ -71,7 +60,9 @@ def open_table(
         from dido_connectors.memory import scan_memory
         from dido_connectors.remote.table import RemoteTable
 
-        with _driver(remote).connect(source, table, query, where) as server:
+        with import_extra(f"dido_connectors.remote.{remote}", remote).connect(
+            source, table, query, where
+        ) as server:
             if not how.copying:
                 yield RemoteTable(server, key)
                 return
@@ -94,39 +85,87 @@ def open_table(
 def _open(
     engine: Engine, source: Any, table: str | None, query: str | None, how: Reading
 ) -> DuckTable:
+    originals: tuple[Path, ...] = ()
+    paths: tuple[Path, ...]
     try:
-        paths = find_files(source) if isinstance(source, str | os.PathLike) else ()
-        form = _format(paths) if paths else "data in memory"
-        if form == "DuckDB":
-            return DuckTable(engine, scan_database(engine, paths[0], table, query), paths)
-        if table is not None and form != "Excel":
-            raise DidoError(f"{option('table')} is for a DuckDB file or a workbook. Leave it out.")
-        if not paths:
-            from dido_connectors.memory import scan_memory
-
-            opened = DuckTable(engine, scan_memory(engine, source))
-        elif form == "Parquet":
-            opened = DuckTable(engine, scan_parquet(engine, paths, _root(source)), paths)
+        if is_stream(source):
+            paths, root = (saved(engine, source),), None
+        elif isinstance(source, str | os.PathLike):
+            paths, root = (originals := find_files(source)), _root(source)
         else:
-            from dido_connectors.text.table import open_text, open_workbooks
-
-            if form == "Excel":
-                opened = open_workbooks(engine, paths, how, table)
-            else:
-                opened = open_text(engine, paths, how)
+            paths, root = (), None
+        if root and (root / DELTA_LOG).is_dir() and Path(source).expanduser() == root:
+            form, paths = "Delta", (root,)
+        else:
+            form = format_of(paths[0]) if paths else "data in memory"
+        for _ in range(MAX_PACKINGS):
+            if form in PACKED:
+                copies = [unpacked(engine, path, form, table) for path in paths]
+                paths, table, root = tuple(path for path, _ in copies), copies[0][1], None
+                form = format_of(paths[0])
+        opened = _read(engine, form, paths or source, root, table, query, how)
     except OSError as error:
         raise DidoError(f"Cannot read {source}: {error.strerror or error}.") from error
+    except DidoError as error:
+        # A temporary copy goes by its own name.
+        error.args = (engine.without_scratch(str(error)),)
+        raise
+    opened.paths = originals or opened.paths
+    return opened if form in DATABASES else _queried(engine, opened, query)
+
+
+def _read(
+    engine: Engine,
+    form: str,
+    source: Any,
+    root: Path | None,
+    table: str | None,
+    query: str | None,
+    how: Reading,
+) -> DuckTable:
+    """`source` is data in memory, or else paths. Each reader is imported only if it is needed."""
+    if table is not None and form not in (*DATABASES, "Excel"):
+        raise DidoError(
+            f"{option('table')} is for a database, a workbook or a zip file. Leave it out."
+        )
+    if form in DATABASES and source[1:]:
+        raise DidoError(f"The pattern matches several {form} files. Name one of them.")
+    if form in PACKED:
+        raise DidoError(f"{source[0]} is packed many times over. Unpack it first.")
+    if form == "DuckDB":
+        return DuckTable(engine, scan_database(engine, source[0], table, query), source)
+    if form == "Parquet":
+        return DuckTable(engine, scan_parquet(engine, source, root), source)
+    if form in ("text", "Excel"):
+        from dido_connectors.text.table import open_text, open_workbooks
+
+        is_text = form == "text"
+        return (
+            open_text(engine, source, how)
+            if is_text
+            else open_workbooks(engine, source, how, table)
+        )
+    if form == "data in memory":
+        from dido_connectors.memory import scan_memory
+
+        return DuckTable(engine, scan_memory(engine, source))
+    from dido_connectors.libraries import scan_library
+
+    return DuckTable(engine, scan_library(engine, form, source, table, query), source)
+
+
+def _queried(engine: Engine, opened: DuckTable, query: str | None) -> DuckTable:
     if query is None:
         return opened
     cases = f"SELECT * EXCLUDE {identifier(POSITION)} FROM {opened.rows}"
     engine.rows(f"CREATE VIEW cases AS {cases}", f"run {option('query')}")
     queried = tuple(opened.fields.values()) if opened.is_text else ()
-    return DuckTable(engine, scan_query(engine, query), paths, opened.notes, queried)
+    return DuckTable(engine, scan_query(engine, query), opened.paths, opened.notes, queried)
 
 
 def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
     """The files that a path, a folder or a pattern stands for, found without reading any."""
-    if engine_of(source):
+    if engine_of(source) or is_stream(source):
         return ()
     if "://" in os.fspath(source):
         raise DidoError(
@@ -149,7 +188,7 @@ def find_files(source: str | os.PathLike[str]) -> tuple[Path, ...]:
         file
         for file in filter(Path.is_file, found)
         if not any(re.fullmatch(marker, part) for part in file.relative_to(root or "").parts)
-        and (file.suffix or not path.is_dir() or _start(file).startswith(b"PAR1"))
+        and (file.suffix or not path.is_dir() or first_bytes(file).startswith(b"PAR1"))
     ]
     if not files:
         raise DidoError(missing)
@@ -162,24 +201,6 @@ def _root(source: str | os.PathLike[str]) -> Path | None:
     if path.exists():
         return path if path.is_dir() else None
     return Path(*takewhile(lambda part: part == glob.escape(part), path.parts))
-
-
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(256)
-
-
-def _format(paths: tuple[Path, ...]) -> str:
-    path = paths[0]
-    if not (start := _start(path)):
-        raise DidoError(f"{path} is empty.")
-    named = "Parquet" if path.suffix.lower() == ".parquet" else "text"
-    form = next((form for mark, form in SIGNATURES.items() if re.match(mark, start, re.S)), named)
-    if form not in ("Parquet", "DuckDB", "Excel", "text"):
-        raise DidoError(f"{path} is {form}, which cannot be read. Save it as CSV or Parquet.")
-    if form == "DuckDB" and len(paths) > 1:
-        raise DidoError("The pattern matches several DuckDB files. Name one of them.")
-    return form
 
 
 def refuse_randomness(condition: str, name: str) -> None:
@@ -199,13 +220,3 @@ def _condition(where: str) -> str:
         raise DidoError(f"{option('where', where)} is not a condition. {advice}") from error
     with explained(f"use {option('where')}"):
         return f"({duckdb.SQLExpression(where)})"
-
-
-def _driver(engine: str) -> ModuleType:
-    try:
-        return import_module(f"dido_connectors.remote.{engine}")
-    except ImportError as error:
-        raise DidoError(
-            f"This source needs {error.name}. In a clone of dido-mine, run: "
-            f'pip install ".[{engine}]"'
-        ) from error

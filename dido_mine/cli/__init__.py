@@ -37,19 +37,21 @@ def _options(
     """Turn a table of cases into a few rules a person can read."""
 
 
-def _trim_start_up() -> None:
+def _trim_start_up(command: Sequence[str]) -> None:
     """Half a second that is ours to save only when the whole process is this command."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # numba would import SciPy only to see whether it offers BLAS, which no kernel uses.
-    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+    # numba would import SciPy only to see whether it offers BLAS, which no kernel uses. The
+    # committee of the other commands does need it.
+    if command and command[0] in ("fit", "find"):
+        sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Whatever a user can mend is told in one line."""
     if arguments is None:
         arguments = sys.argv[1:]
-        _trim_start_up()
+        _trim_start_up(arguments)
         watch_for_signals()
     # Being told to terminate unwinds as Ctrl-C does, and so removes the temporary files.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import MISSING, Field, replace
 from inspect import Parameter, Signature, signature
 from itertools import chain
@@ -14,9 +14,9 @@ from typer.core import TyperCommand
 
 from dido_connectors.errors import flag_of, listed
 from dido_mine.cli.terminal import (
-    announcing_compilation,
     emit,
     emit_json,
+    printed_file,
     progress,
     remark,
     show,
@@ -42,7 +42,7 @@ Source = Annotated[
     str,
     Argument(
         metavar="SOURCE",
-        help="A CSV, Parquet, Excel or DuckDB file, a folder, a glob, or a server's address.",
+        help="A file such as CSV, Parquet or Excel, a folder, a glob, a server's address, or -.",
     ),
 ]
 Verbose = Annotated[
@@ -246,7 +246,7 @@ def _learn(
     ]
     if len(set(files)) < len(files):
         raise BadParameter("--output and --report need different files.")
-    with progress("Reading the table") as tell, announcing_compilation():
+    with progress("Reading the table") as tell:
         model = fit_with(replace(options, progress=tell), Settings())
     if output:
         model.save(output)
@@ -284,7 +284,7 @@ def _show_schema(options: FitOptions, as_json: bool) -> None:
     show("\n".join([*map(printable, (opening, *schema.notes)), "", *lines]))
 
 
-LABEL_OPTIONS = "target table query where header encoding key use ignore keep categorical numeric"
+LABEL_OPTIONS = "table query where header encoding use ignore keep categorical numeric"
 LABEL_OPTIONS += " max_conditions seed"
 
 
@@ -294,6 +294,7 @@ LABEL_OPTIONS += " max_conditions seed"
 )
 def label_command(
     source: Source,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column for each row's class.")],
     labels: Annotated[
         Path, Option(metavar="FILE", help="The CSV file to fill in. The first round makes it.")
     ],
@@ -301,26 +302,34 @@ def label_command(
         int, Option("-n", metavar="N", min=0, max=10_000, help="The rows to add.")
     ] = 30,
     output: Saved = None,
+    key: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Know rows by this, not by their cells. Give it each round."),
+    ] = None,
     **options: Any,
 ) -> None:
     """Learn from the labels so far, and add the next rows worth labelling.
+
+    Fill in the target column of the file. To skip a row, leave it empty or write ?. Leave
+    dido_row and dido_pick as they are, and delete no rows.
 
     Example: dido-mine label claims.csv --target fraud --labels labels.csv
     """
     from dido_connectors.sources import find_files
     from dido_mine.exploration.labelling.command import label_round
+    from dido_mine.export.text import paragraph
 
-    asked, sources = FitOptions(source, **options), find_files(source)
+    asked, sources = FitOptions(source, target, key=key or (), **options), find_files(source)
     file = check_output(labels, sources)
     if output and check_output(output, sources) == file:
         raise BadParameter("--output and --labels need different files.")
-    with progress("Choosing rows"), announcing_compilation():
+    with progress("Choosing rows"):
         model, n_added, n_waiting, notes = label_round(asked, labels.expanduser(), n_rows)
     if model:
         show(f"{model.export(width=text_width())}\n")
-    for note in notes:
-        show(printable(note))
-    path, target = printable(str(labels)), quoted(asked.target)
+    for line in paragraph(map(printable, notes), text_width()):
+        show(line)
+    path, target = printable(str(labels)), quoted(target)
     if n_added:
         show(
             f"Added {plural(n_added, 'row')} to {path}. Fill in {target} there, and run this again."
@@ -343,8 +352,11 @@ def predict_command(
     model_file: ModelFile,
     source: Source,
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The .csv or .parquet file to write.")
-    ],
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="Write a .csv or .parquet file, not print CSV."
+        ),
+    ] = None,
     explain: Annotated[
         bool, Option("--explain", help="Add dido_why: the deciding rule's whole definition.")
     ] = False,
@@ -358,13 +370,17 @@ def predict_command(
     from dido_mine.predicting import check_outside, write_predictions
 
     model = load(model_file)
-    check_output(output, inputs=[model_file])
-    check_outside(output, source)
-    with progress("Predicting"):
-        n_rows, notes = write_predictions(model, source, output, explain, **options)
-    for note in notes:
-        remark(printable(note))
-    show(f"Wrote {n_rows:,} rows to {printable(str(output))}.")
+    is_printed = output is None or str(output) == "-"
+    if output and not is_printed:
+        check_output(output, inputs=[model_file])
+        check_outside(output, source)
+    with printed_file("scored.csv") if is_printed or not output else nullcontext(output) as path:
+        with progress("Predicting"):
+            n_rows, notes = write_predictions(model, source, path, explain, **options)
+        for note in notes:
+            remark(printable(note))
+    if not is_printed:
+        show(f"Wrote {n_rows:,} rows to {printable(str(output))}.")
 
 
 @app.command("evaluate")
@@ -493,7 +509,7 @@ def explore_command(
     checked = ExploreOptions(None, **options)
     world = WORLDS[name](checked.seed, **given)
     curves = Curves(world)
-    with progress("Experimenting"), announcing_compilation():
+    with progress("Experimenting"):
         theory = explore(world.domain, **options, watch=curves.add if plot else None)
     if plot:
         curves.add(theory)

@@ -8,7 +8,9 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
 
@@ -48,11 +50,18 @@ def emit_json(data: Mapping[str, Any]) -> None:
     emit(json.dumps(data, indent=2))
 
 
-def announcing_compilation() -> AbstractContextManager[None]:
-    from dido_mine.learn.kernels.compiling import announcing
-
-    message = "Compiling the search for this machine. It takes about ten seconds, once."
-    return announcing(lambda: remark(message))
+@contextmanager
+def printed_file(name: str) -> Iterator[Path]:
+    """A temporary text file to write, which is printed once it is whole."""
+    with TemporaryDirectory(prefix="dido-") as folder:
+        TEMPORARY.append(Path(folder))
+        yield (path := Path(folder, name))
+        with path.open("rb") as file:
+            if sys.stdout.isatty():
+                for line in file:
+                    emit(line.decode().rstrip("\r\n"))
+            shutil.copyfileobj(file, sys.stdout.buffer, 1 << 20)
+        sys.stdout.buffer.flush()
 
 
 def remark(message: str) -> None:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from dido_connectors.errors import DidoError
-from dido_connectors.memory import arrow_column, is_pandas, period_starts
+from dido_connectors.memory import arrow_column, as_frame, is_pandas, period_starts
 from dido_connectors.spelling import Kind, read_cell
 from dido_mine.data.apply_schema import HOLDS, needed_names, refuse_points, retyped
 from dido_mine.data.categories import Unseen, as_label, label_of, unseen_among
@@ -44,16 +44,18 @@ class UnseenValuesWarning(UserWarning):
     """Rows have categories that the fit never saw."""
 
 
+def as_table(rows: Any) -> Any:
+    """A pandas DataFrame or an Arrow table."""
+    frame = as_frame(rows)
+    return frame if is_pandas(frame) or isinstance(frame, pa.Table) else pa.table(frame)
+
+
 def frame_cases(frame: Any, columns: Iterable[Column]) -> Cases:
     """These columns of a pandas DataFrame or an Arrow table, wherever they stand in it."""
     if is_pandas(frame):
         names, convert = frame.columns.tolist(), _series_values
-    elif hasattr(frame, "__arrow_c_stream__"):
-        frame = frame if isinstance(frame, pa.Table) else pa.table(frame)
-        names, convert = frame.column_names, _values
     else:
-        kinds = "a pandas DataFrame or an Arrow table"
-        raise DidoError(f"Cannot read a {type(frame).__name__}. The cases must be {kinds}.")
+        names, convert = frame.column_names, _values
     keys = {str(name): name for name in names}
     cases = {}
     for name, column in needed_names(columns, keys).items():

@@ -15,7 +15,7 @@ from dido_connectors.sources import open_table
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.frames import frame_cases
 from dido_mine.data.infer_schema import infer_schema
-from dido_mine.data.repeats import Hashes, cell_hashes
+from dido_mine.data.repeats import cell_hashes
 from dido_mine.data.target import is_measurement
 from dido_mine.options import ExploreOptions, FitOptions
 
@@ -28,6 +28,7 @@ NO_EFFECT = 0
 MAX_EFFECTS = 200
 A_NUMBER = "a number"
 """The one outcome that stands for all measurements, where an operation also gives others."""
+MAX_GAPS = 0.2
 MAX_OBJECTS = 100_000
 """Ranges and lists with more combinations are represented by a sample of this size."""
 
@@ -63,9 +64,12 @@ class Domain:
     objects: Any
     operations: Mapping[str, Operation]
     record: list[Experiment] = field(default_factory=list)
+    is_listed: bool = field(default=False, init=False, repr=False)
+    """The user named each attribute, so none is left out as an identifier."""
 
     def __post_init__(self) -> None:
         if isinstance(self.objects, Mapping):
+            self.is_listed = True
             self.objects = _combinations(self.objects)
         if not isinstance(self.objects, pd.DataFrame) or 0 in self.objects.shape:
             kinds = "a pandas DataFrame with a row for each, or a mapping to ranges and lists"
@@ -125,8 +129,14 @@ class Experimenter:
         self.options, self._before_experiment = options, before_experiment
         self._domain = domain = options.domain
         self.operations, self.n_objects = tuple(domain.operations), len(domain.objects)
-        with open_table(domain.objects) as table:
-            schema = infer_schema(table, FitOptions(table, "\0"), has_target=False)
+        # A tuple, or any other object, is a category under its text.
+        objects = domain.objects.copy(deep=False)
+        for name in (name for name, cells in domain.objects.items() if _is_odd(cells)):
+            objects[name] = objects[name].map(str, na_action="ignore")
+        with open_table(objects) as table:
+            kept = ["*"] if domain.is_listed else []
+            schema = infer_schema(table, FitOptions(table, "\0", keep=kept), has_target=False)
+        self.notes = schema.notes
         self.cases = frame_cases(domain.objects, schema.features)
         self.features = schema.with_gaps(self.cases).features
         self.objects = Experiences.unanswered(self.cases, self.n_objects, self.features)
@@ -142,9 +152,12 @@ class Experimenter:
         domain.record = [self._noted(*entry) for entry in self._earlier]
 
     @cached_property
-    def contents(self) -> Hashes:
-        """Equal for objects that no rule can tell apart."""
-        return cell_hashes(self.objects)
+    def contents(self) -> Any:
+        """Equal for objects that an operation cannot tell apart."""
+        columns = (c.map(repr) if c.dtype == object else c for _, c in self._domain.objects.items())
+        return pd.util.hash_pandas_object(pd.concat(columns, axis=1), index=False).to_numpy(
+            np.uint64
+        )
 
     def is_numeric(self, operation: str) -> bool:
         """Whether it gives measurements, and not a few labels that happen to be numbers."""
@@ -156,13 +169,14 @@ class Experimenter:
     def view(self, operation: str) -> tuple[list[Outcome], list[tuple[int, Any]]]:
         """The outcomes met so far, and each experiment's object with the place of its outcome.
 
-        If all that it gave are measurements there are no outcomes, and each has its number.
+        If it gave measurements, but for a few gaps, there are no outcomes and each has its number.
         """
         outcomes, results = list(self._codes[operation]), self._results[operation]
         if not self.is_numeric(operation):
             return outcomes, results
         given = [(row, outcomes[code]) for row, code in results]
-        if all(_is_number(outcome) for _, outcome in given):
+        others = [outcome for _, outcome in given if not _is_number(outcome)]
+        if set(others) <= {None} and len(others) <= MAX_GAPS * len(given):
             return [], given
         given = [(row, A_NUMBER if _is_number(outcome) else outcome) for row, outcome in given]
         outcomes = list(dict.fromkeys([None, *(outcome for _, outcome in given)]))
@@ -182,16 +196,13 @@ class Experimenter:
         except self.options.catch as error:
             outcome = type(error).__name__
         self._domain.record.append(self._noted(operation, row, _as_outcome(operation, outcome)))
-        if (
-            sum(
-                not _is_number(each) or self.options.method == "classic"
-                for each in self._codes[operation]
-            )
-            > MAX_EFFECTS
-        ):
+        if len(self._codes[operation]) > MAX_EFFECTS and self._has_too_many(operation):
             problem = f"{operation!r} has given over {MAX_EFFECTS} different outcomes."
             raise DidoError(f"{problem} Return one of a few labels instead.")
         return self._known[operation, row]
+
+    def _has_too_many(self, operation: str) -> bool:
+        return not self.is_numeric(operation) or len(self.view(operation)[0]) > MAX_EFFECTS
 
     def _attributes(self, row: int) -> dict[Any, Any]:
         return {name: _python_scalar(values[row]) for name, values in self._columns.items()}
@@ -240,6 +251,10 @@ def _as_outcome(operation: str, result: Any) -> Outcome:
         raise DidoError(f"{operation!r} gave a {kind}. Return a label, a number or None.") from None
     # NaN equals nothing, not even itself, so each would count as a new outcome.
     return None if isinstance(outcome, float) and math.isnan(outcome) else outcome
+
+
+def _is_odd(cells: "pd.Series[Any]") -> bool:
+    return cells.dtype == object and not all(map(pd.api.types.is_scalar, cells.iloc[:1_000]))
 
 
 def _is_number(value: Any) -> bool:

@@ -48,7 +48,8 @@ class OperationLearner:
         self._experimenter, self._operation = experimenter, operation
         self._is_repeatable = experimenter.options.repeatable
         outcomes, results = experimenter.view(operation)
-        self.kind = experimenter.is_numeric(operation), bool(outcomes)
+        self._has_labels = bool(outcomes)
+        self.kind = experimenter.is_numeric(operation), self._has_labels
         """If it changes, the outcomes have other codes."""
         self._seen = Observations((row, code if outcomes else 0) for row, code in results)
         self._surprises: list[bool] = []
@@ -66,7 +67,7 @@ class OperationLearner:
 
     def learn(self, row: int, outcome: int, is_check: bool) -> None:
         seen, place = self._seen, int(np.searchsorted(self.pool.rows, row))
-        outcome = outcome if self.kind[1] else 0
+        outcome = outcome if self._has_labels else 0
         is_surprise = self.hypothesis.predicted[place] != outcome
         is_upset, was_chosen = seen.add(row, outcome), row in self._batches.waiting
         self._surprises.append(bool(is_surprise))
@@ -108,7 +109,7 @@ class OperationLearner:
             self.hypothesis.tree.nodes[TOP],
             bool(self.pool.encoding.coarse),
         )
-        if not self.kind[1] or self._batches.waiting:
+        if not self._has_labels or self._batches.waiting:
             return True
         is_large = top["size"] > settings.max_simple[is_coarse] or (
             self._seen.is_noisy and is_coarse
@@ -125,6 +126,11 @@ class OperationLearner:
         )
         return bool(is_long or n_surprises >= settings.max_surprises * settings.recent)
 
+    @property
+    def is_refuted(self) -> bool:
+        """Whether the rules get an answer wrong that is no noise."""
+        return bool(self._wrong.any()) and not self._seen.is_noisy
+
     def check(self) -> Proposal | None:
         """A random object that is untried, or under noise any."""
         rows = self.pool.sample
@@ -140,7 +146,7 @@ class OperationLearner:
 
     def _missed(self, root: Rule) -> float | None:
         """If the rules were wrong on more of the objects, a random check would have shown it."""
-        if self._seen.is_noisy or self._wrong.any():
+        if self._seen.is_noisy or self.is_refuted:
             return None
         n_objects, n_checks = self._experimenter.n_objects, self.n_checks * (root == self._checked)
         untried = 1 - len(np.unique(self._seen.current[0])) / n_objects
@@ -152,9 +158,10 @@ class OperationLearner:
     def _answers(self) -> tuple[Rows, Any]:
         """The objects that were tried, with their codes or their numbers."""
         rows, codes = self._seen.current
-        if self.kind[1]:
+        if self._has_labels:
             return rows, codes
-        return rows, np.array([n for _, n in self._experimenter.view(self._operation)[1]], float)
+        numbers = np.array([n for _, n in self._experimenter.view(self._operation)[1]], float)
+        return rows[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
 
     def _chosen_by_committee(self) -> Proposal | None:
         batches, sample = self._batches, self.pool.sample
@@ -331,8 +338,10 @@ class Explorer:
     @property
     def stop(self) -> ExplorationStop:
         """Once there is nothing to choose."""
-        is_intricate = any(learner.is_intricate for learner in self._learners.values())
-        return "every object tried" if is_intricate else "every rule verified"
+        if any(learner.is_intricate for learner in self._learners.values()):
+            return "every object tried"
+        is_refuted = any(learner.is_refuted for learner in self._learners.values())
+        return "no rules fit every answer" if is_refuted else "every rule verified"
 
     def _proposals(self, thorough: bool) -> dict[str, Proposal]:
         offered = {name: learner.propose(thorough) for name, learner in self._learners.items()}

@@ -62,6 +62,7 @@ class Teacher:
     settings: CommitteeSettings
     checks: tuple[Rows, Rows] = _NO_CHECKS
     """Random rows with their answers, by which the rules are judged."""
+    n_unforeseen: int = 0
     forecasts: float = 0.0
     """The evidence from any other random rows, which were foretold before they were answered."""
 
@@ -159,7 +160,10 @@ class Teacher:
         credits = condition_credits(seen, root, objective)
         network = Network(root, learned, held_out, credits=credits, profile=Profile(sizes, gaps))
         teaching = Teaching(
-            self.n_pool, answered, self.gain() if self.outcomes and exact is None else None
+            self.n_pool,
+            answered,
+            self.n_unforeseen,
+            self.gain() if self.outcomes and exact is None else None,
         )
         return Model(schema, objective, network, replace(history, teaching=teaching))
 

@@ -16,7 +16,7 @@ from dido_mine.exploration.domain import BudgetSpent, Domain, Experiment, Experi
 from dido_mine.exploration.explorer import Explorer
 from dido_mine.exploration.verification import ExplorerSettings
 from dido_mine.export.text import listing, paragraph, rule_details
-from dido_mine.formatting import plural, quoted
+from dido_mine.formatting import plural, printable, quoted
 from dido_mine.learn.loop import run_loop
 from dido_mine.metrics.classification import missed_notes
 from dido_mine.model import Model
@@ -46,6 +46,8 @@ class Theory:
     beliefs: Mapping[str, Belief | None]
     record: Sequence[Experiment]
     stop: ExplorationStop
+    notes: Sequence[str] = ()
+    """How the attributes were read."""
 
     @property
     def n_experiments(self) -> int:
@@ -122,7 +124,8 @@ class Theory:
 
     def __str__(self) -> str:
         ending = f"{plural(self.n_experiments, 'experiment')} in all. Stopped: {self.stop}."
-        return "\n\n".join([*map(self._section, self.beliefs), ending])
+        notes = ["\n".join(paragraph(map(printable, self.notes)))] * bool(self.notes)
+        return "\n\n".join([*notes, *map(self._section, self.beliefs), ending])
 
     def __repr__(self) -> str:
         return f"<Theory of {', '.join(self.beliefs)}: experiments={self.n_experiments}>"
@@ -180,7 +183,10 @@ def explore_with(options: ExploreOptions, settings: ExplorerSettings) -> Theory:
 
     def theory(stop: ExplorationStop) -> Theory:
         return Theory(
-            {name: belief(name) for name in domain.operations}, tuple(domain.record), stop
+            {name: belief(name) for name in domain.operations},
+            tuple(domain.record),
+            stop,
+            experimenter.notes,
         )
 
     def before_experiment() -> None:

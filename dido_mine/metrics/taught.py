@@ -9,7 +9,7 @@ from dido_mine.metrics.summary import Fact, Metrics, RuleSummary, Summary, readi
 from dido_mine.rules.network import Teaching
 
 MIN_GAIN = 0.005
-MIN_CHECKS = 20
+MIN_CHECKS, MIN_ANSWERS = 20, 60
 
 
 def as_taught(summary: Summary, metrics: Metrics, teaching: Teaching) -> Summary:
@@ -27,7 +27,7 @@ class _Description:
         if n_checks := round(network.held_out.sum()):
             places = list(map(summary.measures["outcomes"].index, summary.predictions.labels))
             right = network.held_out[range(len(places)), places].sum()
-            self._accuracy = Proportion(float(right), n_checks)
+            self._accuracy = Proportion(float(right), n_checks + teaching.n_unforeseen)
 
     def summary(self) -> Summary:
         summary, noun, accuracy = self._summary, self._noun, self._accuracy
@@ -50,9 +50,12 @@ class _Description:
         return replace(
             summary,
             rules=list(map(self._rule, summary.rules, self._checks)),
-            headings={**summary.headings, **headings},
+            headings={**summary.headings, **headings, "rows": "random"},
+            names_predictions=not schema.is_averaged,
             columns=[*headings, *["rows", "total", "range"] * bool(accuracy)],
-            subheadings=dict.fromkeys(["rows", "total", "range"], "random") if accuracy else {},
+            subheadings={"rows": "rows", "total": "of them", "range": "of them"}
+            if accuracy
+            else {},
             judged_on="held-out",
             measures=measures | (accuracy.named("accuracy") if accuracy else {}),
             opening=[headline, *reading_notes(history.n_skipped, schema.notes, "a label"), *guide],
@@ -113,7 +116,10 @@ class _Description:
             yield "These are too few rows to judge by."
 
     def _prospects(self) -> Iterator[str]:
-        if (gain := self._teaching.gain) is None:
+        if not self._summary.root.exceptions:
+            yield f"More {self._noun}s may yet show some, above all if an outcome is rare."
+            return
+        if (gain := self._teaching.gain) is None or sum(self._teaching.answered) < MIN_ANSWERS:
             return
         verdict = "still help" if gain >= MIN_GAIN else "are unlikely to help much"
         yield (

@@ -41,6 +41,7 @@ ExplorationStop: TypeAlias = Literal[
     "every rule verified",
     "every rule fixated",
     "every object tried",
+    "no rules fit every answer",
     "experiment budget spent",
     "still exploring",
 ]
@@ -414,6 +415,8 @@ class Teaching:
     n_pool: Count
     answered: tuple[Count, ...]
     """The labels or experiments that fall in each rule."""
+    n_unforeseen: Count = 0
+    """Random rows that were learned from, as the first of their outcome. They count as errors."""
     gain: float | None = None
     """The accuracy that the committee thinks it owes to a third of them."""
 

@@ -50,7 +50,7 @@ def by_rule(
     remaining = iter(values)
 
     def conjunction(tests: tuple[Condition, ...]) -> exp.Expr:
-        predicates = [_predicate(test, columns[test.column], constant or literal) for test in tests]
+        predicates = [predicate(test, columns[test.column], constant or literal) for test in tests]
         return exp.and_(*predicates, copy=False) if predicates else exp.true()
 
     def decide(rule: Rule, depth: int) -> exp.Expr:
@@ -70,7 +70,7 @@ def branches(rule: Rule, *, flat: bool) -> list[tuple[tuple[Condition, ...], Rul
     return [(path, Rule()) for path in rule.paths()] if flat else [(rule.conditions, rule)]
 
 
-def _predicate(
+def predicate(
     condition: Condition, column: exp.Expr, literal: Callable[[Any], exp.Expr]
 ) -> exp.Expr:
     """True where the condition matches, and false or NULL elsewhere: never negate the result."""

@@ -55,6 +55,7 @@ def test_the_python_runs(page, repository, checkout):
     [
         "fit",
         "find",
+        "Labeller",
         "load",
         "explore",
         "Model",

@@ -1,5 +1,7 @@
 """`Labeller`, and the `label` command with a file that people edit."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -154,14 +156,20 @@ def test_a_key_follows_a_row_whose_cells_change(command):
     command(*line)
     filled().to_csv("labels.csv", index=False)
     claims().reset_index().assign(day="2020-01-01").to_csv("claims.csv", index=False)
-    assert "no longer has" not in command(*line).out
+    assert "Not found in" not in command(*line).out
+
+
+def test_a_round_runs_as_its_own_process(started):
+    filled().to_csv("labels.csv", index=False)
+    subprocess.run([sys.executable, "-m", "dido_mine", *LINE], check=True, capture_output=True)
+    assert len(sheet()) == 60
 
 
 def test_a_misspelt_label_is_queried(started):
     rows = filled()
     rows.loc[rows.index[rows["verdict"] == "fine"][:3], "verdict"] = ["fien", " FINE", "?"]
     rows.to_csv("labels.csv", index=False)
-    printed = started(*LINE, "-n", 0, "-o", "m.json").out
+    printed = " ".join(started(*LINE, "-n", 0, "-o", "m.json").out.split())
     assert "says 'fien'. Did you mean 'fine'?" in printed
     assert load("m.json").outcomes.tolist() == ["fine", "fraud"]
     assert "from 28 labels" in printed
@@ -173,6 +181,7 @@ def test_a_misspelt_label_is_queried(started):
         (lambda rows: rows.drop(columns="dido_row"), "no column dido_row"),
         (lambda rows: rows.rename(columns={"verdict": "verdit"}), "Did you mean 'verdit'"),
         (lambda rows: pd.concat([rows, rows[:5].assign(verdict="other")]), "are one row"),
+        (lambda rows: rows.assign(dido_row=sorted(rows["dido_row"])[::-1]), "only some columns"),
     ],
 )
 def test_a_sheet_in_doubt_is_refused_and_left_alone(started, spoil, message):
@@ -187,3 +196,33 @@ def test_labels_that_the_source_has_are_a_start(command):
     pool.assign(verdict=truth(pool)[:100]).to_parquet("claims.parquet", index=False)
     assert "verdict from 100 labels" in command(*LINE).out
     assert set(sheet()["verdict"]) == {""}
+
+
+def test_many_outcomes_do_not_flatter_the_accuracy():
+    pool = pd.DataFrame({"a": np.random.default_rng(0).random(2_000)})
+    labeller, grades = Labeller(pool), (40 * pool["a"]).astype(int)
+    labeller.tell(grades[labeller.ask(150).index])
+    model = labeller.model
+    assert model.summary.measures["accuracy_low"] < (model.predict(pool) == grades).mean()
+
+
+def test_copies_are_asked_once_and_count_as_often_as_they_occur(command):
+    pd.concat([claims(200), claims(1, seed=5).iloc[[0] * 1_800]]).to_parquet(
+        "claims.parquet", index=False
+    )
+    command(*LINE, "-n", 100)
+    rows, flips = sheet(), np.random.default_rng(0).choice(["x", "y"], len(sheet()))
+    assert not rows.duplicated(["amount", "kind", "day"]).any()
+    rows.assign(verdict=flips).to_csv("labels.csv", index=False)
+    command(*LINE, "-n", 0, "-o", "m.json")
+    assert load("m.json").summary.measures["n_random"] > 80
+
+
+def test_a_header_that_was_sorted_with_the_rows_loses_none(started):
+    lines = filled().to_csv(index=False).splitlines()
+    Path("labels.csv").write_text("\n".join(sorted(lines)), "utf-8")
+    assert "from 30 labels" in started(*LINE).out
+
+
+def test_a_key_must_tell_rows_apart(started):
+    assert "share one value of --key" in started(*LINE, "--key", "kind", status=1).err

@@ -150,3 +150,12 @@ def test_the_example_finds_the_settings_that_fail(repository, capsys):
     runpy.run_path(str(repository / "examples/failing_solver.py"))
     printed = capsys.readouterr().out
     assert [word for word in ("dual", "n_classes", "C ", "ValueError") if word not in printed] == []
+
+
+def test_listed_values_are_told_apart_whatever_they_are():
+    values = {"shape": [(1, 2), (3, 4)], "name": [f"file_{n}" for n in range(60)]}
+    domain = Domain(values, {"try": lambda row: row["shape"] == (3, 4)})
+    theory = explore(domain, repeatable=True)
+    assert theory.predict("try", domain.objects).tolist() == [False] * 60 + [True] * 60
+    mixed = Domain({"v": [0, "0", 1, "1"]}, {"add": lambda row: row["v"] + 1 > 0})
+    assert explore(mixed, repeatable=True, catch=TypeError).stop == "no rules fit every answer"

@@ -113,7 +113,7 @@ def test_a_random_column_of_many_categories_is_never_used():
 def test_rules_read_well(seed):
     frame, outcomes = noisy_table(seed)
     model = learn(frame, outcomes, seed=seed)
-    network, cases = model.network, frame_cases(frame, model.tested_columns)
+    network, cases = model.network, frame_cases(frame, model.needed)
     rates = dict(zip(map(id, network.root.walk()), model.predictions.numbers, strict=True))
     assert model.n_conditions > 3
     assert network.learned.sum(axis=1).min() > 0

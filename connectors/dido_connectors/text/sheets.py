@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from dido_connectors.errors import DidoError, find_name, option
+from dido_connectors.formats import first_bytes
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -187,18 +188,19 @@ def _rows(path: Path, lines: Iterator[str], delimiter: str, spaced: bool) -> Ite
 def workbook_sheet(path: Path, name: str | None) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
+    is_ods = b"opendocument" in first_bytes(path)  # Its merged cells cannot be read.
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
             chosen = find_name(name or next(iter(names), ""), names, "sheet")
-            sheet = book.get_sheet_by_name(chosen, load_merged_cells=True)
+            sheet = book.get_sheet_by_name(chosen, load_merged_cells=not is_ods)
             values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
-        advice = "Unpack it if it is an archive, or save it as .xlsx or CSV without a password."
+        advice = "Save it as .xlsx or CSV without a password."
         raise DidoError(f"{path} is not a readable Excel workbook ({error}). {advice}") from error
     numeric = frozenset(n for row in values for n, value in enumerate(row) if type(value) is float)
     rows = [list(map(_cell_text, row)) for row in values]
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in () if is_ods else sheet.merged_cell_ranges or ():
         # A label merged down a column belongs to each row. Across, it is a heading.
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]

@@ -1,49 +1,47 @@
-"""The `label` command's job: one round, from a source of any size and a labels file."""
+"""The `label` command's job: matching a labels file with its source, and adding the next rows."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from sqlglot import exp
 
-from dido_connectors.errors import DidoError, find_name
+from dido_connectors.errors import DidoError, find_name, listed
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.sources import open_table
 from dido_connectors.spelling import Spelling, read_cell
-from dido_connectors.table import Table
-from dido_mine.data.apply_schema import expressions
 from dido_mine.data.experiences import Experiences
-from dido_mine.data.frames import drawn_cases, frame_cases
+from dido_mine.data.frames import frame_cases
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
 from dido_mine.data.repeats import cell_hashes
-from dido_mine.data.table import seeded_hash
-from dido_mine.exploration.labelling.rounds import ONE_IN, SAMPLE_ROWS, Round
+from dido_mine.exploration.labelling.rounds import ONE_IN, SKIPS, Round
 from dido_mine.exploration.labelling.sheet import (
     CHOSEN,
     PICK,
     RANDOM,
     ROW,
-    SKIPS,
     Entry,
     LabelsFile,
     meanings,
 )
-from dido_mine.formatting import plural
+from dido_mine.exploration.labelling.source import Drawn, draw
+from dido_mine.formatting import plural, value_words
 from dido_mine.model import Model
 from dido_mine.options import FitOptions
-from dido_mine.rules.schema import Column, Schema
-from dido_mine.rules.sql import literal
+from dido_mine.rules.network import Categories, Label, Mask, Values, is_missing
+from dido_mine.rules.schema import Column, Schema, key_of
 
-MAX_KNOWN = 5_000
-"""The most labels that are taken from the source itself."""
-MAX_QUERIES = 10
+MAX_NAMED = 12
+MAX_MISPLACED = 0.2
+"""If more of the lines are unlike their rows, the sheet's columns have come apart."""
 
 
-class Outcome(NamedTuple):
+class Result(NamedTuple):
     model: Model | None
     """None until there is a label."""
     n_added: int
@@ -52,20 +50,7 @@ class Outcome(NamedTuple):
     notes: Sequence[str]
 
 
-class _Drawn(NamedTuple):
-    """Rows of the source. The first `n_sampled` are an even sample, in random order."""
-
-    rows: Experiences
-    n_sampled: int
-    n_pool: int
-    ids: list[int]
-    cells: pa.Table
-    """As text."""
-    known: list[str]
-    """The label that the source has for each row, if any."""
-
-
-def label_round(options: FitOptions, path: Path, n_rows: int) -> Outcome:
+def label_round(options: FitOptions, path: Path, n_rows: int) -> Result:
     file, reading = LabelsFile.read(path, options.target), options.reading()
     reading["key"] = options.key if engine_of(options.source) else ()
     with open_table(options.source, expect=expecting_uses(options, False), **reading) as table:
@@ -73,148 +58,139 @@ def label_round(options: FitOptions, path: Path, n_rows: int) -> Outcome:
             raise DidoError(f"The source has a column {min(clash)!r}. Give the pool without it.")
         with suppress(DidoError):
             options = replace(options, target=find_name(options.target, table.fields))
-        schema, notes = infer_schema(table, options, has_target=False), list[str]()
-        names = [n for n, field in table.fields.items() if field.kind and n != options.target]
-        keys = [find_name(key, names) for key in options.key] or names
-        identity = _identity(table, keys)
-        # A source that has gained a column still has the rows that the file knows by the others.
-        earlier = [name for name in keys if name.strip() in file.header]
-        positions = _positions(table, [keys, earlier], {e.id for e in file.entries} - {None})
-        drawn, places = _draw(table, schema, options, names, identity, positions, n_rows, notes)
-        this, n_waiting = _round(schema, options, file, drawn, places, notes)
+        schema = infer_schema(table, options, has_target=False)
+        drawn = draw(table, schema, options, file, n_rows)
+        matching = _Matching(schema, options, file, drawn)
+        this = matching.round()
         model = this.model(table, options.provenance()["population"]) if this.labels else None
     chosen, at_random = this.choose(n_rows)
     picks = {drawn.ids[row]: (row, CHOSEN) for row in chosen.tolist()}
     picks |= {drawn.ids[row]: (row, RANDOM) for row in at_random.tolist()}
     if picks:
-        cells = drawn.cells
-        file.add(
-            names,
-            (
-                (id_, pick, {name: cells[name][row].as_py() or "" for name in names})
-                for id_, (row, pick) in sorted(picks.items())
-            ),
+        names = drawn.cells.column_names
+        lines = (
+            (id_, pick, {name: drawn.cells[name][row].as_py() or "" for name in names})
+            for id_, (row, pick) in sorted(picks.items())
         )
-    return Outcome(model, len(picks), n_waiting, notes if model else [*schema.notes, *notes])
+        file.add(names, lines)
+    notes = [*(() if model else schema.notes), *drawn.notes, *matching.notes()]
+    return Result(model, len(picks), sum(entry.label in SKIPS for entry in file.entries), notes)
 
 
-def _identity(table: Table, names: Sequence[str]) -> exp.Expr:
-    return exp.cast(exp.Floor(this=table.row_hash(0, names) * literal(2.0**52 - 1)), "BIGINT")
+class _Matching:
+    """The file's lines among the drawn rows. Those that the source lacks come after them."""
 
+    def __init__(self, schema: Schema, options: FitOptions, file: LabelsFile, drawn: Drawn) -> None:
+        self._schema, self._options, self._file, self._drawn = schema, options, file, drawn
+        self._shared = [c.name for c in schema.features if c.name.strip() in file.header]
+        self._is_lost = np.array([entry.id not in drawn.places for entry in file.entries], bool)
+        if self._is_lost.all() and file.entries and 2 * len(self._shared) < len(schema.features):
+            raise DidoError(f"{file.path} holds labels for another table. Name a new file.")
+        after = len(drawn.rows) - 1 + self._is_lost.cumsum()
+        lines = zip(file.entries, after.tolist(), strict=True)
+        self._rows = [drawn.places.get(-1 if e.id is None else e.id, n) for e, n in lines]
+        self._typed = _from_cells(file.entries, schema.features)
+        self._meant, self._doubts = meanings([*(e.label for e in file.entries), *drawn.known])
+        if not options.key:
+            self._refuse_misplaced()
 
-def _positions(table: Table, keys: Sequence[Sequence[str]], ids: set[Any]) -> dict[int, int]:
-    """Of a row of the source for each identifier, by the first of the keys that finds one."""
-    found: dict[int, int] = {}
-    for names in dict.fromkeys(map(tuple, filter(None, keys))):
-        if wanted := sorted(ids - found.keys()):
-            identity = _identity(table, names)
-            key = exp.case().when(identity.isin(*map(literal, wanted)), identity)
-            found |= dict(table.aggregate([key, exp.Min(this=table.position)], 1, None))
-    return {id_: position for id_, position in found.items() if id_ is not None}
+    def _refuse_misplaced(self) -> None:
+        found = np.flatnonzero(~self._is_lost)
+        typed, stored = self._typed[found], self._drawn.rows[np.array(self._rows, np.intp)[found]]
+        same, different = np.zeros((2, len(found)))
+        for name in set(self._shared) - stored.times:
+            is_legible = ~is_missing(typed.cases[name])
+            is_same = _are_alike(typed.cases[name], stored.cases[name])
+            same, different = same + (is_legible & is_same), different + (is_legible & ~is_same)
+        # A spreadsheet may spoil one column, but not most of them.
+        is_misplaced = (different > 1) & (2 * different >= same)
+        if is_misplaced.sum() > MAX_MISPLACED * len(found):
+            line = self._file.entries[found[is_misplaced.argmax()]].line
+            raise DidoError(
+                f"Line {line:,} of {self._file.path}, and many others, hold another row than their "
+                f"{ROW} names. If only some columns were sorted, undo that. Or empty {ROW}'s cells."
+            )
 
+    @cached_property
+    def _labels(self) -> dict[int, Label]:
+        meant, first = self._meant, dict[int, Entry]()
+        labels = {row: meant[text] for row, text in enumerate(self._drawn.known) if text in meant}
+        for entry, row in zip(self._file.entries, self._rows, strict=True):
+            if entry.label in meant:
+                if meant[(other := first.setdefault(row, entry)).label] != meant[entry.label]:
+                    both = (
+                        f"Lines {other.line:,} and {entry.line:,} of {self._file.path} are one row"
+                    )
+                    raise DidoError(
+                        f"{both}, labelled {other.label!r} and {entry.label!r}. Keep one."
+                    )
+                labels[row] = meant[entry.label]
+        return labels
 
-def _draw(
-    table: Table,
-    schema: Schema,
-    options: FitOptions,
-    names: Sequence[str],
-    identity: exp.Expr,
-    positions: dict[int, int],
-    n_wanted: int,
-    notes: list[str],
-) -> tuple[_Drawn, dict[int, int]]:
-    """With the place among the drawn rows of each identifier of `positions`."""
-    order, known = seeded_hash(table, options.seed, 1), exp.cast(exp.null(), "TEXT")
-    if options.target in table.fields:
-        known = exp.cast(table.value(options.target), "TEXT")
-    n_pool, n_known = table.summarize([exp.Count(this=exp.Star()), exp.Count(this=known.copy())])
-    if n_known == n_pool:
-        notes.append(
-            f"Ignored the source's own {options.target}, which is full. fit learns from it."
+    def round(self) -> Round:
+        drawn, lost = self._drawn, self._typed[self._is_lost]
+        rows, ids = drawn.rows + lost, np.append(drawn.ids, -1 - np.arange(len(lost)))
+        is_asked, is_random, is_reserved, may_ask = np.zeros((4, len(rows)), np.bool_)
+        is_asked[[*self._rows, *self._labels]] = True
+        is_random[self._rows] = [entry.is_random for entry in self._file.entries]
+        is_reserved[ONE_IN - 1 : drawn.n_sampled : ONE_IN] = True
+
+        # Copies of a row share its identifier. They are asked about once, but count as often as
+        # they are drawn at random.
+        asked = dict(zip(ids[is_asked].tolist(), np.flatnonzero(is_asked).tolist(), strict=True))
+        draws: Counter[int] = Counter()
+        for id_ in ids[is_reserved].tolist():
+            if id_ not in asked:
+                break
+            draws[asked[id_]] += 1
+        repeats = (draws - Counter(np.flatnonzero(is_random).tolist())).elements()
+        for side in (is_reserved, ~is_reserved):
+            may_ask[np.flatnonzero(side)[np.unique(ids[side], return_index=True)[1]]] = True
+        cells = cell_hashes(replace(rows, cases={n: rows.cases[n] for n in self._shared}))
+        may_ask &= ~np.isin(ids, ids[is_asked]) & ~np.isin(cells, cells[len(drawn.rows) :])
+        return Round(
+            schema=self._schema,
+            rows=rows,
+            n_sampled=drawn.n_sampled,
+            n_pool=drawn.n_pool,
+            is_reserved=is_reserved,
+            is_asked=is_asked,
+            is_random=is_random,
+            labels=self._labels,
+            options=self._options,
+            may_ask=may_ask,
+            repeats=[row for row in repeats if row in self._labels],
         )
-        known, n_known = exp.cast(exp.null(), "TEXT"), 0
-    share = (SAMPLE_ROWS + len(positions) + n_wanted) / n_pool
-    wanted: exp.Condition = order < literal(share)
-    if n_known:
-        has_label = known.is_(exp.null()).not_()
-        wanted = wanted.or_(has_label.and_(order < literal(MAX_KNOWN / n_known)))
-    if positions:
-        wanted = wanted.or_(table.position.isin(*map(literal, positions.values())))
-    values = expressions(table, schema.features)
-    columns = {"order": order, "id": identity, "position": table.position, "known": known}
-    columns |= {f"value {n}": value for n, value in enumerate(values.values())}
-    columns |= {f"cell {n}": exp.cast(table.value(name), "TEXT") for n, name in enumerate(names)}
-    drawn = table.draw(columns, wanted).sort_by("order")
-    features = drawn.select(range(4, 4 + len(values))).rename_columns(list(values))
-    rows = Experiences.unanswered(
-        drawn_cases(features, schema.features), len(drawn), schema.features
+
+    def notes(self) -> Iterator[str]:
+        file = self._file
+        if counts := Counter(self._labels.values()).most_common():
+            named = ", ".join(f"{value_words(label)} {n:,}" for label, n in counts[:MAX_NAMED])
+            yield f"Labels: {named}{', ...' * (len(counts) > MAX_NAMED)}."
+        if n_lost := int(self._is_lost.sum()):
+            yield f"Not found in the source, and so read from {file.path}: {plural(n_lost, 'row')}."
+        unseen = [c.name for c in self._schema.features if c.name not in self._shared]
+        if unseen and file.header:
+            yield f"{file.path} has no column {listed(unseen, 4)}. Add it to see it in new rows."
+        lines = [(f"Line {entry.line:,} of {file.path}", entry.label) for entry in file.entries]
+        lines += [("The source", label) for label in dict.fromkeys(self._drawn.known)]
+        for where, label in [line for line in lines if line[1] in self._doubts][:MAX_NAMED]:
+            yield (
+                f"{where} says {label!r}. Did you mean {self._doubts[label]!r}? That row is left "
+                "out for now. A label that three rows have is taken as it is."
+            )
+
+
+def _are_alike(typed: Values, stored: Values) -> Mask:
+    """But for the digits and the zeros that a spreadsheet drops."""
+    if not isinstance(typed, Categories):
+        return np.isclose(typed, np.asarray(stored), rtol=0.01, atol=0.01)
+    assert isinstance(stored, Categories)
+    first, second = (
+        np.array([*(key_of(str(label)) for label in each.labels), ""])[each.codes]
+        for each in (typed, stored)
     )
-    cells = drawn.select(range(4 + len(values), len(columns))).rename_columns(list(names))
-    n_sampled = sum(each < share for each in drawn["order"].to_pylist())
-    places = {position: place for place, position in enumerate(drawn["position"].to_pylist())}
-    labels = [(label or "").strip() for label in drawn["known"].to_pylist()]
-    result = _Drawn(rows, n_sampled, n_pool, drawn["id"].to_pylist(), cells, labels)
-    return result, {id_: places[position] for id_, position in positions.items()}
-
-
-def _round(
-    schema: Schema,
-    options: FitOptions,
-    file: LabelsFile,
-    drawn: _Drawn,
-    places: dict[int, int],
-    notes: list[str],
-) -> tuple[Round, int]:
-    """With the number of the file's rows that have no label."""
-    lost = [entry for entry in file.entries if entry.id not in places]
-    rows = drawn.rows + _from_cells(lost, schema.features) if lost else drawn.rows
-    if lost:
-        count = plural(len(lost), "row")
-        notes.append(
-            f"The source no longer has {count} of {file.path}, so they are read from there."
-        )
-    lines = {entry.line: len(drawn.rows) + n for n, entry in enumerate(lost)}
-    meant, doubts = meanings([*(entry.label for entry in file.entries), *drawn.known])
-    labels = {row: meant[label] for row, label in enumerate(drawn.known) if label in meant}
-    is_asked, is_random = np.zeros((2, len(rows)), np.bool_)
-    is_asked[list(labels)] = True
-    labelled: dict[int, Entry] = {}
-    for entry in file.entries:
-        row = lines[entry.line] if entry.line in lines else places[entry.id or 0]
-        is_asked[row], is_random[row] = True, entry.is_random
-        if entry.label in meant:
-            if meant[(other := labelled.setdefault(row, entry)).label] != meant[entry.label]:
-                both = f"Lines {other.line:,} and {entry.line:,} of {file.path} are one row"
-                raise DidoError(f"{both}, labelled {other.label!r} and {entry.label!r}. Keep one.")
-            labels[row] = meant[entry.label]
-    queries = [
-        f"Line {entry.line:,} of {file.path} says {entry.label!r}. Did you mean "
-        f"{doubts[entry.label]!r}? It is left out until it is corrected, or typed three times."
-        for entry in file.entries
-        if entry.label in doubts
-    ]
-    notes += queries[:MAX_QUERIES]
-
-    # Copies of a row share its identifier, and so are asked about once.
-    ids = np.array([*drawn.ids, *(-1 - n for n in range(len(lost)))], np.int64)
-    is_open = np.zeros(len(rows), np.bool_)
-    is_open[np.unique(ids, return_index=True)[1]] = True
-    cells = cell_hashes(rows)
-    is_open &= ~np.isin(ids, ids[is_asked]) & ~np.isin(cells, cells[len(drawn.rows) :])
-    is_reserved = ids % ONE_IN == 0
-    this = Round(
-        schema,
-        rows,
-        drawn.n_sampled,
-        drawn.n_pool,
-        is_reserved,
-        is_asked,
-        is_random,
-        labels,
-        options,
-        is_open,
-    )
-    return this, sum(entry.label in SKIPS for entry in file.entries)
+    return first == second
 
 
 def _from_cells(entries: Sequence[Entry], columns: Sequence[Column]) -> Experiences:

@@ -14,7 +14,8 @@ from dido_mine.data.categories import as_label
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.frames import frame_cases
 from dido_mine.data.infer_schema import infer_schema
-from dido_mine.exploration.labelling.rounds import ONE_IN, SAMPLE_ROWS, Round
+from dido_mine.data.repeats import scrambled
+from dido_mine.exploration.labelling.rounds import ONE_IN, SAMPLE_ROWS, SKIPS, Round
 from dido_mine.model import Model
 from dido_mine.options import FitOptions, Names
 from dido_mine.rules.network import Label, Rows
@@ -61,7 +62,9 @@ class Labeller:
             raise DidoError("The pool must be a pandas DataFrame with some rows and columns.")
         if not pool.index.is_unique:
             raise DidoError("Rows are known by their index, which repeats. Use pool.reset_index().")
-        self._pool = pool.copy()
+        self._pool, name = pool.copy(), "outcome"
+        while name in pool:
+            name += "_"
         columns: Any = {
             "use": use,
             "ignore": ignore,
@@ -69,10 +72,11 @@ class Labeller:
             "numeric": numeric,
         }
         self._options = FitOptions(
-            None, "outcome", seed=seed, max_conditions=max_conditions, keep=keep, **columns
+            None, name, seed=seed, max_conditions=max_conditions, keep=keep, **columns
         )
         self._schema = self._inferred()
-        self._order = np.random.default_rng(seed).permutation(len(pool))
+        # By the index, so that the same rows are reserved in whatever order they come.
+        self._order = scrambled(pd.util.hash_pandas_object(pool.index).to_numpy(), seed).argsort()
         self._is_reserved, self._is_asked, self._is_random = np.zeros((3, len(pool)), np.bool_)
         self._is_reserved[reserved := self._order[ONE_IN - 1 :: ONE_IN]] = True
         self._labels: dict[int, Label] = {}
@@ -80,7 +84,10 @@ class Labeller:
         if labels is not None:
             self.tell(labels)
             # These are the very rows that would have been drawn, as by an earlier Labeller.
-            self._is_random[reserved[: np.argmin([*self._is_asked[reserved], False])]] = True
+            # A few may have been skipped.
+            lead = np.where(self._is_asked[reserved], 1, -3).cumsum()
+            drawn = reserved[: lead.argmax() + 1] if lead.max(initial=0) >= 3 else reserved[:0]
+            self._is_asked[drawn] = self._is_random[drawn] = True
 
     def ask(self, n: int = 30) -> pd.DataFrame:
         """The next `n` rows to label, or all that are left. No row is ever given twice."""
@@ -109,9 +116,9 @@ class Labeller:
             rows.tolist(), labels.tolist(), labels.isna(), strict=True
         ):
             self._labels.pop(row, None)
-            if not is_skipped:
+            if not is_skipped and str(label).strip() not in SKIPS:
                 self._labels[row] = (
-                    as_label(label) if isinstance(label, int | float) else str(label)
+                    as_label(label) if isinstance(label, int | float) else str(label).strip()
                 )
 
     @property
@@ -137,8 +144,10 @@ class Labeller:
         """`rows["kg"] > 5` is named after a feature, but `rows["truth"]` is that very column."""
         if not isinstance(name := labels.name, str):
             return False
-        own = self._pool[name].iloc[rows].tolist() if name in self._pool else None
-        return own is None or own == labels.tolist()
+        if name not in self._pool:
+            return True
+        is_given = labels.notna().to_numpy()
+        return self._pool[name].iloc[rows[is_given]].tolist() == labels[is_given].tolist()
 
     def _inferred(self) -> Schema:
         with open_table(self._pool) as table:

@@ -1,7 +1,7 @@
 """One round of labelling: from the labels so far, the rules and the next rows to ask about."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from dido_connectors.table import Table
 from dido_mine.data.categories import with_seen_categories
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.repeats import cell_hashes
+from dido_mine.data.target import MAX_GRADES
 from dido_mine.exploration.committee import CommitteeSettings
 from dido_mine.exploration.teaching import Teacher, target_column
 from dido_mine.model import Model
@@ -23,8 +24,7 @@ SAMPLE_ROWS = 20_000
 """The rows of a pool that a round looks at, besides those already asked about."""
 ONE_IN = 6
 """One row in so many is reserved: never chosen, and asked about only at random."""
-MIN_EXAMPLES = 3
-"""The random rows of an outcome that has fewer chosen ones are learned from too."""
+SKIPS = ("", "?")
 MAX_OUTCOMES = 100
 
 
@@ -43,37 +43,44 @@ class Round:
     """By place in `rows`."""
     options: FitOptions
     may_ask: Mask | bool = True
+    repeats: Sequence[int] = ()
+    """Labelled rows, once for each further copy of them that was drawn at random."""
     settings: CommitteeSettings = field(default_factory=CommitteeSettings)
 
     @cached_property
     def _answers(self) -> tuple[tuple[Label, ...], Rows, Rows]:
         """The outcomes, the labelled rows, and the place of each one's outcome."""
         labels = {row: self.labels[row] for row in sorted(self.labels)}
-        if len(set(map(type, labels.values()))) > 1:
-            labels = {row: str(label) for row, label in labels.items()}
+        if len(kinds := set(map(type, labels.values()))) > 1:
+            as_one = float if kinds == {int, float} else str
+            labels = {row: as_one(label) for row, label in labels.items()}
         outcomes = tuple(sorted(set(labels.values())))
-        if len(outcomes) > MAX_OUTCOMES:
-            problem = f"The labels have {len(outcomes):,} different values"
-            raise DidoError(f"{problem}, and the limit is {MAX_OUTCOMES}. Label rows by class.")
+        if len(outcomes) > MAX_OUTCOMES or len(outcomes) > max(MAX_GRADES, 0.8 * len(labels)):
+            problem = f"The {len(labels):,} labels have {len(outcomes):,} different values."
+            raise DidoError(f"{problem} Label rows by class, with at most {MAX_OUTCOMES} classes.")
         answers = np.array([outcomes.index(label) for label in labels.values()], np.intp)
         return outcomes, np.array(list(labels), np.intp), answers
 
     @cached_property
     def _teacher(self) -> Teacher:
         outcomes, rows, answers = self._answers
-        is_chosen = ~self.is_random[rows]
-        is_used = is_chosen | (np.bincount(answers, is_chosen) < MIN_EXAMPLES)[answers]
-        sample, seed = np.arange(self.n_sampled), self.options.seed + len(rows)
+        is_used = ~self.is_random[rows]
+        # The first example of an outcome is learned from, even if it was drawn at random.
+        firsts = np.unique(answers, return_index=True)[1]
+        firsts = firsts[np.bincount(answers, is_used) == 0]
+        is_used[firsts] = True
+        checks = np.append(np.flatnonzero(~is_used), np.searchsorted(rows, self.repeats))
         return Teacher(
-            self.rows,
-            self.n_pool,
-            sample,
-            rows[is_used],
-            answers[is_used],
-            outcomes,
-            seed,
-            self.settings,
-            checks=(rows[~is_chosen], answers[~is_chosen]),
+            pool=self.rows,
+            n_pool=self.n_pool,
+            sample=np.arange(self.n_sampled),
+            rows=rows[is_used],
+            answers=answers[is_used],
+            outcomes=outcomes,
+            seed=self.options.seed + len(rows),
+            settings=self.settings,
+            checks=(rows[checks], answers[checks]),
+            n_unforeseen=len(firsts),
         )
 
     def choose(self, n_rows: int) -> tuple[Rows, Rows]:

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from dido_connectors.errors import DidoError, find_name
 from dido_connectors.text.sheets import text_sheet
+from dido_mine.exploration.labelling.rounds import SKIPS
 from dido_mine.formatting import inert
 from dido_mine.outputs import replacing
 from dido_mine.rules.network import Label
 
 ROW, PICK = "dido_row", "dido_pick"
 CHOSEN, RANDOM = "chosen", "random"
-SKIPS = ("", "?")
 MAX_BYTES = 200_000_000
 MIN_USES = 3
 """A spelling that is typed so often is meant, however like another it is."""
@@ -56,8 +56,8 @@ class LabelsFile:
         if contents.startswith(b"PK\x03\x04"):
             raise DidoError(f"{path} is a workbook. Save it as CSV again.")
         sheet = text_sheet(path, None)
-        rows = ((line, [cell.strip() for cell in cells]) for line, cells in sheet.rows)
-        header = next((cells for _, cells in rows if ROW in map(str.lower, cells)), None)
+        rows = [(line, [cell.strip() for cell in cells]) for line, cells in sheet.rows]
+        top, header = next((row for row in rows if ROW in map(str.lower, row[1])), (0, None))
         if header is None:
             problem = f"{path} has no column {ROW}, so it is not a labels file."
             raise DidoError(f"{problem} Put that column back, or name a new file.")
@@ -69,12 +69,14 @@ class LabelsFile:
         if header.count(target) > 1:
             raise DidoError(f"{path} has two columns named {target!r}. Rename one of them.")
         entries = []
-        for line, cells in rows:
+        # A title may stand above the header, and so may rows, if it was sorted with them.
+        for line, cells in (row for row in rows if row[0] > top or any(map(_ID.fullmatch, row[1]))):
             if any(cells[len(header) :]):
                 problem = f"Line {line:,} of {path} has more cells than there are headings."
                 raise DidoError(f"{problem} Give that column a heading, or quote the cell.")
             named = defaultdict(str, zip(header, map(_as_typed, cells), strict=False))
-            if named[ROW].lower() != ROW and (named[ROW] or named[target]):
+            has_cells = sum(map(bool, cells)) > len(header) / 2  # A total has few.
+            if named[ROW].lower() != ROW and (named[ROW] or (named[target] and has_cells)):
                 id_ = int(named[ROW][1:], 16) if _ID.fullmatch(named[ROW].lower()) else None
                 entries.append(
                     Entry(line, id_, named[PICK].lower() == RANDOM, named[target], named)
@@ -98,14 +100,15 @@ class LabelsFile:
             csv.writer(line := io.StringIO(), delimiter=self.delimiter).writerow(map(inert, values))
             text.write(line.getvalue().removesuffix("\r\n") + ending)
         added = text.getvalue()
+        encoding = self.encoding
         # Excel takes a file for UTF-8 only if it starts with a byte order mark.
-        encoding = (
-            "utf-8-sig"
-            if old.isascii() and self.contents == old.encode() and not added.isascii()
-            else self.encoding
-        )
+        is_plain = self.contents == old.encode() and old.isascii()
+        if not added.isascii() and (
+            is_plain or added.encode(encoding, "ignore").decode(encoding) != added
+        ):
+            encoding = "utf-8-sig"
         with replacing(self.path) as draft:
-            draft.write_bytes((old + added).encode(encoding, "replace"))
+            draft.write_bytes((old + added).encode(encoding))
             if (self.path.read_bytes() if self.path.exists() else b"") != self.contents:
                 raise DidoError(f"{self.path} was saved again meanwhile. Run the command again.")
 
@@ -131,6 +134,7 @@ def meanings(labels: Iterable[str]) -> tuple[dict[str, Label], dict[str, str]]:
             and re.findall(r"\d+", other) == re.findall(r"\d+", key)
         ]
         nearest = get_close_matches(key, [u for u in usual if abs(len(u) - len(key)) < 2], 1, 0.65)
+        nearest += (other for other in usual if sorted(other) == sorted(key))
         nearest += (
             other for other in usual if key.isalpha() and other.startswith(key) and len(key) == 1
         )

@@ -1,8 +1,8 @@
 """How kernels are compiled and cached, and the two machine operations that they are built on."""
 
+import sys
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from threading import Thread
@@ -55,21 +55,20 @@ def entry(function: Function) -> Function:
         return njit(nogil=True, **OPTIONS)(function)
 
 
-@contextmanager
-def announcing(announce: Callable[[], None]) -> Iterator[None]:
-    """Calls `announce` if the kernels turn out not to be cached, before the wait."""
-    pending = [announce]
+class _Announcer(event.Listener):
+    """Says why nothing seems to happen. numba has no such event for a kernel that is cached."""
 
-    class Listener(event.Listener):
-        def on_start(self, _: Any) -> None:
-            if pending:
-                pending.pop()()
+    def on_start(self, started: Any) -> None:
+        function = started.data["dispatcher"].py_func
+        if function.__module__.startswith(__package__) and function.__name__ == "run_sweeps":
+            message = "Compiling the search for this machine. It takes about ten seconds, once."
+            print(message, file=sys.stderr, flush=True)
 
-        def on_end(self, _: Any) -> None:
-            pass
+    def on_end(self, _: Any) -> None:
+        pass
 
-    with event.install_listener("numba:compile", Listener()):
-        yield
+
+event.register("numba:compile", _Announcer())
 
 
 def _repeated(builder: Any, value: Any) -> Any:

@@ -1,0 +1,193 @@
+"""The formats that some library reads. Each gives rows in Arrow, for `scan_memory`."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dido_connectors.engine import (
+    Engine,
+    Scan,
+    check_names,
+    identifier,
+    path_literal,
+    sql_string,
+    staged,
+)
+from dido_connectors.errors import DidoError, find_name, import_extra, listed, option
+from dido_connectors.memory import arrow_column, scan_memory
+from dido_connectors.spelling import MISSING_MARKS
+
+MARKS = f"({', '.join(map(sql_string, MISSING_MARKS))})"
+"""In SQL: the words that stand for a gap among numbers."""
+BATCH_CELLS = 500_000
+MAX_CODES = 20
+"""A column of so few numbers is one of categories even if only some have a label."""
+
+
+def scan_library(
+    engine: Engine, form: str, paths: Sequence[Path], table: str | None, query: str | None
+) -> Scan:
+    """`table` and `query` are for SQLite alone."""
+    if form == "JSON Lines":
+        return _scan_json(engine, paths)
+    with ExitStack() as stack, _explained(form, paths[0]):
+        if form == "SQLite":
+            return scan_memory(engine, _sqlite(stack, paths[0], table, query))
+        readers = [READERS[form](path) for path in paths]
+        if any(reader.schema.names != readers[0].schema.names for reader in readers):
+            raise DidoError(f"The {form} files have different columns. Narrow the pattern.")
+        batches = (batch for reader in readers for batch in reader)
+        return scan_memory(engine, pa.RecordBatchReader.from_batches(readers[0].schema, batches))
+
+
+@contextmanager
+def _explained(form: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DidoError, MemoryError):
+        raise
+    except Exception as error:  # Each library has errors of its own.
+        reason = " ".join(str(error).split())[:300].rstrip(".")
+        raise DidoError(f"Cannot read {path} in the {form} format: {reason}.") from error
+
+
+def _scan_json(engine: Engine, paths: Sequence[Path]) -> Scan:
+    """Types come from every line, and only ISO dates are dates: DuckDB would guess at others."""
+    doing = f"read {paths[0]} as JSON Lines"
+    relation = (
+        f"read_json([{', '.join(map(path_literal, paths))}], format = 'newline_delimited',"
+        " records = true, sample_size = -1, map_inference_threshold = -1, union_by_name = true,"
+        " field_appearance_threshold = 0, dateformat = 'iso', timestampformat = 'iso',"
+        " hive_partitioning = false)"
+    )
+    types = engine.describe(f"FROM {relation}", doing)
+    values = []
+    for name in types:
+        value = cell = identifier(name)
+        if types[name] == "JSON":  # It has values of several types, such as numbers and "n/a".
+            is_word = (
+                f"json_type({cell}) = 'VARCHAR' AND lower(trim({cell} ->> '$')) NOT IN {MARKS}"
+            )
+            is_other = f"{is_word} OR json_type({cell}) IN ('BOOLEAN', 'ARRAY', 'OBJECT')"
+            has_words = engine.rows(f"SELECT 1 FROM {relation} WHERE {is_other} LIMIT 1", doing)
+            types[name] = "VARCHAR" if has_words else "DOUBLE"
+            value = f"TRY_CAST({cell} ->> '$' AS {types[name]})"
+        values.append(f"{value} AS {cell}")
+    return staged(engine, f"SELECT {', '.join(values)} FROM {relation}", doing, types=types)
+
+
+def _arrow(path: Path) -> pa.RecordBatchReader:
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == b"FEA1":
+        from pyarrow.feather import read_table
+
+        return read_table(path).to_reader()
+    if start != b"ARRO":
+        return pa.ipc.open_stream(pa.OSFile(str(path)))
+    stored = pa.ipc.open_file(pa.OSFile(str(path)))
+    batches = map(stored.get_batch, range(stored.num_record_batches))
+    return pa.RecordBatchReader.from_batches(stored.schema, batches)
+
+
+def _delta(folder: Path) -> pa.RecordBatchReader:
+    table = import_extra("deltalake", "delta").DeltaTable(folder)
+    files = table.to_pyarrow_dataset()
+    # In order, so that the same table gives the same rules.
+    parts = sorted(files.get_fragments(), key=lambda part: part.path)
+    batches = (batch for part in parts for batch in part.to_batches(schema=files.schema))
+    return pa.RecordBatchReader.from_batches(files.schema, batches)
+
+
+def _statistical(reader: str, path: Path) -> pa.RecordBatchReader:
+    """Stata, SPSS or SAS, whose value labels may lie in a catalog beside the file."""
+    import pyreadstat
+
+    frame, about = getattr(pyreadstat, reader)(str(path))
+    labels = dict(about.variable_value_labels)
+    catalogs = path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")
+    if reader == "read_sas7bdat" and (catalog := next(filter(Path.is_file, catalogs), None)):
+        formats = pyreadstat.read_sas7bcat(str(catalog))[1].value_labels
+        labels = {
+            n: formats[form] for n, form in about.variable_to_label.items() if form in formats
+        }
+    columns = {
+        name: _labelled(values, labels.get(name, {}), about.variable_measure.get(name) == "ordinal")
+        for name, values in frame.items()
+    }
+    return pa.table(columns).to_reader()
+
+
+def _labelled(values: Any, labels: Mapping[Any, str], is_ordered: bool) -> pa.Array:
+    import pandas as pd
+
+    values = values.where(values != "")  # These formats have no other way to leave text out.
+    codes = (
+        sorted(values.dropna().unique(), key=lambda code: (isinstance(code, str), code))
+        if labels
+        else []
+    )
+    # Ages of which 99 alone is labelled "refused" are still numbers.
+    if not labels or (len(codes) > MAX_CODES and not labels.keys() >= set(codes)):
+        return arrow_column(values)
+    names = {code: labels.get(code) or str(code).removesuffix(".0") for code in codes}
+    kind = pd.CategoricalDtype(list(dict.fromkeys(names.values())), is_ordered)
+    return arrow_column(values.map(names).astype(kind))
+
+
+def _sqlite(
+    stack: ExitStack, path: Path, table: str | None, query: str | None
+) -> pa.RecordBatchReader:
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    database = stack.enter_context(
+        closing(sqlite3.connect(address, uri=True, check_same_thread=False))
+    )
+    if query is None:
+        listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name"
+        tables = [name for (name,) in database.execute(listing) if not name.startswith("sqlite_")]
+        if table is None and len(tables) != 1:
+            raise DidoError(f"Give a {option('table')} of {path}. It has {listed(tables)}.")
+        query = f"SELECT * FROM {identifier(find_name(table or tables[0], tables, 'table'))}"
+    query = query.strip().rstrip(";")
+    names = [
+        column[0] for column in database.execute(f"SELECT * FROM ({query}\n) LIMIT 0").description
+    ]
+    check_names(names)
+    # Any cell may have any type. Their names sort as blob, integer, real, text.
+    cells = list(map(identifier, names))
+    bare = [
+        f"CASE WHEN typeof({c}) <> 'text' OR lower(trim({c})) NOT IN {MARKS} THEN {c} END"
+        for c in cells
+    ]
+    widest = ", ".join(f"max(nullif(typeof({cell}), 'null'))" for cell in bare)
+    kinds = database.execute(f"SELECT {widest} FROM ({query}\n)").fetchone()
+    cells = [
+        b if kind in ("integer", "real") else c
+        for b, c, kind in zip(bare, cells, kinds, strict=True)
+    ]
+    types = {"integer": pa.int64(), "real": pa.float64(), "blob": pa.binary()}
+    schema = pa.schema(
+        (n, types.get(kind, pa.string())) for n, kind in zip(names, kinds, strict=True)
+    )
+    cast = ", ".join(
+        f"CAST({cell} AS {kind or 'text'})" for cell, kind in zip(cells, kinds, strict=True)
+    )
+    rows = database.execute(f"SELECT {cast} FROM ({query}\n)")
+    parts = iter(lambda: rows.fetchmany(BATCH_CELLS // len(names)), [])
+    batches = (pa.record_batch(list(zip(*part, strict=True)), schema=schema) for part in parts)
+    return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+READERS: dict[str, Callable[[Path], pa.RecordBatchReader]] = {
+    "Arrow": _arrow,
+    "Delta": _delta,
+    "Stata": partial(_statistical, "read_dta"),
+    "SPSS": partial(_statistical, "read_sav"),
+    "SAS": partial(_statistical, "read_sas7bdat"),
+    "SAS transport": partial(_statistical, "read_xport"),
+}
