@@ -2,37 +2,32 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
 
-from dido_connectors.errors import IN_COMMAND, DidoError, listed, option
+from dido_connectors.errors import IN_COMMAND, DidoError, option
 from dido_connectors.text.sheets import decoded
-from dido_mine.data.associations import alike_columns, condition_credits
-from dido_mine.data.experiences import Experiences
 from dido_mine.data.given import given_rules
 from dido_mine.data.holdout import with_units
 from dido_mine.data.infer_schema import kept_columns
 from dido_mine.data.table import TableDomain, open_domain
 from dido_mine.data.target import find_outcome
-from dido_mine.exploration.classic.learner import learn_classic
-from dido_mine.learn.kernels.compiling import warm_up
-from dido_mine.learn.loop import Progress, count_rules, first_sample, learn_table
+from dido_mine.learn.policy import as_list, flag_of, policy_of
+from dido_mine.learn.sampling import first_sample
 from dido_mine.learn.settings import Settings, Task
-from dido_mine.learn.shortlist import as_list, count_list, policy_of, shortlist_of
-from dido_mine.learn.stability import LEFT_OUT, N_REFITS, stability
-from dido_mine.learn.versus import compare_groups
 from dido_mine.metrics.means import Origin
-from dido_mine.metrics.summary import MAX_RANKED
 from dido_mine.model import Model, load
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.classes import Classes, misclassification_costs
 from dido_mine.objectives.means import Means
 from dido_mine.options import FindOptions, FitOptions, takes
-from dido_mine.rules.network import History, Label, Network, Rule
+from dido_mine.rules.network import Rule
 from dido_mine.rules.parsing import MAX_CHARACTERS, RulesFile, parse
 
 
@@ -99,45 +94,36 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
     progress, random = options.progress or (lambda _: None), np.random.default_rng(options.seed)
     written = read_rules(options.rules)
 
-    def refit(number: int) -> Network:
-        progress(f"Refitting: {number} of {N_REFITS}")
-        other = domain.holding_out(LEFT_OUT, stream=int(random.integers(2**31, 2**62)))
-        quick = replace(task, options=replace(options, ladder=False))
-        return _learned(other, quick, lambda _: None)[0]
-
     progress("Reading")
     with open_domain(options, written) as opened:
-        warm_up()
+        _start_loading_kernels()
         given, notes = _given(written, opened, options)
         task_for = partial(_task, options, settings, random, given)
         max_rows = task_for(opened).row_budget(opened.schema)
         domain = with_units(
             opened, max_rows, lambda each: first_sample(each, task_for(each)), given.columns
         )
-        task, comparison = task_for(domain), None
-        if domain.schema.versus:
-            domain, objective, comparison = compare_groups(domain, task, progress)
-            task = replace(task, objective=objective)
-        objective, (network, seen, history) = task.objective, _learned(domain, task, progress)
-        network = domain.with_profile(domain.with_design_effects(network, objective))
-        schema = domain.learned_schema(network.root, seen)
-        history = replace(history, comparison=comparison)
-        if network.root.is_list:
-            network = replace(network, shortlist=shortlist_of(network, seen, domain, task))
-        if options.stability:
-            refits = list(map(refit, range(1, N_REFITS + 1)))
-            history = replace(history, stability=stability(network, refits, seen, objective))
+        from dido_mine.learn.fitting import fitted
+
+        if options.method == "classic":
+            from dido_mine.exploration.classic.learner import learn_classic
+
+            parts = fitted(domain, task_for(domain), progress, learn_classic)
+        else:
+            parts = fitted(domain, task_for(domain), progress)
+    schema, objective, network, history = parts
     if options.extend and network.root.n_rules == given.n_rules:
         is_fixed = all(rule.then is not None for rule in given.walk()) and not network.shortlist
-        note = (
-            "none is learned beneath a THEN" if is_fixed else "none that the caps allow would pay"
-        )
-        notes.append(f"No rule was added: {note}.")
+        why = "none is learned beneath a THEN" if is_fixed else "none that the caps allow would pay"
+        notes.append(f"No rule was added: {why}.")
     schema = replace(schema, notes=(*schema.notes, *notes))
-    network = replace(network, credits=condition_credits(seen, network.root, objective))
-    ranked = list(objective.metrics(network).importances())[:MAX_RANKED]
-    history = replace(history, alike=alike_columns(seen, network.root, ranked))
     return Model(schema, objective, network, replace(history, **options.provenance()))
+
+
+@cache
+def _start_loading_kernels() -> None:
+    """numba takes a second to load, which passes while the engine reads the table."""
+    Thread(target=lambda: import_module("dido_mine.learn.kernels.compiling").warm_up()).start()
 
 
 def read_rules(rules: Any) -> RulesFile | None:
@@ -184,33 +170,7 @@ def _task(
     if not isinstance(options, FindOptions):
         return task
     policy = policy_of(options, schema)
-    return replace(task, given=as_list(given, policy, schema, _flag(objective)), policy=policy)
-
-
-def _learned(
-    domain: TableDomain, task: Task, progress: Progress
-) -> tuple[Network, Experiences, History]:
-    learn = learn_classic if task.options.method == "classic" else learn_table
-    root, seen, history = learn(domain, task, progress)
-    progress("Counting")
-    if not root.is_list:
-        return count_rules(root, seen, domain, task), seen, history
-    network = count_list(root, seen, domain, task)
-    if (flag := _flag(task.objective)) is not None:
-        [other] = (outcome for outcome in task.objective.strata if outcome != flag)
-        flagged = tuple(replace(rule, then=flag) for rule in network.root.exceptions)
-        network = replace(network, root=replace(network.root, exceptions=flagged, then=other))
-    return network, seen, history
-
-
-def _flag(objective: Objective) -> Label | None:
-    """What the rules of a list predict. For a number, each has its own mean."""
-    if not isinstance(objective, Classes):
-        return None
-    if objective.reported is None:
-        choices = listed(map(str, objective.outcomes))
-        raise DidoError(f"Say which outcome to find, with {option('positive')}: one of {choices}.")
-    return objective.outcomes[objective.reported]
+    return replace(task, given=as_list(given, policy, schema, flag_of(objective)), policy=policy)
 
 
 def _objective(options: FitOptions, domain: TableDomain) -> Objective:

@@ -6,16 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from dido_connectors.errors import DidoError, option
 from dido_mine.data.experiences import Experiences
 from dido_mine.learn.encoding import Bins, Encoding
 from dido_mine.learn.evidence import Evidence
 from dido_mine.learn.kernels.layout import ANY_VALUE, Goal
+from dido_mine.learn.policy import rank_of, unordered
 from dido_mine.learn.settings import Task
-from dido_mine.rules.network import Condition, IsMissing, Label, Mask, Threshold
-from dido_mine.rules.schema import Column
-
-NO_AND_YES = {"no": False, "n": False, "false": False, "yes": True, "y": True, "true": True}
+from dido_mine.rules.network import Mask
 
 
 def goal_of(evidence: Evidence, task: Task) -> Goal:
@@ -75,35 +72,9 @@ def mark_monotone(encoding: Encoding, monotone: Mapping[str, str]) -> None:
             continue
         low, high = 0, scale.n_codes - 1
         if not isinstance(scale, Bins):
-            ranks = [_rank(name, label) for label in scale.labels]
+            ranks = [rank_of(name, label) for label in scale.labels]
             if len(set(ranks)) < len(ranks):
                 raise unordered(name)
             # A value that these rows lack is in no test's list.
             low, high = (ranks.index(r) if r in ranks else ANY_VALUE for r in (False, True))
         column["safe"], column["risky"] = (low, high) if monotone[name] == "up" else (high, low)
-
-
-def is_monotone(test: Condition, column: Column, direction: str) -> bool:
-    """Whether a row that satisfies the condition still does when its value moves that way."""
-    if isinstance(test, IsMissing):
-        return True
-    if isinstance(test, Threshold):
-        return test.above == (direction == "up")
-    if not column.nominal:
-        return not test.labels
-    ranks = {_rank(column.name, label) for label in test.labels}
-    return len(ranks) != 1 or (ranks.pop() != test.negated) == (direction == "up")
-
-
-def _rank(column: str, label: Label) -> bool:
-    if (rank := NO_AND_YES.get(str(label).lower())) is None:
-        raise unordered(column)
-    return rank
-
-
-def unordered(column: str) -> DidoError:
-    return DidoError(
-        f"{option('monotone')} needs numbers, times, ordered levels, or yes and no, and "
-        f"{column!r} holds other categories. Give their order in a rules file, as in "
-        "ORDER size = small < large."
-    )

@@ -1,4 +1,4 @@
-"""The DIDO loop of figure 1 in the 1993 paper, and its steps on a table: drawing by curiosity."""
+"""The DIDO loop of figure 1 in the 1993 paper, and its steps on a table."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,10 +11,11 @@ from dido_mine.data.experiences import Experiences
 from dido_mine.data.table import TableDomain
 from dido_mine.learn.evidence import as_evidence, shrinkage
 from dido_mine.learn.kernels.layout import ANY_VALUE
+from dido_mine.learn.sampling import Sampler, row_budgets
 from dido_mine.learn.search import Revision, refine_thresholds, revise
 from dido_mine.learn.settings import Task
 from dido_mine.learn.tidying import tidied
-from dido_mine.rules.network import Categories, History, Network, Numbers, Rule, Stop
+from dido_mine.rules.network import Categories, History, Network, Rule, Stop
 
 Problem = TypeVar("Problem")
 Experience = TypeVar("Experience")
@@ -39,77 +40,14 @@ def run_loop(learner: Learner[Problem, Experience]) -> None:
         learner.revise(learner.experience(problem))
 
 
-class Sampler:
-    """The rows drawn so far. Each knows its probability of being drawn in at least one round."""
-
-    def __init__(self, domain: TableDomain, task: Task) -> None:
-        self._domain, self._task = domain, task
-        self._rounds: list[tuple[Rule, Numbers]] = []
-        self._positions = np.empty(0, np.intp)
-        self.seen: Experiences
-
-    def rates(self, root: Rule, n_rows: int) -> Numbers:
-        """The sampling rate of each (rule, stratum) cell, for about `n_rows` in all.
-
-        A rate of 1 or more takes the whole cell.
-        """
-        sizes, settings = self._domain.sizes[None], self._task.settings
-        if self._task.options.sampling == "uniform" or n_rows >= sizes.sum():
-            return np.full((root.n_rules, sizes.size), min(1, n_rows / sizes.sum()))
-        if root.exceptions and not self._rounds:
-            return np.repeat(self.rates(Rule(), n_rows), root.n_rules, axis=0)
-        if root.exceptions:
-            [sizes] = self.seen.tabulate(root, sizes.size, 1 / self.seen.probabilities)
-        surprise = self._task.objective.surprise(root, sizes)
-        surprise_share = 1 - settings.uniform_share - settings.even_share
-        rates = (
-            settings.uniform_share / sizes.sum()
-            + settings.even_share / sizes.size / np.maximum(sizes, 1)
-            + surprise_share * surprise / max(1, (surprise * sizes).sum())
-        )
-        # Cells that are drawn whole leave part of their share to the others.
-        scale = n_rows
-        for _ in range(20):
-            scale *= n_rows / (sizes * np.minimum(1, scale * rates)).sum()
-        return scale * rates
-
-    def draw(self, root: Rule, n_rows: int) -> int:
-        """Draw at most `n_rows` new rows, mostly where `root` is unsure, and say how many."""
-        rates = np.minimum(1, wanted := self.rates(root, n_rows))
-        draw = self._domain.draw(root, rates, stream=len(self._rounds) + 1)
-        fresh = np.flatnonzero(~np.isin(draw.positions, self._positions))
-        if len(fresh) > n_rows:
-            # Scaling the rates down drops the rows whose hashes were only just low enough.
-            ratios = (draw.hashes / draw.experiences.look_up(root, wanted))[fresh]
-            limit = np.partition(ratios, n_rows)[n_rows]
-            fresh, rates = fresh[ratios < limit], np.minimum(1, wanted * limit)
-
-        seen = draw.experiences if len(fresh) == len(draw.hashes) else draw.experiences[fresh]
-        missed = np.ones(len(seen))
-        for earlier, its_rates in self._rounds:
-            missed *= 1 - seen.look_up(earlier, its_rates)
-        seen = replace(seen, probabilities=1 - missed)
-        if self._rounds:
-            seen = self.seen + seen
-        before, now = seen.probabilities, seen.look_up(root, rates)
-        self.seen = replace(seen, probabilities=before + now * (1 - before))
-        self._rounds.append((root, rates))
-        self._positions = np.append(self._positions, draw.positions[fresh])
-        return len(fresh)
-
-
 class TableLearner:
     """Draws in rounds, and revises the theory until nothing is gained or the budget is spent."""
 
     def __init__(self, domain: TableDomain, task: Task, progress: Progress) -> None:
-        self._domain, self._task, self._progress, settings = domain, task, progress, task.settings
+        self._domain, self._task, self._progress = domain, task, progress
         self.sampler, self.theory = Sampler(domain, task), task.given
-        max_rows = task.row_budget(domain.schema)
-        self._is_whole = domain.fits(max_rows)
-        shares = settings.few_rounds if domain.n_cells > settings.max_cells else settings.rounds
-        self._budgets = [domain.n_usable] if self._is_whole else [int(s * max_rows) for s in shares]
-        if task.limits.conditions == 0:
-            del self._budgets[1:]
+        self._is_whole = domain.fits(task.row_budget(domain.schema))
+        self._budgets = row_budgets(domain, task)
         self.draws: list[int] = []
         self.revisions: list[Revision] = []
         self.stop: Stop = "every row drawn" if self._is_whole else "row budget spent"
@@ -175,12 +113,6 @@ def needs_residuals(seen: Experiences) -> bool:
     """Whether first rules would help to judge the groups, or to choose the categories to code."""
     sizes = (len(values.labels) for values in seen.cases.values() if isinstance(values, Categories))
     return seen.groups is not None or max(sizes, default=0) > ANY_VALUE
-
-
-def first_sample(domain: TableDomain, task: Task) -> Experiences:
-    """The rows of the first round."""
-    learner = TableLearner(domain, task, lambda _: None)
-    return learner.experience(learner.choose() or 0)
 
 
 def learn_table(domain: TableDomain, task: Task, progress: Progress) -> Learned:

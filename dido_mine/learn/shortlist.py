@@ -1,64 +1,23 @@
-"""Around the search for `find`: the user's policy, the exact capacity, and the leads."""
+"""Around the search for `find`: the exact capacity, the flags and the leads."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from dido_connectors.errors import DidoError, find_name, option
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.table import TableDomain
 from dido_mine.learn.encoding import to_rule
 from dido_mine.learn.evidence import Evidence, as_evidence
-from dido_mine.learn.goals import is_monotone
 from dido_mine.learn.loop import count_rules
+from dido_mine.learn.policy import flag_of
 from dido_mine.learn.rewording import reword
 from dido_mine.learn.search import search_of
-from dido_mine.learn.settings import Policy, Task
+from dido_mine.learn.settings import Task
 from dido_mine.learn.tidying import tidied
-from dido_mine.options import FindOptions
-from dido_mine.rules.network import Label, Lead, Network, Rule, Shortlist
+from dido_mine.rules.network import Lead, Network, Rule, Shortlist
 from dido_mine.rules.printing import conjunction_words
-from dido_mine.rules.schema import Schema
 
 MAX_TIGHTENINGS = 3
-
-
-def policy_of(options: FindOptions, schema: Schema) -> Policy:
-    rate, names = options.least_rate, [column.name for column in schema.features]
-    if rate is not None and not schema.is_averaged and not 0 < rate < 1:
-        wanted = "Give a share above 0 and below 1, such as 0.65 or 65%."
-        raise DidoError(f"{option('min_rate')} cannot be {options.min_rate!r}. {wanted}")
-    try:
-        monotone = {find_name(name, names): way for name, way in (options.monotone or {}).items()}
-    except DidoError as error:
-        raise DidoError(
-            f"{option('monotone')} needs a column that rules may test. {error}"
-        ) from None
-    return Policy(rate, options.capacity, monotone)
-
-
-def as_list(given: Rule, policy: Policy, schema: Schema, flag: Label | None) -> Rule:
-    """The user's rules as the start of a list, whose rules all predict `flag`."""
-    columns = {column.name: column for column in schema.features}
-    for number, rule in enumerate(given.exceptions, start=1):
-        if rule.exceptions:
-            problem = "find needs a flat list, and the given rules are nested."
-            raise DidoError(f"{problem} Write each rule whole, with AND, or use fit.")
-        if rule.then not in (None, flag):
-            problem = f"find flags every rule, so given rule {number} cannot say THEN {rule.then}."
-            raise DidoError(
-                f"{problem} Take that out, or leave its rows out with {option('where')}."
-            )
-        for test in (test for test in rule.conditions if test.column in policy.monotone):
-            if not is_monotone(test, columns[test.column], way := policy.monotone[test.column]):
-                words = conjunction_words([test], schema.levels)
-                raise DidoError(
-                    f"Given rule {number} tests {words}, which breaks "
-                    f"{option('monotone', {test.column: way})}. Change one of them."
-                )
-    if given.then is not None and flag in (None, given.then):
-        raise DidoError("find never flags the last ELSE. Take its THEN out.")
-    return replace(given, then=None, is_list=True)
 
 
 def count_list(root: Rule, seen: Experiences, domain: TableDomain, task: Task) -> Network:
@@ -81,7 +40,11 @@ def count_list(root: Rule, seen: Experiences, domain: TableDomain, task: Task) -
             tighter = replace(task, policy=replace(task.policy, max_share=room))
             root = _descended(root, evidence, tighter, domain, is_far=limit < 0.9 * share)
         network = counted(root)
-    return network
+    if (flag := flag_of(task.objective)) is None:
+        return network
+    [other] = (outcome for outcome in task.objective.strata if outcome != flag)
+    flagged = tuple(replace(rule, then=flag) for rule in network.root.exceptions)
+    return replace(network, root=replace(network.root, exceptions=flagged, then=other))
 
 
 def _share(network: Network, task: Task) -> float:

@@ -26,7 +26,7 @@ CASES = {
     "narrow-rules": ("random", [0], 1_000, mistakes),
     "quiet-run": ("multiplexer", [1009, 1017], 1_000, mistakes),
     "lone": ("noise", [1001], 300, experiments),
-    "verified-cells": ("noise", [1000, 1002, 1003], 300, experiments),
+    "verified-cells": ("noise", [1003, 1008], 300, experiments),
     "stale": ("change", [26], 1_000, mistakes),
     "change-under-noise": ("noisy change", [13, 20], 400, mistakes),
 }

@@ -7,7 +7,7 @@ import pytest
 from dido_connectors.errors import DidoError
 from dido_mine import fit
 from dido_mine.data.table import open_domain
-from dido_mine.learn.loop import Sampler
+from dido_mine.learn.sampling import Sampler
 from dido_mine.learn.settings import Settings, Task
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import FitOptions

@@ -3,9 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypeVar
 
 from llvmlite import ir
@@ -96,10 +94,7 @@ def popcount(_: Any, mask: Any) -> Intrinsic:
     return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
-@cache
 def warm_up() -> None:
-    def set_up() -> None:
-        with global_compiler_lock:
-            cpu_target.target_context.refresh()
-
-    Thread(target=set_up).start()
+    """What numba would otherwise do at the first call of a kernel."""
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
