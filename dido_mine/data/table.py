@@ -33,7 +33,7 @@ from dido_mine.data.target import find_outcome, ordered_outcomes
 from dido_mine.metrics.intervals import N_BATCHES, unit_weight
 from dido_mine.objectives.base import Bands, Measures, Objective
 from dido_mine.options import FitOptions
-from dido_mine.rules.network import Group, Label, Network, Numbers, Profile, Rows, Rule
+from dido_mine.rules.network import Group, Label, Network, Numbers, Profile, Rows, Rule, is_missing
 from dido_mine.rules.parsing import RulesFile
 from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
 from dido_mine.rules.sql import by_rule, literal, matched_rules, rule_number
@@ -91,6 +91,7 @@ class TableDomain:
         elif options.holdout:
             self.held_out = self._unit_hash(HOLDOUT_STREAM) < literal(options.holdout)
         self._weight = number_column(table, schema.weight) if schema.weight else None
+        self._drawn_with_gaps: set[str] = set()
         self._first_draw: dict[bytes, Draw] = {}
         self.measures: Measures | None = None
         self.bands: Bands | None = None
@@ -189,6 +190,7 @@ class TableDomain:
             listed = exp.Array(expressions=[literal(float(rate)) for rate in rates.flat])
             wanted.append(row_hash < exp.Bracket(this=listed, expressions=[cell]))
         seen, numbers = self._read(wanted, position=self.table.position, hash=row_hash)
+        self._drawn_with_gaps |= {n for n, v in seen.cases.items() if is_missing(v).any()}
         draw = Draw(seen, numbers["position"].astype(np.intp), numbers["hash"])
         self._first_draw = {rates.tobytes(): draw} if stream == 1 else {}
         return draw
@@ -212,7 +214,7 @@ class TableDomain:
         """The rules, with their exact sums over all the rows."""
         groups = self._sum_by_rule(root, objective)
         learned, held_out = (objective.accumulate(side, root.n_rules) for side in _sides(groups))
-        profile = profile_of(groups, root) if groups[0].rows else None
+        profile = profile_of(groups, root, self._gappy(root)) if groups[0].rows else None
         return Network(root, learned, held_out, profile=profile)
 
     def count_alone(self, rules: Sequence[Rule], objective: Objective) -> Numbers:
@@ -231,14 +233,16 @@ class TableDomain:
         group, content = self.schema.group, list(self._columns) * bool(self.repeats.copies)
         if network.profile and not (group or content):
             return network
-        root, keys = network.root, {}
+        root, keys, names = network.root, {}, sorted(network.root.columns)
         if group or content:
             keys["batch"] = batch_of(seeded_hash(self.table, 0, HOLDOUT_STREAM, group, content))
         keys["rule"] = rule_number(root, self._columns)
-        groups = sum_groups(self.table, keys, None, tested=tested_values(root, self._columns))
+        groups = sum_groups(self.table, keys, None, tested=[self._columns[name] for name in names])
         batches = np.bincount([g.batch for g in groups], [g.rows for g in groups], N_BATCHES)
         effect = max(1.0, unit_weight(batches.astype(np.float64))) if "batch" in keys else 1.0
-        return replace(network, profile=replace(profile_of(groups, root), design_effect=effect))
+        return replace(
+            network, profile=replace(profile_of(groups, root, names), design_effect=effect)
+        )
 
     def with_design_effects(self, network: Network, objective: Objective) -> Network:
         if self.repeats.are_cases and not (self.schema.group or self._content):
@@ -257,6 +261,10 @@ class TableDomain:
         leaks = () if schema.versus else leakage_notes(seen)
         schema = replace(schema, features=tuple(features), notes=schema.notes + leaks)
         return as_written(schema.with_gaps(cases), root.given)
+
+    def _gappy(self, root: Rule) -> list[str]:
+        """Counting gaps slows a pass, and a column where no draw met one has too few to matter."""
+        return sorted(root.columns if self.n_skipped else root.columns & self._drawn_with_gaps)
 
     def _unit_hash(self, stream: int) -> exp.Expr:
         return seeded_hash(self.table, self.options.seed, stream, self.schema.group, self._content)
@@ -304,7 +312,7 @@ class TableDomain:
         """With `alone`, a group's `rule` is 1 more than the bits of `root.matched`."""
         batch = batch_of(self._unit_hash(HOLDOUT_STREAM)) if batched else None
         rule = matched_rules(root, self._columns) + 1 if alone else rule_number(root, self._columns)
-        tested = [] if alone or batched else tested_values(root, self._columns)
+        tested = [] if alone or batched else [self._columns[name] for name in self._gappy(root)]
         groups = self._groups(objective, tested=tested, rule=rule, batch=batch)
         self._check_unchanged(sum(group.rows for group in groups))
         return [g if g.stratum is None else self._scale.group(g) for g in groups]
@@ -412,15 +420,11 @@ def sum_groups(
     ]
 
 
-def tested_values(root: Rule, columns: Mapping[str, exp.Expr]) -> list[exp.Expr]:
-    return [columns[name] for name in sorted(root.columns)]
-
-
-def profile_of(groups: Sequence[Group], root: Rule) -> Profile:
-    """From groups by rule, of all the rows, that counted the gaps in `tested_values`."""
+def profile_of(groups: Sequence[Group], root: Rule, names: Sequence[str]) -> Profile:
+    """From groups by rule, of all the rows, that counted the gaps in the columns so named."""
     rows = np.bincount([g.rule - 1 for g in groups], [g.rows for g in groups], root.n_rules)
-    gaps = np.sum([group.gaps for group in groups], axis=0)
-    named = zip(sorted(root.columns), map(round, gaps), strict=True)
+    gaps = dict(zip(names, np.sum([group.gaps for group in groups], axis=0), strict=True))
+    named = ((name, round(gaps.get(name, 0))) for name in sorted(root.columns))
     return Profile(tuple(map(round, rows)), tuple(named))
 
 

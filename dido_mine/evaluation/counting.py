@@ -21,7 +21,6 @@ from dido_mine.data.table import (
     seeded_hash,
     sign_of,
     sum_groups,
-    tested_values,
 )
 from dido_mine.evaluation.changes import Rules, check_comparable, compare
 from dido_mine.evaluation.drift import drift_tests, implied_profile, share_tests
@@ -44,7 +43,9 @@ def evaluate_table(table: Table, model: Rules, by: str | None, other: Rules | No
         raise DidoError(f"There are no rows. Check the source, and {option('where')} if given.")
     weights = model.objective.weights(network.learned + network.held_out).tolist()
     reference = network.profile or implied_profile(summary, weights)
-    shares, gaps = share_tests(reference, profile_of(groups, network.root))
+    shares, gaps = share_tests(
+        reference, profile_of(groups, network.root, sorted(network.root.columns))
+    )
     n_rows = sum(group.rows for group in groups)
     known = [group for group in groups if group.stratum is not None]
     n_skipped = n_rows - sum(group.rows for group in known)
@@ -115,7 +116,7 @@ def _count(
         theirs = other.summary.schema.tested(other.summary.root.columns)
         keys["other_rule"] = rule_number(other.summary.root, checked_expressions(table, theirs)[0])
     values = model.objective.values(measures) if measures else []
-    tested = tested_values(root, columns)
+    tested = [columns[name] for name in sorted(root.columns)]
     groups = sum_groups(table, keys, weight, values, MAX_EVALUATED_GROUPS, tested)
     if len(groups) == MAX_EVALUATED_GROUPS or len({g.slice for g in groups}) > MAX_SLICES:
         name = target.name if by is None else by

@@ -157,7 +157,9 @@ def roundest_time(low: float, high: float) -> datetime:
     middle = np.datetime64(int(low + high) // 2, "us")
     for unit in TIME_UNITS:
         start = middle.astype(f"datetime64[{unit}]")
-        for candidate in np.array([start, start + 1]).astype("datetime64[us]"):
+        for candidate in np.array([start, start + np.array(1, f"timedelta64[{unit}]")]).astype(
+            "datetime64[us]"
+        ):
             if low < math.nextafter(float(candidate.astype(int)), -math.inf) < high:
                 return candidate.item()
     return np.datetime64(min(int(high), LAST_TIME), "us").item()

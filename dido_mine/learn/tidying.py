@@ -314,7 +314,9 @@ def _rounder(threshold: Threshold) -> Iterator[Threshold]:
             start = moment.astype(f"datetime64[{unit}]")
             if start == moment:
                 return
-            ends = np.array([start, start + 1]).astype("datetime64[us]")
+            ends = np.array([start, start + np.array(1, f"timedelta64[{unit}]")]).astype(
+                "datetime64[us]"
+            )
             yield from (
                 threshold.replace(value=t.item()) for t in ends[np.argsort(abs(ends - moment))]
             )

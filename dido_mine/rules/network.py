@@ -356,7 +356,7 @@ class Group(NamedTuple):
     values: Sequence[float] = ()
     """The weighted sum of each of `Objective.values`."""
     gaps: Sequence[float] = ()
-    """The rows that lack a value in each tested column, by name."""
+    """The rows that lack a value in each of some columns."""
     stratum: Any = None
     rule: int = 1
     held_out: bool = False

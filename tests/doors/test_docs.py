@@ -34,11 +34,11 @@ def test_the_commands_run(page, repository, checkout, command):
     assert len(list(Path().glob("scored.*"))) == 1
 
 
-@pytest.mark.parametrize("name", ["numbers.md", "policy.md"])
+@pytest.mark.parametrize("name", ["tutorial.md", "numbers.md", "policy.md"])
 def test_the_worked_examples_print_what_the_page_shows(name, repository, checkout, command):
     page = (repository / "docs" / name).read_text("utf-8")
-    examples = re.findall(r"```sh\ndido-mine (.*?)```\s*```text\n(.*?)```", page, re.DOTALL)
-    assert len(examples) >= 3
+    examples = re.findall(r"```sh\ndido-mine ([^`]*)```\s*```text\n(.*?)```", page, re.DOTALL)
+    assert len(examples) >= 2
     for line, shown in examples:
         assert command(*shlex.split(line.replace("\\\n", ""))).out.startswith(shown)
 
@@ -72,6 +72,11 @@ def test_the_docstrings_have_examples_that_run(name, checkout):
     for test in doctest.DocTestFinder().find(names[name], name, globs=names):
         runner.run(test)
     assert (runner.failures, runner.tries > 0) == (0, True)
+
+
+def test_the_labelling_example_runs(repository, checkout, capsys):
+    exec(blocks(repository / "docs/labelling.md", "python"), {})
+    assert "status from 300 labels" in capsys.readouterr().out
 
 
 def test_an_option_is_described_wherever_it_is_taken(command):

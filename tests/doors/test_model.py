@@ -25,7 +25,7 @@ def test_only_tested_columns_are_needed():
 
 def test_something_other_than_a_table_is_refused():
     with pytest.raises(DidoError, match="DataFrame"):
-        churn_model().predict("customers.csv")
+        churn_model().predict(7)
 
 
 def test_the_table_of_rules():

@@ -60,7 +60,7 @@ def test_rows_to_label_are_drawn_and_found_again(engine, tmp_path):
     rows = pd.read_csv(path)
     rows.assign(costly=rows["age"] > 50).to_csv(path, index=False)
     model, n_added, _, notes = label_round(options, path, 5)
-    assert (model.n_rows, n_added, notes) == (40, 5, [])
+    assert (model.n_rows, n_added, len(notes)) == (40, 5, 1)
     assert "age" in model.network.root.columns
 
 

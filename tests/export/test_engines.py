@@ -267,7 +267,7 @@ def test_sqlite_refuses_dates_that_it_cannot_read():
 
 def test_python_takes_dates_and_numpy_values():
     predict = exported_function(three_ways(x("time"), EARLY))
-    cells = [np.datetime64("NaT"), date(2020, 5, 31), np.datetime64("2020-06-01T00:00:00")]
+    cells = [np.datetime64("NaT", "s"), date(2020, 5, 31), np.datetime64("2020-06-01T00:00:00")]
     assert [predict({"x": cell})["dido_rule"] for cell in cells] == [1, 2, 3]
 
 
