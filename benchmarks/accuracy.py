@@ -26,6 +26,9 @@ def one_fold(name: str, table: pd.DataFrame, target: str, fold: int, results) ->
     learner, tested = LEARNERS[name], np.arange(len(table)) % 5 == fold
     X, y = table.drop(columns=target), table[target].to_numpy(str)
     train = X[~tested].reset_index(drop=True), y[~tested]
+    if name.startswith("dido"):
+        # Loading the compiled search is paid once in a process, as the peers' imports are.
+        learner.build().fit(np.arange(900.0).reshape(-1, 3), np.arange(300) % 100 < 50)
     start = time.perf_counter()
     results.send(None)
     model = learner.build().fit(*train)
@@ -39,7 +42,7 @@ def measure(name: str, table: pd.DataFrame, target: str, n_folds: int, limit: fl
     for fold in range(n_folds):
         ours, theirs = multiprocessing.Pipe()
         arguments = (name, table, target, fold, theirs)
-        child = multiprocessing.get_context("fork").Process(target=one_fold, args=arguments)
+        child = multiprocessing.Process(target=one_fold, args=arguments)
         child.start()
         theirs.close()
         try:
@@ -79,8 +82,6 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, default=Path("results.csv"))
     options = parser.parse_args()
 
-    # Loading the compiled search is paid once in a process, as the peers' imports are.
-    LEARNERS["dido"].build().fit(np.arange(900.0).reshape(-1, 3), np.arange(300) % 100 < 50)
     rows = []
     for path in sorted(options.tables.glob("*.parquet")):
         table = pd.read_parquet(path)

@@ -22,6 +22,7 @@ import numpy as np
 import pandas as pd
 
 from dido_mine import fit, load
+from memory import Peak
 
 Random: TypeAlias = np.random.Generator
 KINDS = ("normal", "log-normal", "counts", "costs", "versus 1:1", "versus 1:9", "versus, skewed")
@@ -144,7 +145,6 @@ def exposure(asked: argparse.Namespace) -> None:
         print(f"{path.stem}: {ours:.5f} with {model.n_conditions} conditions, against {theirs:.5f}")
 
 
-PEAK = "import resource; print(resource.getrusage(0).ru_maxrss // 1024)"
 JOBS = {
     "dido-mine": "from dido_mine.cli import main; "
     "main(['fit', 't.parquet', '--target', 'y', '-o', 'm.json'])",
@@ -172,13 +172,11 @@ def large(asked: argparse.Namespace) -> None:
         )
         for name, code in JOBS.items():
             start = time.perf_counter()
-            run = subprocess.run(
-                [sys.executable, "-c", f"{code}; {PEAK}"],
-                cwd=folder,
-                capture_output=True,
-                check=True,
-            )
-            print(f"{name}: {time.perf_counter() - start:.1f} s, {int(run.stdout.split()[-1])} MB")
+            child = subprocess.Popen([sys.executable, "-c", code], cwd=folder)
+            peak = Peak(child.pid)
+            if child.wait():
+                sys.exit(f"{name} failed.")
+            print(f"{name}: {time.perf_counter() - start:.1f} s, {peak.megabytes:.0f} MB")
         inside = duckdb.sql(f"SELECT *, 100 + {mean} AS truth FROM '{path}' WHERE {pocket}").df()
         errors = abs(load(Path(folder, "m.json")).predict(inside) - inside["truth"])
         print(f"{(errors < 30).mean():.0%} of the pocket's {len(inside)} rows are found")

@@ -8,17 +8,17 @@ In PostgreSQL the peer reads the table into pandas and runs one LightGBM round.
 
 import argparse
 import os
-import resource
 import sys
 import time
 import warnings
 from importlib import import_module
 
 from dido_mine import fit
+from memory import Peak
 
 
 def timed_fit(engine: type, target: str, output: str | None, **source) -> float:
-    fetch, start = engine.fetch, time.perf_counter()
+    fetch, start, peak = engine.fetch, time.perf_counter(), Peak()
 
     def counted(server, query):
         asked, rows = time.perf_counter(), fetch(server, query)
@@ -29,8 +29,7 @@ def timed_fit(engine: type, target: str, output: str | None, **source) -> float:
     engine.fetch = counted
     model = fit(target=target, **source)
     seconds = time.perf_counter() - start
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    print(f"dido-mine: {seconds:.1f} s, {megabytes} MB, {model.n_conditions} conditions")
+    print(f"dido-mine: {seconds:.1f} s, {peak.megabytes:.0f} MB, {model.n_conditions} conditions")
     if output:
         model.save(output)
     return seconds

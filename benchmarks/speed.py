@@ -3,11 +3,10 @@
     python benchmarks/speed.py --rows 10000000 --only 'fit * large' 'predict*'
 
 Each figure is one whole process, with the kernels already compiled. The exceptions are the times
-of `estimator predict`, which are the call's alone. The tables come from `planted.py`. POSIX only.
+of `estimator predict`, which are the call's alone. The tables come from `planted.py`.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -17,6 +16,8 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+
+from memory import Peak
 
 HERE = Path(__file__).resolve().parent
 SMALL_ROWS = 10_000
@@ -101,21 +102,19 @@ def make(name: str, folder: Path) -> None:
 
 @cache
 def run(command: Command, folder: Path) -> Cost:
-    # A child starts with its parent's peak memory, so all the work is left to children.
     for argument in command:
         if argument == Path(argument).name:
             make(argument, folder)
     start = time.perf_counter()
     with subprocess.Popen([sys.executable, *command], cwd=folder, stdout=subprocess.PIPE) as child:
-        assert child.stdout is not None
-        printed = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
+        peak = Peak(child.pid)
+        printed, _ = child.communicate()
     seconds = time.perf_counter() - start
-    if status:
+    if child.returncode:
         sys.exit(f"Failed: python {' '.join(command)}")
     if printed.startswith(b"seconds "):
         seconds = float(printed.split()[1])
-    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    return Cost(seconds, peak.megabytes)
 
 
 def main() -> None:
