@@ -17,11 +17,11 @@ from dido_connectors.errors import DidoError, find_name, listed, option
 
 STANDARD_INPUT = "-"
 READABLE = {
-    rb"PAR1": "Parquet",
+    rb"PAR1(?![\w\s,;|])": "Parquet",
     rb".{8}DUCK..\0\0": "DuckDB",
     rb"\xd0\xcf\x11\xe0": "Excel",
     rb"SQLite format 3": "SQLite",
-    rb"ARROW1|FEA1|\xff{4}": "Arrow",
+    rb"ARROW1\0|FEA1\0|\xff{4}": "Arrow",
     rb'(\xef\xbb\xbf)?\s*\{ *"': "JSON Lines",
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01[\0\x01]": "Stata",
     rb"\$FL[23]": "SPSS",
@@ -63,7 +63,7 @@ ZIPPED = {
 }
 """Formats that are zip files, by a member's name or by the type that they declare."""
 PACKED = ("zip", "zstd", "gzip")
-NOT_DATA = re.compile(r"(?i)(.*/)?(__MACOSX/.*|\..*|readme[^/]*|licen[cs]e[^/]*)|.*/")
+NOT_DATA = re.compile(r"(?i)(.*/)?(__MACOSX/.*|\.[^/]+|(readme|licen[cs]e)(\.(txt|md|rst))?)|.*/")
 
 
 def first_bytes(path: Path) -> bytes:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -24,25 +25,34 @@ from dido_connectors.spelling import MISSING_MARKS
 
 MARKS = f"({', '.join(map(sql_string, MISSING_MARKS))})"
 """In SQL: the words that stand for a gap among numbers."""
+NO_DATE = "'no date %Y'"
+"""A format that no date has."""
 BATCH_CELLS = 500_000
 MAX_CODES = 20
 """A column of so few numbers is one of categories even if only some have a label."""
 
 
 def scan_library(
-    engine: Engine, form: str, paths: Sequence[Path], table: str | None, query: str | None
+    engine: Engine,
+    form: str,
+    paths: Sequence[Path],
+    table: str | None,
+    query: str | None,
+    copying: bool,
 ) -> Scan:
-    """`table` and `query` are for SQLite alone."""
+    """`table` and `query` are for SQLite alone. In `copying`, mixed values stay as written."""
     if form == "JSON Lines":
-        return _scan_json(engine, paths)
+        return _scan_json(engine, [path for path in paths if path.stat().st_size], copying)
     with ExitStack() as stack, _explained(form, paths[0]):
         if form == "SQLite":
             return scan_memory(engine, _sqlite(stack, paths[0], table, query))
         readers = [READERS[form](path) for path in paths]
         if any(reader.schema.names != readers[0].schema.names for reader in readers):
             raise DidoError(f"The {form} files have different columns. Narrow the pattern.")
-        batches = (batch for reader in readers for batch in reader)
-        return scan_memory(engine, pa.RecordBatchReader.from_batches(readers[0].schema, batches))
+        # One gap is enough to turn a file's integers into doubles.
+        schema = pa.unify_schemas([r.schema for r in readers], promote_options="permissive")
+        batches = (batch.cast(schema) for reader in readers for batch in reader)
+        return scan_memory(engine, pa.RecordBatchReader.from_batches(schema, batches))
 
 
 @contextmanager
@@ -56,13 +66,13 @@ def _explained(form: str, path: Path) -> Iterator[None]:
         raise DidoError(f"Cannot read {path} in the {form} format: {reason}.") from error
 
 
-def _scan_json(engine: Engine, paths: Sequence[Path]) -> Scan:
-    """Types come from every line, and only ISO dates are dates: DuckDB would guess at others."""
+def _scan_json(engine: Engine, paths: Sequence[Path], copying: bool) -> Scan:
+    """Types come from every line. Dates stay text here, since DuckDB would guess their order."""
     doing = f"read {paths[0]} as JSON Lines"
     relation = (
         f"read_json([{', '.join(map(path_literal, paths))}], format = 'newline_delimited',"
         " records = true, sample_size = -1, map_inference_threshold = -1, union_by_name = true,"
-        " field_appearance_threshold = 0, dateformat = 'iso', timestampformat = 'iso',"
+        f" field_appearance_threshold = 0, dateformat = {NO_DATE}, timestampformat = {NO_DATE},"
         " hive_partitioning = false)"
     )
     types = engine.describe(f"FROM {relation}", doing)
@@ -74,8 +84,8 @@ def _scan_json(engine: Engine, paths: Sequence[Path]) -> Scan:
                 f"json_type({cell}) = 'VARCHAR' AND lower(trim({cell} ->> '$')) NOT IN {MARKS}"
             )
             is_other = f"{is_word} OR json_type({cell}) IN ('BOOLEAN', 'ARRAY', 'OBJECT')"
-            has_words = engine.rows(f"SELECT 1 FROM {relation} WHERE {is_other} LIMIT 1", doing)
-            types[name] = "VARCHAR" if has_words else "DOUBLE"
+            words = f"SELECT 1 FROM {relation} WHERE {is_other} LIMIT 1"
+            types[name] = "VARCHAR" if copying or engine.rows(words, doing) else "DOUBLE"
             value = f"TRY_CAST({cell} ->> '$' AS {types[name]})"
         values.append(f"{value} AS {cell}")
     return staged(engine, f"SELECT {', '.join(values)} FROM {relation}", doing, types=types)
@@ -98,8 +108,10 @@ def _arrow(path: Path) -> pa.RecordBatchReader:
 def _delta(folder: Path) -> pa.RecordBatchReader:
     table = import_extra("deltalake", "delta").DeltaTable(folder)
     files = table.to_pyarrow_dataset()
-    # In order, so that the same table gives the same rules.
-    parts = sorted(files.get_fragments(), key=lambda part: part.path)
+    # In the order of writing, since the files' names are random.
+    added = pa.table(table.get_add_actions()).select(["path", "modification_time"]).to_pylist()
+    written = {unquote(file["path"]): file["modification_time"] for file in added}
+    parts = sorted(files.get_fragments(), key=lambda part: (written.get(part.path, 0), part.path))
     batches = (batch for part in parts for batch in part.to_batches(schema=files.schema))
     return pa.RecordBatchReader.from_batches(files.schema, batches)
 
@@ -136,6 +148,7 @@ def _labelled(values: Any, labels: Mapping[Any, str], is_ordered: bool) -> pa.Ar
     if not labels or (len(codes) > MAX_CODES and not labels.keys() >= set(codes)):
         return arrow_column(values)
     names = {code: labels.get(code) or str(code).removesuffix(".0") for code in codes}
+    is_ordered |= not labels.keys() >= set(codes)  # A count, or a scale with only its ends named.
     kind = pd.CategoricalDtype(list(dict.fromkeys(names.values())), is_ordered)
     return arrow_column(values.map(names).astype(kind))
 
@@ -158,13 +171,16 @@ def _sqlite(
         column[0] for column in database.execute(f"SELECT * FROM ({query}\n) LIMIT 0").description
     ]
     check_names(names)
-    # Any cell may have any type. Their names sort as blob, integer, real, text.
+    # Any cell may have any type. Their names sort as integer, real, text, and a blob's is put last.
     cells = list(map(identifier, names))
     bare = [
         f"CASE WHEN typeof({c}) <> 'text' OR lower(trim({c})) NOT IN {MARKS} THEN {c} END"
         for c in cells
     ]
-    widest = ", ".join(f"max(nullif(typeof({cell}), 'null'))" for cell in bare)
+    widest = ", ".join(
+        f"replace(max(replace(nullif(typeof({cell}), 'null'), 'blob', '~')), '~', 'blob')"
+        for cell in bare
+    )
     kinds = database.execute(f"SELECT {widest} FROM ({query}\n)").fetchone()
     cells = [
         b if kind in ("integer", "real") else c

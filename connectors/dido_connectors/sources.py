@@ -151,7 +151,7 @@ def _read(
         return DuckTable(engine, scan_memory(engine, source))
     from dido_connectors.libraries import scan_library
 
-    return DuckTable(engine, scan_library(engine, form, source, table, query), source)
+    return DuckTable(engine, scan_library(engine, form, source, table, query, how.copying), source)
 
 
 def _queried(engine: Engine, opened: DuckTable, query: str | None) -> DuckTable:

@@ -79,7 +79,10 @@ def _in_pandas(test: Condition, column: Column) -> str:
     if isinstance(test, Threshold):
         value = test.value
         limit = repr(str(value)) if isinstance(value, datetime) else repr(value)
-        holds = f"{name} {test.comparison} {limit}"
+        # pandas would round the limit to suit a column of single precision.
+        is_rounded = isinstance(value, float) and (abs(value) > 2**24 or value % 0.5 != 0)
+        cell = f"{name}.astype('float64')" if is_rounded else name
+        holds = f"{cell} {test.comparison} {limit}"
     else:
         holds = f"{'~' * test.negated}{name}.isin({list(test.labels)!r})"
         if test.negated and not test.or_missing:

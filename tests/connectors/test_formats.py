@@ -165,3 +165,52 @@ def test_a_document_is_not_taken_for_an_archive():
     zipped("t.xlsx", {"word/document.xml": ""})
     with pytest.raises(DidoError, match="a Word document"):
         learned("t.xlsx")
+
+
+def copied(source, command):
+    """The source's cells, as `predict` writes them."""
+    fit(pd.DataFrame({"x": [1, 8] * 20, "y": ["a", "b"] * 20}), target="y").save("x.json")
+    command("predict", "x.json", source, "-o", "out.csv")
+    return pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+
+
+def test_files_of_a_pattern_may_differ_in_their_types(command):
+    pd.DataFrame({"x": [1, 2]}).to_feather("u1.arrow")
+    pd.DataFrame({"x": [3, None]}).to_feather("u2.arrow")
+    assert copied("u*.arrow", command)["x"].tolist() == ["1.0", "2.0", "3.0", ""]
+
+
+def test_json_lines_are_copied_as_written(command):
+    Path("a1.jsonl").write_text(
+        '{"x": 1, "id": 9007199254740993, "day": "25-03-24", "at": "25-03-24 10:00:00"}\n'
+        '{"x": "n/a", "id": "n/a", "day": "31-12-23", "at": "31-12-23 10:00:00"}\n'
+    )
+    Path("a2.jsonl").touch()
+    rows = copied("a*.jsonl", command)
+    assert rows["id"].tolist() == ["9007199254740993", "n/a"]
+    assert rows["day"].tolist() == ["25-03-24", "31-12-23"]
+    assert rows["at"][0] == "25-03-24 10:00:00"
+
+
+def test_delta_rows_come_in_the_order_of_writing(command):
+    for x in range(5):
+        write_deltalake("t", pd.DataFrame({"x": [x]}), mode="append")
+    assert copied("t", command)["x"].tolist() == list("01234")
+
+
+@pytest.mark.parametrize("name", ["licenses_2024.csv", "./data.csv"])
+def test_a_zipped_table_may_have_any_name(name, command):
+    zipped("t.zip", {name: "x\n1\n8\n", "LICENSE.txt": "Free."})
+    assert copied("t.zip", command)["x"].tolist() == ["1", "8"]
+
+
+@pytest.mark.parametrize("heading", ["PAR1", "FEA1", "ARROW1"])
+def test_a_heading_is_no_signature(heading, command):
+    Path("t.csv").write_text(f"{heading},x\n5,1\n6,8\n")
+    assert copied("t.csv", command)[heading].tolist() == ["5", "6"]
+
+
+def test_a_blob_among_text_does_not_spoil_a_sqlite_table(command):
+    with closing(sqlite3.connect("t.db")) as database:
+        database.executescript("CREATE TABLE t(x, b); INSERT INTO t VALUES (1, x'ff'), (8, 'j')")
+    assert copied("t.db", command)["x"].tolist() == ["1", "8"]

@@ -85,3 +85,10 @@ def test_the_picture_is_well_formed_and_has_every_rule(seed):
     picture = ElementTree.fromstring(model.export("svg")._repr_svg_())
     texts = {each.text for each in picture.iter("{http://www.w3.org/2000/svg}text")}
     assert texts >= {f"[{rule.number}]" for rule in model.walk()}
+
+
+def test_a_pandas_predicate_is_exact_in_single_precision():
+    rows = pd.DataFrame({"f": np.float32([0.1, 0.2, 0.3] * 40), "y": ["a", "b", "b"] * 40})
+    model = fit(rows, target="y")
+    sizes = [len(rows.query(rule.pandas())) for rule in model.walk()]
+    assert sorted(sizes) == [40, 80]
