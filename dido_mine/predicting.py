@@ -16,8 +16,8 @@ from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.sources import PARQUET_SUFFIXES
 from dido_connectors.spelling import WHOLE
-from dido_mine.data.apply_schema import reopen
-from dido_mine.data.categories import checked_expressions
+from dido_mine.data.apply_schema import reopen, retyped
+from dido_mine.data.categories import Unseen, checked_expressions
 from dido_mine.export.sql import added_columns
 from dido_mine.formatting import LIVE_FORMULA
 from dido_mine.model import Model
@@ -50,6 +50,8 @@ def write_predictions(
     with reopen(source, model.schema, model.history, model.needed, **reading) as table:
         assert isinstance(table, DuckTable)
         columns, unseen = checked_expressions(table, model.needed)
+        for new in unseen:
+            _refuse_codes(new)
         root, explained = model.network.root, model.schema if explain else None
         added = added_columns(
             root, model.predictions, columns, explained, for_spreadsheets=not is_typed
@@ -61,6 +63,15 @@ def write_predictions(
     if model.history.query and not reading.get("query"):
         notes.append(f"The fit read --query {shlex.quote(model.history.query)}, and this did not.")
     return n_rows, notes
+
+
+def _refuse_codes(unseen: Unseen) -> None:
+    """Numbers where the fit saw only words are codes without their labels, not new categories."""
+    column, labels = unseen.column, unseen.counts
+    had_words = column.kind == "text" and column.seen and not column.seen.has_numbers
+    are_codes = all(re.fullmatch(r"-?\d+(\.0)?", str(label)) for label in labels)
+    if had_words and are_codes and 2 * labels.total() > unseen.n_rows:
+        raise retyped(column, f"codes such as {min(labels)} in place of the labels")
 
 
 def check_outside(output: Path, source: str) -> None:
@@ -175,4 +186,5 @@ def _output_options(path: Path, n_columns: int) -> str:
     for suffix, options in TEXT_OUTPUTS.items():
         if name.endswith(suffix):
             return options
-    raise DidoError(f"Cannot tell what format {path} should have. End it in .csv or .parquet.")
+    advice = "End it in .csv or .parquet, or leave out -o to print CSV."
+    raise DidoError(f"Cannot tell what format {path} should have. {advice}")

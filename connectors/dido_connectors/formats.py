@@ -34,7 +34,7 @@ READABLE = {
 REFUSED = {
     rb"(?i)\W*<(!doctype|html|table|head|body|meta|div|style|!--)\W": "a web page (HTML)",
     rb"\W*<\?xml": "XML",
-    rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "JSON, but not JSON Lines",
+    rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "a JSON document (not JSON Lines)",
     rb"%PDF": "a PDF document",
     rb"\{\\rtf": "an RTF document",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from dido_connectors.duck import DuckTable
 from dido_connectors.engine import (
     Engine,
     Scan,
@@ -27,32 +28,36 @@ MARKS = f"({', '.join(map(sql_string, MISSING_MARKS))})"
 """In SQL: the words that stand for a gap among numbers."""
 NO_DATE = "'no date %Y'"
 """A format that no date has."""
+NOTES = b"dido_notes"
+"""The key of a schema's metadata under which a reader leaves lines for the user."""
 BATCH_CELLS = 500_000
-MAX_CODES = 20
-"""A column of so few numbers is one of categories even if only some have a label."""
 
 
-def scan_library(
+def open_library(
     engine: Engine,
     form: str,
     paths: Sequence[Path],
     table: str | None,
     query: str | None,
     copying: bool,
-) -> Scan:
+) -> DuckTable:
     """`table` and `query` are for SQLite alone. In `copying`, mixed values stay as written."""
     if form == "JSON Lines":
-        return _scan_json(engine, [path for path in paths if path.stat().st_size], copying)
+        filled = [path for path in paths if path.stat().st_size]
+        return DuckTable(engine, _scan_json(engine, filled, copying), tuple(paths))
     with ExitStack() as stack, _explained(form, paths[0]):
         if form == "SQLite":
-            return scan_memory(engine, _sqlite(stack, paths[0], table, query))
+            rows = _sqlite(stack, paths[0], table, query)
+            return DuckTable(engine, scan_memory(engine, rows), tuple(paths))
         readers = [READERS[form](path) for path in paths]
         if any(reader.schema.names != readers[0].schema.names for reader in readers):
             raise DidoError(f"The {form} files have different columns. Narrow the pattern.")
         # One gap is enough to turn a file's integers into doubles.
         schema = pa.unify_schemas([r.schema for r in readers], promote_options="permissive")
         batches = (batch.cast(schema) for reader in readers for batch in reader)
-        return scan_memory(engine, pa.RecordBatchReader.from_batches(schema, batches))
+        scan = scan_memory(engine, pa.RecordBatchReader.from_batches(schema, batches))
+        notes = (schema.metadata or {}).get(NOTES, b"").decode().splitlines()
+        return DuckTable(engine, scan, tuple(paths), tuple(notes))
 
 
 @contextmanager
@@ -132,7 +137,14 @@ def _statistical(reader: str, path: Path) -> pa.RecordBatchReader:
         name: _labelled(values, labels.get(name, {}), about.variable_measure.get(name) == "ordinal")
         for name, values in frame.items()
     }
-    return pa.table(columns).to_reader()
+    notes = [
+        f"{name}: {code:g} has the label {label!r}, but is read as a number like the others."
+        for name, cells in columns.items()
+        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+        for code, label in labels.get(name, {}).items()
+        if (frame[name] == code).any()
+    ]
+    return pa.table(columns, metadata={NOTES: "\n".join(notes)}).to_reader()
 
 
 def _labelled(values: Any, labels: Mapping[Any, str], is_ordered: bool) -> pa.Array:
@@ -144,11 +156,11 @@ def _labelled(values: Any, labels: Mapping[Any, str], is_ordered: bool) -> pa.Ar
         if labels
         else []
     )
-    # Ages of which 99 alone is labelled "refused" are still numbers.
-    if not labels or (len(codes) > MAX_CODES and not labels.keys() >= set(codes)):
+    # A count of which 0 alone is labelled "none" is still a number.
+    if not labels or 2 * len(labels.keys() & set(codes)) < len(codes):
         return arrow_column(values)
     names = {code: labels.get(code) or str(code).removesuffix(".0") for code in codes}
-    is_ordered |= not labels.keys() >= set(codes)  # A count, or a scale with only its ends named.
+    is_ordered |= not labels.keys() >= set(codes)  # A scale with only some points named.
     kind = pd.CategoricalDtype(list(dict.fromkeys(names.values())), is_ordered)
     return arrow_column(values.map(names).astype(kind))
 

@@ -125,9 +125,8 @@ def _read(
 ) -> DuckTable:
     """`source` is data in memory, or else paths. Each reader is imported only if it is needed."""
     if table is not None and form not in (*DATABASES, "Excel"):
-        raise DidoError(
-            f"{option('table')} is for a database, a workbook or a zip file. Leave it out."
-        )
+        kinds = "the path of a database, a workbook or a zip file"
+        raise DidoError(f"{option('table')} goes with {kinds}. Give one, or leave it out.")
     if form in DATABASES and source[1:]:
         raise DidoError(f"The pattern matches several {form} files. Name one of them.")
     if form in PACKED:
@@ -149,9 +148,9 @@ def _read(
         from dido_connectors.memory import scan_memory
 
         return DuckTable(engine, scan_memory(engine, source))
-    from dido_connectors.libraries import scan_library
+    from dido_connectors.libraries import open_library
 
-    return DuckTable(engine, scan_library(engine, form, source, table, query, how.copying), source)
+    return open_library(engine, form, source, table, query, how.copying)
 
 
 def _queried(engine: Engine, opened: DuckTable, query: str | None) -> DuckTable:

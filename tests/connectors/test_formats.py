@@ -113,7 +113,7 @@ def test_a_table_or_a_query_chooses_within_a_file(expected):
         learned("t.db", query="DROP TABLE loans")
 
 
-def test_value_labels_become_categories():
+def test_value_labels_become_categories(command):
     table = pd.DataFrame({"grade": [1.0, 2.0, 3.0] * 40, "age": [*range(20, 79), 99] * 2})
     table["outcome"] = 1.0 + (table["grade"] > 1)
     labels = {
@@ -129,6 +129,11 @@ def test_value_labels_become_categories():
         model = fit(name, "outcome")
         assert (model.export("rules").count(words), model.outcomes.tolist()) == (1, ["no", "yes"])
         assert model.schema.features[1].use == "numbers"
+        assert any("99 has the label 'refused'" in str(note) for note in model.schema.notes)
+    model.save("m.json")
+    table.to_csv("codes.csv", index=False)
+    refusal = command("predict", "m.json", "codes.csv", status=1)
+    assert "codes such as 1.0 in place of the labels" in refusal.err
 
 
 def test_json_lines_keep_late_keys_mixed_values_and_doubtful_dates():
