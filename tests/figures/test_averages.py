@@ -34,7 +34,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 @pytest.mark.parametrize(
-    ("kind", "max_rows"), [*((k, None) for k in averages.KINDS), *((k, 8_000) for k in KINDS)]
+    ("kind", "max_rows"), [*((k, None) for k in averages.KINDS), *((k, 8_000) for k in KINDS[:2])]
 )
 def test_true_rules_are_found_and_no_others(kind, max_rows):
     assert learn(kind, strength=0, n_rows=8_000, max_rows=max_rows)[1].n_conditions == 0

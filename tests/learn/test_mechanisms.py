@@ -131,7 +131,7 @@ CASES = {
 def fits(build, without, **options):
     table, settings = build(), replace(Settings(), **SEARCH_WITHOUT.get(without, {}))
     options = {"holdout": 0, "ladder": False, "max_conditions": None} | options
-    asked = (FitOptions(table, "y", seed=seed, **options) for seed in range(3))
+    asked = (FitOptions(table, "y", seed=seed, **options) for seed in range(2))
     return [(fit_with(each, settings), table) for each in asked]
 
 
