@@ -76,7 +76,8 @@ def test_each_rules_predicates_select_its_rows(seed):
     for rule in model.walk():
         wanted = np.flatnonzero(numbers == rule.number).tolist()
         assert cases.filter(rule.sql()).df()["place"].tolist() == wanted
-        if not pd.__version__.startswith("2.") or "``" not in rule.pandas():
+        has_quotes = any(set(name) & set("`'\"") for name in model.network.root.columns)
+        if not (has_quotes and pd.__version__.startswith("2.")):  # Its parser balks at them.
             assert rows.query(rule.pandas()).index.tolist() == wanted
 
 
