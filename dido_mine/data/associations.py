@@ -134,6 +134,6 @@ def _explained(seen: Experiences, columns: dict[str, Rows], answers: Rows) -> di
         cells = bands * (answers.max() + 1) + answers
         whole, alike = (np.bincount(keys, weights)[keys] for keys in (bands, cells))
         differing = np.divide(whole - alike, whole - own, out=baseline.copy(), where=whole > own)
-        return float(1 - weights @ differing / max(weights @ baseline, 1e-300))
+        return float(1 - weights @ differing / max(float(weights @ baseline), 1e-300))
 
     return {name: explained(bands) for name, bands in columns.items()}

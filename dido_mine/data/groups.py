@@ -85,7 +85,8 @@ def _agreement(values: Rows, strata: Rows, sizes: Numbers, drawn: Numbers) -> tu
     whole, alike = (np.bincount(keys, weights)[keys] for keys in (values, cells))
     others = whole - 1 / drawn
     differing = (weights / whole @ (whole - alike)) / (weights / whole @ others)
-    return 1 - differing / (1 - shares @ shares), 1 + np.average(others, weights=weights)
+    agreement = float(1 - differing / (1 - shares @ shares))
+    return agreement, 1 + float(np.average(others, weights=weights))
 
 
 def _neighbours_agree(ranks: Rows, strata: Rows) -> bool:

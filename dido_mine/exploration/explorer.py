@@ -262,8 +262,8 @@ class OperationLearner:
             # Until an object has answered in two ways, a repeat would tell nothing...
             scores[self._is_tried(rows)] = -1
             untried = self._disagreement[scores >= 0]
-            is_verified &= untried.max(initial=0) < settings.max_disagreement
-            is_verified |= scores.max() < 0
+            is_verified &= bool(untried.max(initial=0) < settings.max_disagreement)
+            is_verified |= bool(scores.max() < 0)
             # ...unless a rule still rests on one experiment, which may have been noise...
             leaves = self.hypothesis.leaves[tried]
             is_lone = np.bincount(leaves)[leaves] == 1

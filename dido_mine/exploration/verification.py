@@ -208,12 +208,12 @@ class Hypothesis:
             required.append((self._pairs_within, settings.priors[-1]))
         for coverage, prior in required:
             misses = coverage.misses(tried, miss_rate)
-            is_met = misses.max(initial=0) <= settings.max_miss
+            is_met = bool(misses.max(initial=0) <= settings.max_miss)
             if coverage is triples and not thorough:
                 # Where rules already explain every object, a narrow one is far less likely.
-                mean_miss = misses @ triples.weights
+                mean_miss = float(misses @ triples.weights)
                 is_met = not self._background.any() or mean_miss <= settings.mean_triple_miss
-            is_verified &= bool(is_met)
+            is_verified &= is_met
             # Under noise every cell needs many experiments, and none can be spared for the rest.
             if miss_rate:
                 misses[is_met | (misses <= settings.max_miss)] *= settings.verified_cells

@@ -100,7 +100,7 @@ def _trimmed(weights: Numbers, units: Numbers, settings: Settings) -> Numbers:
     each = weights / units
     order = np.argsort(-each, kind="stable")
     n_heavy = np.searchsorted(weights[order].cumsum(), settings.trimmed_share * weights.sum())
-    limit = each[order[min(len(order) - 1, max(n_heavy, settings.min_trimmed))]]
+    limit = each[order[min(len(order) - 1, max(int(n_heavy), settings.min_trimmed))]]
     shares = (np.minimum(each, limit) / limit).clip(1e-6)
     return shares * (units @ shares) / (units @ shares**2)
 

@@ -39,7 +39,7 @@ class Sampler:
             + surprise_share * surprise / max(1, (surprise * sizes).sum())
         )
         # Cells that are drawn whole leave part of their share to the others.
-        scale = n_rows
+        scale: float = n_rows
         for _ in range(20):
             scale *= n_rows / (sizes * np.minimum(1, scale * rates)).sum()
         return scale * rates

@@ -42,9 +42,9 @@ def stability(
 def _recurs(ours: Rows, theirs: Rows, weights: Numbers, n_rules: int) -> Numbers:
     """For each of our rules, whether their rules that lie mostly within it cover much the same."""
     n_theirs = theirs.max() + 1
-    shared = np.bincount(ours * n_theirs + theirs, weights, n_rules * n_theirs)
-    shared = shared.reshape(n_rules, n_theirs)
+    pairs = np.bincount(ours * n_theirs + theirs, weights, n_rules * n_theirs)
+    shared = pairs.reshape(n_rules, n_theirs)
     is_within = shared > shared.sum(axis=0) / 2
     in_both = (shared * is_within).sum(axis=1)
     in_either = shared.sum(axis=1) + is_within @ shared.sum(axis=0) - in_both
-    return 1.0 * (in_both > MIN_OVERLAP * in_either)
+    return (in_both > MIN_OVERLAP * in_either).astype(np.float64)
