@@ -122,8 +122,8 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
 
 @cache
 def _start_loading_kernels() -> None:
-    """numba takes a second to load, which passes while the engine reads the table."""
-    Thread(target=lambda: import_module("dido_mine.learn.kernels.compiling").warm_up()).start()
+    """numba takes half a second to load, which passes while the engine reads the table."""
+    Thread(target=import_module, args=["dido_mine.learn.kernels.compiling"]).start()
 
 
 def read_rules(rules: Any) -> RulesFile | None:

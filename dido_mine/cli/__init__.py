@@ -8,33 +8,12 @@ import gc
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
 
-import typer
+from click import UsageError
 
 from dido_connectors.errors import IN_COMMAND, DidoError
 from dido_mine.cli.commands import app
 from dido_mine.cli.terminal import INTERRUPTED, complain, watch_for_signals
-
-UsageError: Any = typer.BadParameter.__base__
-"""No public name serves both the versions of typer that import Click and those that hold a copy."""
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"dido-mine {version('dido-mine')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Turn a table of cases into a few rules a person can read."""
 
 
 def _trim_start_up(command: Sequence[str]) -> None:

@@ -1,18 +1,17 @@
 """The commands. Each parses its line, calls the library and prints."""
 
 import shlex
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import MISSING, Field, replace
-from inspect import Parameter, Signature, signature
-from itertools import chain
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Any, get_args
 
-from typer import Argument, BadParameter, Exit, Option, Typer
-from typer.core import TyperCommand
+import click
+from click import BadParameter
 
-from dido_connectors.errors import flag_of, listed
+from dido_connectors.errors import listed
+from dido_mine.cli.parameters import Argument, Command, declared, file_option, flag, option
 from dido_mine.cli.terminal import (
     emit,
     emit_json,
@@ -23,212 +22,81 @@ from dido_mine.cli.terminal import (
     text_width,
 )
 from dido_mine.formatting import WIDTH, percent, plural, printable, quoted
-from dido_mine.options import (
-    ClassWeight,
-    ExploreOptions,
-    FindOptions,
-    FitOptions,
-    Format,
-    Names,
-    SourceOptions,
-    command_options,
-)
+from dido_mine.options import ExploreOptions, FindOptions, FitOptions, Format, SourceOptions
 from dido_mine.outputs import check_output, write_text
 
-app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+MODEL = Argument("model_file", "MODEL", "A file saved by fit -o.", Path)
+SOURCE = Argument(
+    "source",
+    "SOURCE",
+    "A file such as CSV, Parquet or Excel, a folder, a glob, a server's address, or -.",
+)
+VERBOSE = flag("-v --verbose", "Also print other sizes, and how the rows were drawn.")
+AS_JSON = flag("--json as_json", "Print JSON instead of text.")
+SAVED = file_option("-o --output", "Save the model here.", "MODEL")
+REPORT = file_option("--report", "Write a report here, as one HTML page.")
+DRY_RUN = flag("--dry-run", "Show how the columns are read, and learn nothing.")
+LEARNING = SOURCE, SAVED, REPORT, AS_JSON, VERBOSE, DRY_RUN
+READING = declared(SourceOptions, without=["key"])
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file saved by fit -o.")]
-Source = Annotated[
-    str,
-    Argument(
-        metavar="SOURCE",
-        help="A file such as CSV, Parquet or Excel, a folder, a glob, a server's address, or -.",
-    ),
-]
-Verbose = Annotated[
-    bool, Option("--verbose", "-v", help="Also print other sizes, and how the rows were drawn.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
-
-Saved = Annotated[
-    Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
-]
-Report = Annotated[
-    Path | None, Option(metavar="FILE", help="Write a report here, as one HTML page.")
-]
-DryRun = Annotated[
-    bool, Option("--dry-run", help="Show how the columns are read, and learn nothing.")
-]
-
-_Command = TypeVar("_Command", bound=Callable[..., None])
-
-WorldName = Literal[
-    "adventure", "conjunction", "disjunction", "noise", "xor", "multiplexer", "random", "change"
-]
+WORLD_NAMES = (
+    "adventure",
+    "conjunction",
+    "disjunction",
+    "noise",
+    "xor",
+    "multiplexer",
+    "random",
+    "change",
+)
 WORLDS_WITH = {"noise": ("noise",), "terms": ("conjunction", "disjunction", "random")}
-
-OPTION_GROUPS = {
-    "The question": "source target positive cut class_weight exposure versus",
-    "The policy": "min_rate max_share monotone rules extend",
-    "Output": "output report as_json verbose dry_run",
-    "Which rows": "table query where header encoding key",
-    "Which columns": "use ignore keep categorical numeric",
-    "Size of the rules": "max_conditions max_rules max_rule_conditions min_rule_rows",
-    "Evidence": "holdout test_where group weight stability",
-    "The search": "seed effort max_rows method sampling",
-}
-
 SHIFTED = 3
 """An exit status of its own, so that a scheduled job can tell a shift from a failure."""
 
 
-def with_options(declaration: Any, without: Sequence[str] = ()) -> Callable[[_Command], _Command]:
-    """Add declared options to a command, which receives them in its `**options`."""
-
-    def decorate(command: _Command) -> _Command:
-        *own, _ = signature(command).parameters.values()
-        added = [_parameter(f) for f in command_options(declaration) if f.name not in without]
-        required_first = sorted([*own, *added], key=lambda each: each.default is not each.empty)
-        keywords = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in required_first]
-        vars(command)["__signature__"] = Signature(keywords)
-        return command
-
-    return decorate
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-def _parameter(declared: Field[Any]) -> Parameter:
-    name, type_, default = declared.name, declared.type, declared.default
-    metavar, help = declared.metadata["metavar"] or None, declared.metadata["help"]
-    if type_ == Names:
-        type_, default, help = list[str] | None, None, f"{help} May be repeated."
-    parser = _PARSERS.get(name)
-    option = Option(flag_of(name), metavar=metavar, help=help, parser=parser)
-    if name in ("class_weight", "monotone"):
-        type_, option.help = list[str] | None, f"{help} May be repeated."
-    if default is True:
-        option = Option(
-            f"--no-{name}", help=f"Do not {help.lower()}", callback=lambda given: not given
-        )
-        default = False
-    annotation = Annotated[str if parser else type_, option]  # type: ignore[valid-type]
-    default = Parameter.empty if default is MISSING else None if default == () else default
-    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+@click.group(cls=_InOrder)
+@click.version_option(package_name="dido-mine", message="dido-mine %(version)s")
+def app() -> None:
+    """Turn a table of cases into a few rules a person can read."""
 
 
-def _cuts(text: str) -> str:
-    """Left as text, since only the target's values can tell whether 2,500 is one cut or two."""
-    try:
-        list(map(float, text.split(",")))
-    except ValueError:
-        raise BadParameter(f"{text!r} is not numbers such as 5,7.5.") from None
-    return text
+def command(*parameters: click.Parameter) -> Callable[[Callable[..., None]], Command]:
+    return app.command(cls=Command, params=list(parameters))  # type: ignore[return-value]
 
 
-def _cap(text: str) -> int | str | None:
-    if text.lower() not in ("auto", "none") and not text.isdecimal():
-        raise BadParameter(f"{text!r} is not a count, none or auto.")
-    return int(text) if text.isdecimal() else None if text.lower() == "none" else "auto"
-
-
-def _costs(texts: Sequence[str] | None) -> ClassWeight:
-    if not texts or [text.lower() for text in texts] == ["balanced"]:
-        return "balanced" if texts else None
-    costs = {}
-    for text in texts:
-        outcome, _, number = text.rpartition("=")
-        with suppress(ValueError):
-            costs[outcome.strip()] = float(number)
-        if not outcome.strip() or outcome.strip() not in costs:
-            problem = f"{text!r} is not an outcome and a number, such as fraud=20."
-            raise BadParameter(problem, param_hint="'--cost'")
-    return costs
-
-
-def _directions(texts: Sequence[str] | None) -> dict[str, str] | None:
-    pairs = [text.rpartition("=") for text in texts or ()]
-    for column, _, way in pairs:
-        if not column or way.strip().lower() not in ("up", "down"):
-            problem = (
-                f"{column + '=' * bool(column) + way!r} is not such as income=down or debt=up."
-            )
-            raise BadParameter(problem, param_hint="'--monotone'")
-    return {column.strip(): way.strip().lower() for column, _, way in pairs} or None
-
-
-def _pair(text: str) -> tuple[str, str]:
-    column, found, value = text.partition("=")
-    if not (column and found):
-        raise BadParameter(f"{text!r} is not a column and a value, such as arm=control.")
-    return column.strip(), value.strip()
-
-
-_PARSERS: dict[str, Callable[[str], Any]] = {
-    "versus": _pair,
-    "max_conditions": _cap,
-    "cut": _cuts,
-    **dict.fromkeys(["positive", "rules", "min_rate", "max_share"], str),
-}
-"""For the options whose types in Python the command line cannot give."""
-
-
-class GroupedCommand(TyperCommand):
-    """Lists its options under the headings of `OPTION_GROUPS`."""
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        records = {p.name: p.get_help_record(ctx) for p in self.get_params(ctx)}
-        groups = {title: names.split() for title, names in OPTION_GROUPS.items()}
-        groups["Output"] += sorted(records.keys() - set(chain(*groups.values())))  # Click's --help.
-        for title, names in groups.items():
-            with formatter.section(title):
-                formatter.write_dl([records[name] for name in names if name in records])
-
-
-@app.command("fit", cls=GroupedCommand)
-@with_options(FitOptions)
-def fit_command(
-    source: Source,
-    output: Saved = None,
-    report: Report = None,
-    as_json: AsJson = False,
-    verbose: Verbose = False,
-    dry_run: DryRun = False,
-    **options: Any,
-) -> None:
+@command(*LEARNING, *declared(FitOptions))
+def fit(**given: Any) -> None:
     """Learn rules from a table and print them.
 
     Example: dido-mine fit cases.parquet --target outcome -o model.json
     """
-    options["class_weight"] = _costs(options["class_weight"])
-    _learn(FitOptions(source, **options), output, report, as_json, verbose, dry_run)
+    _learn(FitOptions, **given)
 
 
-@app.command("find", cls=GroupedCommand)
-@with_options(FindOptions, without=FindOptions.UNUSED)
-def find_command(
-    source: Source,
-    output: Saved = None,
-    report: Report = None,
-    as_json: AsJson = False,
-    verbose: Verbose = False,
-    dry_run: DryRun = False,
-    **options: Any,
-) -> None:
+@command(*LEARNING, *declared(FindOptions, without=FindOptions.UNUSED))
+def find(**given: Any) -> None:
     """List the riskiest rows' rules, each of which can be quoted alone.
 
     Example: dido-mine find loans.csv --target status --min-rate 65% --max-share 15%
     """
-    options["monotone"] = _directions(options["monotone"])
-    _learn(FindOptions(source, **options), output, report, as_json, verbose, dry_run)
+    _learn(FindOptions, **given)
 
 
 def _learn(
-    options: FitOptions,
+    declaration: type[FitOptions],
     output: Path | None,
     report: Path | None,
     as_json: bool,
     verbose: bool,
     dry_run: bool,
+    **given: Any,
 ) -> None:
+    options = declaration(**given)
     if dry_run:
         _show_schema(replace(options, holdout=0), as_json)
         return
@@ -284,29 +152,33 @@ def _show_schema(options: FitOptions, as_json: bool) -> None:
     show("\n".join([*map(printable, (opening, *schema.notes)), "", *lines]))
 
 
-LABEL_OPTIONS = "table query where header encoding use ignore keep categorical numeric"
-LABEL_OPTIONS += " max_conditions seed"
+LABEL_OPTIONS = ("use", "ignore", "keep", "categorical", "numeric", "max_conditions", "seed")
 
 
-@app.command("label")
-@with_options(
-    FitOptions, [f.name for f in command_options(FitOptions) if f.name not in LABEL_OPTIONS.split()]
+@command(
+    SOURCE,
+    option("--target", "COLUMN", "The column for each row's class.", required=True),
+    file_option("--labels", "The CSV file to fill in. The first round makes it.", required=True),
+    option(
+        "-n n_rows",
+        "N",
+        "The rows to add.",
+        type=click.IntRange(0, 10_000),
+        default=30,
+        show_default=True,
+    ),
+    SAVED,
+    option(
+        "--key",
+        "COLUMN",
+        "Know rows by this, not by their cells. Give it each round.",
+        multiple=True,
+    ),
+    *READING,
+    *declared(FitOptions, only=LABEL_OPTIONS),
 )
-def label_command(
-    source: Source,
-    target: Annotated[str, Option(metavar="COLUMN", help="The column for each row's class.")],
-    labels: Annotated[
-        Path, Option(metavar="FILE", help="The CSV file to fill in. The first round makes it.")
-    ],
-    n_rows: Annotated[
-        int, Option("-n", metavar="N", min=0, max=10_000, help="The rows to add.")
-    ] = 30,
-    output: Saved = None,
-    key: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="Know rows by this, not by their cells. Give it each round."),
-    ] = None,
-    **options: Any,
+def label(
+    source: str, target: str, labels: Path, n_rows: int, output: Path | None, **options: Any
 ) -> None:
     """Learn from the labels so far, and add the next rows worth labelling.
 
@@ -319,7 +191,7 @@ def label_command(
     from dido_mine.exploration.labelling.command import label_round
     from dido_mine.export.text import paragraph
 
-    asked, sources = FitOptions(source, target, key=key or (), **options), find_files(source)
+    asked, sources = FitOptions(source, target, **options), find_files(source)
     file = check_output(labels, sources)
     if output and check_output(output, sources) == file:
         raise BadParameter("--output and --labels need different files.")
@@ -346,21 +218,15 @@ def label_command(
         )
 
 
-@app.command("predict")
-@with_options(SourceOptions, without=["key"])
-def predict_command(
-    model_file: ModelFile,
-    source: Source,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output", "-o", metavar="FILE", help="Write a .csv or .parquet file, not print CSV."
-        ),
-    ] = None,
-    explain: Annotated[
-        bool, Option("--explain", help="Add dido_why: the deciding rule's whole definition.")
-    ] = False,
-    **options: Any,
+@command(
+    MODEL,
+    SOURCE,
+    file_option("-o --output", "Write a .csv or .parquet file, not print CSV."),
+    flag("--explain", "Add dido_why: the deciding rule's whole definition."),
+    *READING,
+)
+def predict(
+    model_file: Path, source: str, output: Path | None, explain: bool, **options: Any
 ) -> None:
     """Copy a table, adding each row's prediction, rule and rates.
 
@@ -383,24 +249,24 @@ def predict_command(
         show(f"Wrote {n_rows:,} rows to {printable(str(output))}.")
 
 
-@app.command("evaluate")
-@with_options(SourceOptions, without=["key"])
-def evaluate_command(
-    model_file: ModelFile,
-    source: Source,
-    by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Break each rule down by this column.")
-    ] = None,
-    against: Annotated[
-        Path | None,
-        Option(metavar="MODEL", help="Show who is newly flagged and cleared, against this model."),
-    ] = None,
-    report: Report = None,
-    as_json: AsJson = False,
-    fail_on_shift: Annotated[
-        bool,
-        Option("--fail-on-shift", help=f"Exit with status {SHIFTED} if anything has shifted."),
-    ] = False,
+@command(
+    MODEL,
+    SOURCE,
+    option("--by", "COLUMN", "Break each rule down by this column."),
+    file_option("--against", "Show who is newly flagged and cleared, against this model.", "MODEL"),
+    REPORT,
+    AS_JSON,
+    flag("--fail-on-shift", f"Exit with status {SHIFTED} if anything has shifted."),
+    *READING,
+)
+def evaluate(
+    model_file: Path,
+    source: str,
+    by: str | None,
+    against: Path | None,
+    report: Path | None,
+    as_json: bool,
+    fail_on_shift: bool,
     **options: Any,
 ) -> None:
     """Check whether other rows, and their outcomes, are as the rules expect.
@@ -424,27 +290,31 @@ def evaluate_command(
         if report:
             show(f"Wrote the report to {printable(str(report))}.")
     if fail_on_shift and result.has_shifted:
-        raise Exit(SHIFTED)
+        click.get_current_context().exit(SHIFTED)
 
 
-@app.command("export")
-def export_command(
-    model_file: ModelFile,
-    format: Annotated[
-        Format, Option(help="Rules to read, a table of them, code, a graph, or the report.")
-    ] = "text",
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write here instead of printing."),
-    ] = None,
-    dialect: Annotated[
-        str | None, Option(metavar="NAME", help="For sql: duckdb (default), postgres, sqlite...")
-    ] = None,
-    table: Annotated[
-        str | None,
-        Option("--table", "--from", metavar="TABLE", help="For sql: the table (default: cases)."),
-    ] = None,
-    verbose: Verbose = False,
+@command(
+    MODEL,
+    option(
+        "--format",
+        "",
+        "Rules to read, a table of them, code, a graph, or the report.",
+        type=click.Choice(get_args(Format)),
+        default="text",
+        show_default=True,
+    ),
+    file_option("-o --output", "Write here instead of printing."),
+    option("--dialect", "NAME", "For sql: duckdb (default), postgres, sqlite..."),
+    option("--table --from", "TABLE", "For sql: the table (default: cases)."),
+    VERBOSE,
+)
+def export(
+    model_file: Path,
+    format: Format,
+    output: Path | None,
+    dialect: str | None,
+    table: str | None,
+    verbose: bool,
 ) -> None:
     """Write a model's rules as text, a table, SQL, Python or a picture.
 
@@ -470,23 +340,24 @@ def export_command(
         emit(rendering)
 
 
-@app.command("explore")
-@with_options(ExploreOptions, without=["sampling"])
-def explore_command(
-    name: Annotated[WorldName, Argument(metavar="WORLD", help=", ".join(get_args(WorldName)))],
-    noise: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="For noise: the share of answers inverted (default: 0.1)."),
-    ] = None,
-    terms: Annotated[
-        int | None,
-        Option(metavar="N", help="For conjunction, disjunction and random: the terms of a rule."),
-    ] = None,
-    plot: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Draw exam score, uncertainty and error rate in an .svg file."),
-    ] = None,
-    as_json: AsJson = False,
+@command(
+    Argument("name", "WORLD", ", ".join(WORLD_NAMES), click.Choice(WORLD_NAMES)),
+    option(
+        "--noise", "SHARE", "For noise: the share of answers inverted (default: 0.1).", type=float
+    ),
+    option(
+        "--terms", "N", "For conjunction, disjunction and random: the terms of a rule.", type=int
+    ),
+    file_option("--plot", "Draw exam score, uncertainty and error rate in an .svg file."),
+    AS_JSON,
+    *declared(ExploreOptions, without=["sampling"]),
+)
+def explore(
+    name: str,
+    noise: float | None,
+    terms: int | None,
+    plot: Path | None,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """Learn a built-in world by experiment and print the theory.
@@ -500,7 +371,7 @@ def explore_command(
     if plot and plot.suffix.lower() != ".svg":
         raise BadParameter("The file's name must end in .svg.", param_hint="'--plot'")
 
-    from dido_mine.exploration.theory import explore
+    from dido_mine.exploration.theory import explore as explore_domain
     from dido_mine.exploration.worlds import WORLDS, Curves
 
     if plot:
@@ -510,7 +381,7 @@ def explore_command(
     world = WORLDS[name](checked.seed, **given)
     curves = Curves(world)
     with progress("Experimenting"):
-        theory = explore(world.domain, **options, watch=curves.add if plot else None)
+        theory = explore_domain(world.domain, **options, watch=curves.add if plot else None)
     if plot:
         curves.add(theory)
         write_text(plot, curves.svg(f"{name}: {checked.method} method, seed {checked.seed}"))

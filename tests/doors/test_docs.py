@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from typer.main import get_command
 
 import dido_mine
 from dido_mine.cli.commands import app
@@ -102,7 +101,7 @@ def test_the_example_table_is_small_and_described(repository):
 
 def test_every_option_is_documented(repository):
     manual = (repository / "docs/commands.md").read_text("utf-8")
-    for name, subcommand in get_command(app).commands.items():
+    for name, subcommand in app.commands.items():
         section = manual.split(f"\n## {name}\n")[1].split("\n## ")[0]
         section += manual.split("\n## fit\n")[1].split("\n## ")[0] * (name in ("find", "label"))
         sources = manual.split("### Sources")[1].split("###")[0]

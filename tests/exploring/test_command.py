@@ -3,17 +3,16 @@
 import json
 import re
 import runpy
-from typing import get_args
 from xml.etree import ElementTree
 
 import pytest
 
-from dido_mine.cli.commands import WorldName
+from dido_mine.cli.commands import WORLD_NAMES
 from dido_mine.exploration.worlds import WORLDS
 
 
 def test_the_command_offers_every_world():
-    assert set(get_args(WorldName)) == set(WORLDS)
+    assert set(WORLD_NAMES) == set(WORLDS)
 
 
 def test_it_prints_the_theory_and_its_verdict(command):

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
 import dido_mine
 from dido_mine import fit, load
@@ -58,8 +57,7 @@ def test_every_option_comes_back_from_the_recorded_command():
     }
     assert {"target", "method", *given} == {each.name for each in command_options(FitOptions)}
     words = shlex.split(provenance_of("a.csv", **given)[1])[2:]
-    parsed = get_command(app).commands["fit"].make_context("fit", words).params
-    given["class_weight"] = ["a=b=2", "c=0.5"]
+    parsed = app.commands["fit"].make_context("fit", words).params
     assert {name: list(v) if isinstance(v := parsed[name], tuple) else v for name in given} == given
     assert provenance_of("a.csv", cut=[2, 500])[1].endswith("--cut 2.0,500.0")
 

@@ -3,14 +3,14 @@
 import sys
 import zlib
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba import njit, types
 from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,9 +48,20 @@ def entry(function: Function) -> Function:
     # numba's cache watches only the entry's own file, and would miss a change to what it calls.
     function.__qualname__ += f"_{FINGERPRINT:x}"
     try:
-        return njit(cache=True, nogil=True, **OPTIONS)(function)
+        dispatcher = njit(cache=True, nogil=True, **OPTIONS)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
         return njit(nogil=True, **OPTIONS)(function)
+    dispatcher._cache = _QuickCache(function)
+    return dispatcher
+
+
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first setting up numba's compiler, which takes half a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        as_it_is = copy(context)
+        as_it_is.refresh = lambda: None
+        return super().load_overload(signature, as_it_is)
 
 
 class _Announcer(event.Listener):
@@ -92,9 +103,3 @@ def within(_: Any, codes: Any, start: Any, low: Any, span: Any) -> Intrinsic:
 def popcount(_: Any, mask: Any) -> Intrinsic:
     """The number of set bits."""
     return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
-
-
-def warm_up() -> None:
-    """What numba would otherwise do at the first call of a kernel."""
-    with global_compiler_lock:
-        cpu_target.target_context.refresh()
