@@ -36,6 +36,8 @@ class DuckTable(Table):
     queried: tuple[Field, ...] = ()
     condition: str = "true"
     """The user's choice of rows. It leaves their positions as they are in the whole source."""
+    plain_csv: Path | None = None
+    """The one file that holds just a header and the rows, in UTF-8 and with commas."""
     is_workbook = False
     dialect, SUM = "duckdb", "fsum"
 

@@ -77,7 +77,7 @@ def open_table(
             how = replace(how, only_expected=False)
         opened = _open(engine, source, table, query, how)
         if where is not None:
-            opened.condition = _condition(where)
+            opened.condition, opened.plain_csv = _condition(where), None
             engine.describe(f"FROM {opened.rows}", f"use {option('where')}")
         yield opened
 

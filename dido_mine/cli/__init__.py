@@ -5,6 +5,7 @@ Each subcommand imports the library inside its function, so that `--help` starts
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ def _trim_start_up(command: Sequence[str]) -> None:
     """Half a second that is ours to save only when the whole process is this command."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Our products of matrices are small, and idle BLAS threads spin on cores that have other work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # numba would import SciPy only to see whether it offers BLAS, which no kernel uses. The
     # committee of the other commands does need it.
     if command and command[0] in ("fit", "find"):

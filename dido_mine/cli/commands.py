@@ -233,7 +233,7 @@ def predict(
     Example: dido-mine predict model.json cases.parquet -o scored.csv
     """
     from dido_mine.model import load
-    from dido_mine.predicting import check_outside, write_predictions
+    from dido_mine.predicting.command import check_outside, write_predictions
 
     model = load(model_file)
     is_printed = output is None or str(output) == "-"

@@ -2,6 +2,7 @@
 and counting those of later rows that the fit never saw."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from sqlglot import exp
 from dido_connectors.errors import DidoError, listed
 from dido_connectors.spelling import is_number
 from dido_connectors.table import Table
-from dido_mine.data.apply_schema import needed_names, recoded, typed_value
+from dido_mine.data.apply_schema import needed_names, recoded, retyped, typed_value
 from dido_mine.data.experiences import Experiences
 from dido_mine.rules.dialects import dialect_named
 from dido_mine.rules.network import MAX_LISTED, Categories, Label, Rule
@@ -177,6 +178,14 @@ class Unseen:
         rows, usual = self.counts.total(), 2 * singletons * self.n_rows
         matters = rows >= MIN_UNSEEN_SHARE * self.n_rows or self.lacks_named
         return matters and rows > usual + 3 * usual**0.5
+
+    def refuse_codes(self) -> None:
+        """Numbers where the fit saw only words are codes without their labels."""
+        column, labels = self.column, self.counts
+        had_words = column.kind == "text" and column.seen and not column.seen.has_numbers
+        are_codes = all(re.fullmatch(r"-?\d+(\.0)?", str(label)) for label in labels)
+        if had_words and are_codes and 2 * labels.total() > self.n_rows:
+            raise retyped(column, f"codes such as {min(labels)} in place of the labels")
 
     def __str__(self) -> str:
         rows, values = self.counts.total(), [value for value, _ in self.counts.most_common()]

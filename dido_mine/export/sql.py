@@ -243,18 +243,20 @@ def added_columns(
     explained: Schema | None = None,
     *,
     dialect: str = "duckdb",
-    for_spreadsheets: bool = False,
+    as_text: bool = False,
 ) -> dict[str, exp.Expr]:
     """The columns that `predict` adds, in order, for a connector. The others look up the rule's.
 
-    Given the schema as `explained`, the last is the deciding rule's definition.
+    Given the schema as `explained`, the last is the deciding rule's definition. For a text
+    file, each rule's values are written out once, and in a way that no spreadsheet would run.
     """
 
     def item(array: exp.Expr) -> exp.Expr:
+        array = exp.cast(array, "ARRAY<TEXT>", copy=False) if as_text else array
         return exp.Anonymous(this=_ITEM_FROM_1[dialect], expressions=[array, exp.column(RULE)])
 
     def looked_up(values: Iterable[Label]) -> exp.Expr:
-        items = [literal(inert(value) if for_spreadsheets else value) for value in values]
+        items = [literal(inert(value) if as_text else value) for value in values]
         return item(exp.Array(expressions=items))
 
     def why(schema: Schema) -> exp.Expr:

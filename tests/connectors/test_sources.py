@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import open_table
-from dido_mine.predicting import write_copy
+from dido_mine.predicting.copying import write_copy
 
 ODD = 'it\'s "odd"; --'
 ROWS = pa.table({"n": range(100), ODD: ["a", "b'", None, "c"] * 25})
@@ -78,9 +78,9 @@ def test_every_source_answers_alike(opened, tmp_path):
         (None, 25, 1250.0),
     ]
 
-    added = {"twice": exp.column("rule") * 2, "rule": n % 2}
-    assert write_copy(opened, tmp_path / "out.pq", added) == (100, 0)
-    expected = ROWS.to_pydict() | {"twice": [0, 2] * 50, "rule": [0, 1] * 50}
+    added = {"twice": exp.column("dido_rule") * 2, "dido_rule": n % 2}
+    assert write_copy(opened, tmp_path / "out.pq", added, 2) == (100, 0)
+    expected = ROWS.to_pydict() | {"twice": [0, 2] * 50, "dido_rule": [0, 1] * 50}
     assert list(pq.read_table(tmp_path / "out.pq").to_pydict().items()) == list(expected.items())
 
 
@@ -89,7 +89,10 @@ def test_where_keeps_positions_and_query_sees_cases(tmp_path):
     for source in (ROWS, tmp_path / "t.csv"):
         with open_table(source, where="n > 97 OR n = 0 -- the ends") as table:
             assert table.draw({"at": table.position})["at"].to_pylist() == [0, 98, 99]
-            assert write_copy(table, tmp_path / "out.csv", {}) == (3, 0)
+            assert write_copy(table, tmp_path / "out.csv", {"dido_rule": exp.convert(1)}, 1) == (
+                3,
+                0,
+            )
         with open_table(source, query="SELECT n + 1 AS m FROM cases LIMIT 2") as table:
             assert table.draw({"m": table.value("m")})["m"].to_pylist() == [1, 2]
 

@@ -10,7 +10,7 @@ import pytest
 from dido_mine import DidoError, find, fit
 from dido_mine.exploration.labelling.command import label_round
 from dido_mine.options import FitOptions
-from dido_mine.predicting import write_predictions
+from dido_mine.predicting.command import write_predictions
 from engines.awkward import ODD, awkward_table, claims_table, written_table
 
 

@@ -249,7 +249,10 @@ def open_text(engine: Engine, paths: Sequence[Path], how: Reading) -> TextTable:
             with suppress(EngineError):
                 # It checks the bytes of only those columns that it stages.
                 if _are_plain(heads := layouts(head_only=not how.copying)):
-                    return TextTable(engine, heads, _original_cells(heads, how), how)
+                    table = TextTable(engine, heads, _original_cells(heads, how), how)
+                    is_csv = how.header and heads[0].sheet.delimiter == "," and not paths[1:]
+                    table.plain_csv = paths[0] if is_csv and not is_gzip(paths[0]) else None
+                    return table
         return _open_tidied(engine, layouts(), how)
     except MalformedError:
         # Only a line that cannot be read otherwise shows that a backslash escapes a quote.

@@ -1,26 +1,22 @@
-"""The `predict` command's job: a copy of a table with each row's prediction, and nothing lost."""
+"""Writes a table with the added columns as CSV or Parquet, with every cell as the source has it."""
 
 import re
-import shlex
 from collections import defaultdict
-from collections.abc import Mapping
-from fnmatch import fnmatch
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sqlglot import exp
 
 from dido_connectors.duck import DuckTable
 from dido_connectors.engine import distinct_names, identifier, parquet_options, sql, sql_string
 from dido_connectors.errors import DidoError
-from dido_connectors.remote.addresses import engine_of
 from dido_connectors.sources import PARQUET_SUFFIXES
 from dido_connectors.spelling import WHOLE
-from dido_mine.data.apply_schema import reopen, retyped
-from dido_mine.data.categories import Unseen, checked_expressions
-from dido_mine.export.sql import added_columns
+from dido_mine.export.sql import RULE, WHY
 from dido_mine.formatting import LIVE_FORMULA
-from dido_mine.model import Model
 from dido_mine.outputs import replacing
 
 TEXT_OUTPUTS = {
@@ -39,60 +35,13 @@ SHAPE = f"""CASE
     WHEN TRY_CAST(cell AS DOUBLE)::VARCHAR = cell THEN 2 * (strlen(cell) - strpos(cell, '.'))
     ELSE {OTHER} END"""
 """One of those four or, for a double, twice its decimals, plus 1 if they are padded with a zero."""
+BLOCK_BYTES, ROUTED_ROWS = 1 << 18, 1_000_000
 
 
-def write_predictions(
-    model: Model, source: Any, output: Path, explain: bool = False, **reading: Any
-) -> tuple[int, list[str]]:
-    """Gives the number of rows, and what the user should hear."""
-    is_typed = output.name.lower().endswith(PARQUET_SUFFIXES)
-    reading |= {"only_expected": True, "copying": True}
-    with reopen(source, model.schema, model.history, model.needed, **reading) as table:
-        assert isinstance(table, DuckTable)
-        columns, unseen = checked_expressions(table, model.needed)
-        for new in unseen:
-            _refuse_codes(new)
-        root, explained = model.network.root, model.schema if explain else None
-        added = added_columns(
-            root, model.predictions, columns, explained, for_spreadsheets=not is_typed
-        )
-        n_rows, n_escaped = write_copy(table, output, added)
-    notes = [*table.notes, *map(str, unseen)]
-    if n_escaped:
-        notes.append(f"Put ' before {n_escaped:,} cell(s) that a spreadsheet would run.")
-    if model.history.query and not reading.get("query"):
-        notes.append(f"The fit read --query {shlex.quote(model.history.query)}, and this did not.")
-    return n_rows, notes
-
-
-def _refuse_codes(unseen: Unseen) -> None:
-    """Numbers where the fit saw only words are codes without their labels, not new categories."""
-    column, labels = unseen.column, unseen.counts
-    had_words = column.kind == "text" and column.seen and not column.seen.has_numbers
-    are_codes = all(re.fullmatch(r"-?\d+(\.0)?", str(label)) for label in labels)
-    if had_words and are_codes and 2 * labels.total() > unseen.n_rows:
-        raise retyped(column, f"codes such as {min(labels)} in place of the labels")
-
-
-def check_outside(output: Path, source: str) -> None:
-    """Refuse an output that the next reading of a folder or a pattern would take for input."""
-    if engine_of(source):
-        return
-    path, file = Path(source).expanduser().resolve(), output.expanduser().resolve()
-    if path.is_dir():
-        joins = file.is_relative_to(path) and file.suffix.lower() in PARQUET_SUFFIXES
-    else:
-        in_reach = "**" in source or len(file.parts) == len(path.parts)
-        joins = not path.exists() and in_reach and fnmatch(str(file), str(path).replace("**/", "*"))
-    if joins:
-        raise DidoError(f"Cannot write {output}: it would be part of {source}. Write it elsewhere.")
-
-
-def write_copy(table: DuckTable, path: Path, added: Mapping[str, exp.Expr]) -> tuple[int, int]:
-    """Stream a table, plus `added`, to a file. Count its rows, and its escaped formulas.
-
-    An added expression may refer to the others by name.
-    """
+def write_copy(
+    table: DuckTable, path: Path, added: Mapping[str, exp.Expr], n_rules: int
+) -> tuple[int, int]:
+    """Stream a table and its `added_columns` to a file. Count its rows and its escaped formulas."""
     taken = {name.lower() for name in table.fields}
     if clash := next((name for name in added if name.lower() in taken), None):
         raise DidoError(f"The input already has a column {clash!r}. Drop or rename it.")
@@ -105,17 +54,54 @@ def write_copy(table: DuckTable, path: Path, added: Mapping[str, exp.Expr]) -> t
         n_escaped, escaped = _escaped(table, rows, cells)
         headings = {name: f"'{n}" for name, n in names.items() if re.match(LIVE_FORMULA, n)}
         cells, names, n_escaped = cells | escaped, names | headings, n_escaped + len(headings)
-    inputs = [f"{cell} AS {identifier(names[name])}" for name, cell in cells.items()]
+    inputs = ", ".join(f"{cell} AS {identifier(names[name])}" for name, cell in cells.items())
+    outputs = ", ".join(
+        RULE if name == RULE else f"{sql(added[name])} AS {identifier(alias)}"
+        for name, alias in zip(added, distinct_names(list(added)), strict=True)
+    )
+    query = f"SELECT {inputs}, {outputs} FROM (SELECT *, {sql(added[RULE])} AS {RULE} FROM {rows})"
+    engine, doing = table.engine, f"write {path}"
+    with replacing(path, table.paths) as draft, engine.streaming(n_columns):
+        if table.plain_csv and options == TEXT_OUTPUTS[".csv"] and WHY not in added:
+            engine.copy(f"{query} LIMIT 0", draft, options, doing)
+            [n_rows] = table.summarize([exp.Count(this=exp.Star())])
+            endings = _line_endings(table, added[RULE], outputs, n_rules, n_rows)
+            if _append_lines(table.plain_csv, chain.from_iterable(endings), draft):
+                return n_rows, 0
+        return engine.copy(query, draft, options, doing), n_escaped
 
-    # An expression that others use gets a subquery of its own, to be computed only once.
-    used = {column.name for value in added.values() for column in value.find_all(exp.Column)}
-    aliases = dict(zip(added, map(identifier, distinct_names(list(added))), strict=True))
-    outputs = {name: f"{sql(value)} AS {aliases[name]}" for name, value in added.items()}
-    for name in filter(used.__contains__, added):
-        rows, outputs[name] = f"(SELECT *, {outputs[name]} FROM {rows})", aliases[name]
-    query = f"SELECT {', '.join([*inputs, *outputs.values()])} FROM {rows}"
-    with replacing(path, table.paths) as partial, table.engine.streaming(n_columns):
-        return table.engine.copy(query, partial, options, f"write {path}"), n_escaped
+
+def _line_endings(
+    table: DuckTable, rule: exp.Expr, outputs: str, n_rules: int, n_rows: int
+) -> Iterator[list[bytes]]:
+    """For each row, in batches, the text that its rule adds to its line."""
+    from dido_mine.data.frames import drawn_numbers  # No other way of copying needs Arrow.
+
+    each_rule = f"SELECT NULL, {outputs} FROM generate_series(1, {n_rules}) AS rules ({RULE})"
+    file = table.engine.scratch_file(".csv")
+    table.engine.copy(each_rule, file, "FORMAT csv, HEADER false", "write the predictions")
+    endings = np.array([b"", *file.read_bytes().splitlines(keepends=True)], object)
+    # An outcome may hold a line break.
+    for start in range(0, n_rows if len(endings) == 1 + n_rules else 0, ROUTED_ROWS):
+        batch = exp.and_(table.position >= start, table.position < start + ROUTED_ROWS)
+        yield endings[drawn_numbers(table.draw({RULE: rule}, batch))[RULE].astype(np.intp)].tolist()
+
+
+def _append_lines(source: Path, endings: Iterator[bytes], output: Path) -> bool:
+    """Copy the lines below the header, each with its ending, much faster than cell by cell.
+
+    This fails if the lines are not the rows: if one is empty, or a cell holds a line break.
+    """
+    with source.open("rb") as file, output.open("ab") as copy:
+        file.readline(BLOCK_BYTES)
+        while block := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES):
+            lines = block.replace(b"\r\n", b"\n") if b"\r" in block else block
+            lines = lines.rstrip(b"\n") + b"\n"
+            theirs = tuple(islice(endings, n_lines := lines.count(b"\n")))
+            if len(theirs) < n_lines or b"\r" in lines:
+                return False
+            copy.write(lines.replace(b"%", b"%%").replace(b"\n", b"%s") % theirs)
+    return next(endings, None) is None
 
 
 def _typed(table: DuckTable, rows: str, cells: Mapping[str, str]) -> dict[str, str]:
@@ -182,7 +168,8 @@ def _is_live(text: str) -> str:
 def _output_options(path: Path, n_columns: int) -> str:
     name = path.name.lower()
     if name.endswith(PARQUET_SUFFIXES):
-        return parquet_options(n_columns)
+        # By default, a seventh of the time goes on dictionaries that are then given up.
+        return f"{parquet_options(n_columns)}, DICTIONARY_SIZE_LIMIT 4096"
     for suffix, options in TEXT_OUTPUTS.items():
         if name.endswith(suffix):
             return options
