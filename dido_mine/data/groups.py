@@ -71,7 +71,7 @@ def _are_many_groups(values: Rows, strata: Rows, sizes: Numbers) -> bool:
     if is_repeated.sum() < MIN_GROUPS or in_value.max() > MAX_GROUP_SHARE * sizes.sum():
         return False
     is_rarer = is_repeated[values] & (strata != np.bincount(strata, sizes).argmax())
-    return len(np.unique(values[is_rarer])) >= MIN_RARER_GROUPS
+    return bool(np.count_nonzero(np.bincount(values[is_rarer])) >= MIN_RARER_GROUPS)
 
 
 def _agreement(values: Rows, strata: Rows, sizes: Numbers, drawn: Numbers) -> tuple[float, float]:

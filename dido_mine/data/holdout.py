@@ -15,7 +15,7 @@ from dido_mine.data.repeats import RELISTED, Distinct, find_repeats, outcome_key
 from dido_mine.data.table import HOLDOUT_STREAM, Draw, TableDomain, salt_of, whole_if_nearly
 from dido_mine.metrics.intervals import N_BATCHES
 from dido_mine.objectives.base import Objective
-from dido_mine.rules.network import Group, Mask, Numbers, Rule
+from dido_mine.rules.network import Group, Mask, Network, Numbers, Profile, Rule, is_missing
 
 MAX_OVER_BUDGET = 1.25
 """The held-out rows of a table in memory may add this much to the row budget."""
@@ -109,6 +109,14 @@ class MemoryDomain(TableDomain):
 
     def merged(self, seen: Experiences) -> Experiences:
         return seen
+
+    def with_profile(self, network: Network) -> Network:
+        if self.n_usable < self.n_rows or self.schema.group or self.repeats.copies:
+            return super().with_profile(network)
+        root, cases, n_rows = network.root, self._rows.cases, np.bincount(self._places)
+        rows = np.bincount(root.route(cases, len(n_rows)), n_rows, root.n_rules)
+        gaps = ((name, int(n_rows @ is_missing(cases[name]))) for name in sorted(root.columns))
+        return replace(network, profile=Profile(tuple(map(round, rows)), tuple(gaps)))
 
     def _hold_out(self, share: float, stream: int) -> None:
         """A row of one case is kept or held out whole, and one of many cases loses some of them."""

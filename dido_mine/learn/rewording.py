@@ -51,7 +51,9 @@ def reword(root: Rule, seen: Experiences) -> Rule:
         condition = condition.replace(or_missing=condition.or_missing and bool(missing.any()))
         if isinstance(values, Categories):
             assert isinstance(condition, OneOf)
-            met = {values.labels[code] for code in np.unique(values.codes[~missing])}
+            met = {
+                values.labels[code] for code in np.flatnonzero(np.bincount(values.codes[~missing]))
+            }
             listed, others = met & set(condition.labels), met - set(condition.labels)
             # Among a few categories, "is one year" reads better than "is not monthly".
             if (
@@ -78,12 +80,11 @@ def reword(root: Rule, seen: Experiences) -> Rule:
                 return (*kept, *exceptions(exception, rows))
             for slot in reversed(range(len(conditions))):
                 others = np.all([*passes[:slot], *passes[slot + 1 :], taken | True], axis=0)
-                values = cases[conditions[slot].column][rows]
                 if passes[slot][others].all():
                     del conditions[slot], passes[slot]
                 else:
                     conditions[slot] = simplest(conditions[slot], rows[others])
-                    passes[slot] = conditions[slot].matches(values)
+                    passes[slot] = conditions[slot].matches(cases[conditions[slot].column][rows])
             kept.append(Rule(tuple(conditions), exceptions(exception, rows[taken])))
             rows = rows[~taken]
         return tuple(kept)

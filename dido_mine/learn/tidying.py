@@ -57,10 +57,10 @@ def _tidied_list(root: Rule, evidence: Evidence, task: Task) -> Rule:
     """The riskiest first: each time the rule with the highest rate among the rows that are left."""
     rows, (exposures, totals) = evidence.rows, task.objective.amounts()
     amounts = evidence.table_weights * np.array([totals, exposures])[:, rows.strata]
-    every, given = np.arange(len(rows)), root.given
+    given = root.given
     is_left = given.route(rows.cases, len(rows)) == len(given.exceptions)
     waiting = {
-        rule: rule.matching(rows.cases, every) for rule in root.exceptions if not rule.is_given
+        rule: rule.matching(rows.cases, is_left) for rule in root.exceptions if not rule.is_given
     }
     ordered, base = [], np.divide(*amounts.sum(axis=1))
     while waiting:

@@ -138,7 +138,7 @@ class OneOf(_Condition, frozen=True):
         found = np.full(len(values.labels) + 1, self.negated)
         # The code of a missing value, -1, picks the last answer.
         found[values.codes_of(self.labels)], found[-1] = not self.negated, self.or_missing
-        return found[values.codes]
+        return found.take(values.codes)
 
     @property
     def size(self) -> int:
@@ -239,32 +239,32 @@ class Rule:
             named.setdefault(test.column, []).extend(test.labels if isinstance(test, OneOf) else ())
         return named
 
-    def matching(self, cases: Cases, rows: Rows) -> NDArray[np.bool_]:
-        """Which of `rows` satisfy this rule's own conditions."""
-        matched = np.ones(len(rows), np.bool_)
+    def matching(self, cases: Cases, among: Mask) -> Mask:
+        """Which of some rows satisfy this rule's own conditions."""
         for condition in self.conditions:
-            matched &= condition.matches(cases[condition.column][rows])
-        return matched
+            among = among & condition.matches(cases[condition.column])
+        return among
 
     def matched(self, cases: Cases, n_rows: int) -> Rows:
         """For each row, a bit for each exception that it satisfies, from the lowest."""
-        bits, rows = np.zeros(n_rows, np.intp), np.arange(n_rows)
+        bits, every = np.zeros(n_rows, np.intp), np.ones(n_rows, np.bool_)
         for place, exception in enumerate(self.exceptions):
-            bits[exception.matching(cases, rows)] += 1 << place
+            bits[exception.matching(cases, every)] += 1 << place
         return bits
 
     def route(self, cases: Cases, n_rows: int) -> Rows:
         """For each row, the place in `walk` of the rule that decides it."""
-        places = np.empty(n_rows, np.intp)
-        pending = [(self, np.arange(n_rows), 0)]
-        while pending:
-            rule, rows, place = pending.pop()
-            for exception in rule.exceptions:
-                if len(rows) and (taken := exception.matching(cases, rows)).any():
-                    pending.append((exception, rows[taken], place))
-                    rows = rows[~taken]
-                place += exception.n_rules
-            places[rows] = place
+        # Testing a whole column is several times as fast as picking out the rows that are left.
+        places, is_left, first = np.full(n_rows, self.n_rules - 1), np.ones(n_rows, np.bool_), 0
+        for exception in self.exceptions:
+            if len(rows := np.flatnonzero(exception.matching(cases, is_left))):
+                places[rows], is_left[rows] = first, False
+                if exception.exceptions:
+                    theirs = {name: cases[name][rows] for name in exception.columns}
+                    places[rows] += exception.route(theirs, len(rows))
+                if not is_left.any():
+                    break
+            first += exception.n_rules
         return places
 
 
