@@ -55,7 +55,8 @@ def _many_rules(n_rules: int, n_outcomes: int) -> Any:
     import numpy as np
 
     from dido_mine import Model
-    from dido_mine.rules.network import History, Network, Rule, Threshold
+    from dido_mine.rules.history import History
+    from dido_mine.rules.network import Network, Rule, Threshold
     from dido_mine.rules.schema import Column, Schema
 
     rules = tuple(Rule((Threshold("x0", "<=", n / n_rules),)) for n in range(1, n_rules))

@@ -18,10 +18,10 @@ from dido_mine.data.holdout import with_units
 from dido_mine.data.infer_schema import kept_columns
 from dido_mine.data.table import TableDomain, open_domain
 from dido_mine.data.target import find_outcome
-from dido_mine.learn.policy import as_list, flag_of, policy_of
+from dido_mine.learn.policy import as_list, policy_of, sought_outcome
 from dido_mine.learn.sampling import first_sample
 from dido_mine.learn.settings import Settings, Task
-from dido_mine.metrics.means import Origin
+from dido_mine.metrics.moments import Origin
 from dido_mine.model import Model, load
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.classes import Classes, misclassification_costs
@@ -170,7 +170,9 @@ def _task(
     if not isinstance(options, FindOptions):
         return task
     policy = policy_of(options, schema)
-    return replace(task, given=as_list(given, policy, schema, flag_of(objective)), policy=policy)
+    return replace(
+        task, given=as_list(given, policy, schema, sought_outcome(objective)), policy=policy
+    )
 
 
 def _objective(options: FitOptions, domain: TableDomain) -> Objective:

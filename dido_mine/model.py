@@ -28,7 +28,8 @@ from dido_mine.metrics.summary import Predictions, Summary
 from dido_mine.objectives.base import Objective
 from dido_mine.options import Format
 from dido_mine.outputs import write_text
-from dido_mine.rules.network import Cases, History, Label, Network, Numbers, Rows
+from dido_mine.rules.history import History
+from dido_mine.rules.network import Cases, Label, Network, Numbers, Rows
 from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Column, Schema
 from dido_mine.rules.simplify import surprises

@@ -27,17 +27,16 @@ from dido_connectors.spelling import (
     WRITTEN,
     ZONED,
 )
-from dido_mine.metrics.means import EXPOSURE, N_SUMS, WEIGHT, Origin
+from dido_mine.metrics.moments import EXPOSURE, N_SUMS, WEIGHT, Origin
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.classes import Classes, Trials
 from dido_mine.objectives.means import Differences, Means
+from dido_mine.rules.history import ExplorationStop, History
 from dido_mine.rules.network import (
     MAX_CONDITIONS,
     MAX_LEVELS,
     MAX_RULES,
     Condition,
-    ExplorationStop,
-    History,
     Label,
     Network,
     OneOf,

@@ -5,7 +5,8 @@ import pandas as pd
 
 from dido_mine import Model
 from dido_mine.objectives.classes import Classes
-from dido_mine.rules.network import History, Network, OneOf, Rule, Threshold
+from dido_mine.rules.history import History
+from dido_mine.rules.network import Network, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Column, Schema
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dido_mine import Model
-from dido_mine.metrics.means import N_SUMS, Origin
+from dido_mine.metrics.moments import N_SUMS, Origin
 from dido_mine.objectives.means import Differences, Means
 from dido_mine.rules.network import IsMissing, Network, OneOf, Rule, Threshold
 from dido_mine.rules.schema import Column, Versus

@@ -20,7 +20,7 @@ from dido_connectors.engine import (
     sql_string,
     staged,
 )
-from dido_connectors.errors import DidoError, find_name, listed, option
+from dido_connectors.errors import DidoError, chosen_table, option
 from dido_connectors.table import Field, Levels, Table
 
 if TYPE_CHECKING:
@@ -149,8 +149,4 @@ def _find_relation(engine: Engine, path: Path, table: str | None) -> tuple[str, 
         )
         for schema, name, view in engine.rows(catalogue, f"read {path}")
     }
-    if table is not None:
-        return relations[find_name(table.removeprefix("main."), relations, "table")]
-    if len(relations) != 1:
-        raise DidoError(f"Give a {option('table')} of {path}. It has {listed(relations)}.")
-    return next(iter(relations.values()))
+    return relations[chosen_table(table and table.removeprefix("main."), relations, path)]

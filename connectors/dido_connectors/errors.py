@@ -1,7 +1,7 @@
 """The root of every error that a user can mend, and the words that their messages share."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextvars import ContextVar
 from difflib import get_close_matches
 from importlib import import_module
@@ -67,6 +67,13 @@ def find_name(wanted: str, names: Iterable[str], what: str = "column") -> str:
     nearest = alike or [folded[key] for key in get_close_matches(wanted.casefold(), folded, 1)]
     advice = f"Did you mean {nearest[0]!r}?" if nearest else f"The {what}s are {listed(names)}."
     raise DidoError(f"There is no {what} {wanted!r}. {advice}")
+
+
+def chosen_table(wanted: str | None, names: Collection[str], path: object) -> str:
+    """The table of a database that the user means, which need not be named if it is alone."""
+    if wanted is None and len(names) != 1:
+        raise DidoError(f"Give a {option('table')} of {path}. It has {listed(names)}.")
+    return next(iter(names)) if wanted is None else find_name(wanted, names, "table")
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

@@ -35,6 +35,7 @@ REFUSED = {
     rb"(?i)\W*<(!doctype|html|table|head|body|meta|div|style|!--)\W": "a web page (HTML)",
     rb"\W*<\?xml": "XML",
     rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "a JSON document (not JSON Lines)",
+    rb'(?:(?:#|//|```)[^\n]*\n\s*)+\{\s*"': "JSON beneath a comment or a fence",
     rb"%PDF": "a PDF document",
     rb"\{\\rtf": "an RTF document",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
@@ -82,7 +83,8 @@ def format_of(path: Path) -> str:
     elif form == "zip":
         form = _zipped_format(path)
     if form not in (*READABLE.values(), "text"):
-        advice = "Unpack it first." if form.endswith("archive") else "Save it as CSV or Parquet."
+        remedies = {"archive": "Unpack it first.", "fence": "Remove every line that is no record."}
+        advice = remedies.get(form.split()[-1], "Save it as CSV or Parquet.")
         raise DidoError(f"{path} is {form}, which cannot be read. {advice}")
     return form
 

@@ -20,7 +20,7 @@ from dido_connectors.engine import (
     sql_string,
     staged,
 )
-from dido_connectors.errors import DidoError, find_name, import_extra, listed, option
+from dido_connectors.errors import DidoError, chosen_table, import_extra
 from dido_connectors.memory import arrow_column, scan_memory
 from dido_connectors.spelling import MISSING_MARKS
 
@@ -31,6 +31,8 @@ NO_DATE = "'no date %Y'"
 NOTES = b"dido_notes"
 """The key of a schema's metadata under which a reader leaves lines for the user."""
 BATCH_CELLS = 500_000
+WIDEST = "replace(max(replace(nullif(typeof({0}), 'null'), 'blob', '~')), '~', 'blob')"
+"""Of the types in an SQLite column: integer, real and text sort so, and blob comes last."""
 
 
 def open_library(
@@ -47,7 +49,7 @@ def open_library(
         return DuckTable(engine, _scan_json(engine, filled, copying), tuple(paths))
     with ExitStack() as stack, _explained(form, paths[0]):
         if form == "SQLite":
-            rows = _sqlite(stack, paths[0], table, query)
+            rows = _sqlite(stack, paths[0], table, query, copying)
             return DuckTable(engine, scan_memory(engine, rows), tuple(paths))
         readers = [READERS[form](path) for path in paths]
         if any(reader.schema.names != readers[0].schema.names for reader in readers):
@@ -88,6 +90,7 @@ def _scan_json(engine: Engine, paths: Sequence[Path], copying: bool) -> Scan:
             is_word = (
                 f"json_type({cell}) = 'VARCHAR' AND lower(trim({cell} ->> '$')) NOT IN {MARKS}"
             )
+            is_word += f" AND TRY_CAST({cell} ->> '$' AS DOUBLE) IS NULL"  # Or a number in quotes.
             is_other = f"{is_word} OR json_type({cell}) IN ('BOOLEAN', 'ARRAY', 'OBJECT')"
             words = f"SELECT 1 FROM {relation} WHERE {is_other} LIMIT 1"
             types[name] = "VARCHAR" if copying or engine.rows(words, doing) else "DOUBLE"
@@ -166,7 +169,7 @@ def _labelled(values: Any, labels: Mapping[Any, str], is_ordered: bool) -> pa.Ar
 
 
 def _sqlite(
-    stack: ExitStack, path: Path, table: str | None, query: str | None
+    stack: ExitStack, path: Path, table: str | None, query: str | None, copying: bool
 ) -> pa.RecordBatchReader:
     address = f"{path.resolve().as_uri()}?mode=ro"
     database = stack.enter_context(
@@ -175,37 +178,32 @@ def _sqlite(
     if query is None:
         listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name"
         tables = [name for (name,) in database.execute(listing) if not name.startswith("sqlite_")]
-        if table is None and len(tables) != 1:
-            raise DidoError(f"Give a {option('table')} of {path}. It has {listed(tables)}.")
-        query = f"SELECT * FROM {identifier(find_name(table or tables[0], tables, 'table'))}"
+        query = f"SELECT * FROM {identifier(chosen_table(table, tables, path))}"
     query = query.strip().rstrip(";")
     names = [
         column[0] for column in database.execute(f"SELECT * FROM ({query}\n) LIMIT 0").description
     ]
     check_names(names)
-    # Any cell may have any type. Their names sort as integer, real, text, and a blob's is put last.
     cells = list(map(identifier, names))
-    bare = [
-        f"CASE WHEN typeof({c}) <> 'text' OR lower(trim({c})) NOT IN {MARKS} THEN {c} END"
-        for c in cells
-    ]
-    widest = ", ".join(
-        f"replace(max(replace(nullif(typeof({cell}), 'null'), 'blob', '~')), '~', 'blob')"
-        for cell in bare
+    # A word for a gap does not make text of a column of numbers, unless it is to be copied.
+    without_gaps = (
+        f"CASE WHEN typeof({{0}}) <> 'text' OR lower(trim({{0}})) NOT IN {MARKS} THEN {{0}} END"
     )
-    kinds = database.execute(f"SELECT {widest} FROM ({query}\n)").fetchone()
-    cells = [
-        b if kind in ("integer", "real") else c
-        for b, c, kind in zip(bare, cells, kinds, strict=True)
-    ]
+    bare = cells if copying else list(map(without_gaps.format, cells))
+    kinds = database.execute(
+        f"SELECT {', '.join(map(WIDEST.format, bare))} FROM ({query}\n)"
+    ).fetchone()
     types = {"integer": pa.int64(), "real": pa.float64(), "blob": pa.binary()}
-    schema = pa.schema(
-        (n, types.get(kind, pa.string())) for n, kind in zip(names, kinds, strict=True)
+    schema = pa.schema(zip(names, (types.get(kind, pa.string()) for kind in kinds), strict=True))
+    database.create_function("all_digits", 1, repr)  # A cast would keep only 15.
+    as_text = "CASE typeof({0}) WHEN 'real' THEN all_digits({0}) ELSE CAST({0} AS text) END"
+    values = (
+        f"CAST({cell if kind == 'blob' else number} AS {kind})"
+        if kind in types
+        else as_text.format(cell)
+        for cell, number, kind in zip(cells, bare, kinds, strict=True)
     )
-    cast = ", ".join(
-        f"CAST({cell} AS {kind or 'text'})" for cell, kind in zip(cells, kinds, strict=True)
-    )
-    rows = database.execute(f"SELECT {cast} FROM ({query}\n)")
+    rows = database.execute(f"SELECT {', '.join(values)} FROM ({query}\n)")
     parts = iter(lambda: rows.fetchmany(BATCH_CELLS // len(names)), [])
     batches = (pa.record_batch(list(zip(*part, strict=True)), schema=schema) for part in parts)
     return pa.RecordBatchReader.from_batches(schema, batches)

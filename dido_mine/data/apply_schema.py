@@ -11,7 +11,7 @@ from dido_connectors.errors import DidoError, find_name, option
 from dido_connectors.spelling import DECIMAL_COMMA, DECIMAL_POINT, WRITTEN, is_too_large
 from dido_connectors.table import Field, Table
 from dido_mine.rules.dialects import dialect_named
-from dido_mine.rules.network import History
+from dido_mine.rules.history import History
 from dido_mine.rules.schema import Column, Schema
 
 HOLDS = {"number": "numbers", "time": "times", "text": "text", "boolean": "booleans"}

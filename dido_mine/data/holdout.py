@@ -12,7 +12,8 @@ from dido_mine.data.experiences import Experiences
 from dido_mine.data.groups import find_group
 from dido_mine.data.infer_schema import kept_columns
 from dido_mine.data.repeats import RELISTED, Distinct, find_repeats, outcome_keys, scrambled
-from dido_mine.data.table import HOLDOUT_STREAM, Draw, TableDomain, salt_of, whole_if_nearly
+from dido_mine.data.sums import HOLDOUT_STREAM, salt_of
+from dido_mine.data.table import Draw, TableDomain, whole_if_nearly
 from dido_mine.metrics.intervals import N_BATCHES
 from dido_mine.objectives.base import Objective
 from dido_mine.rules.network import Group, Mask, Network, Numbers, Profile, Rule, is_missing
@@ -70,11 +71,9 @@ class MemoryDomain(TableDomain):
     def __init__(self, read: TableDomain, distinct: Distinct) -> None:
         vars(self).update(vars(read))  # What was counted in the table need not be counted again.
         self._rows = rows = self.repeats.counted(distinct)
-        self._cells, self._places, self._source_weights = (
-            distinct.cells,
-            distinct.places,
-            distinct.frequencies,
-        )
+        self._cells = distinct.cells
+        self._places = distinct.places
+        self._source_weights = distinct.frequencies
         self._n_cases = np.maximum(1, rows.n_cases.round()).astype(np.int64)
         self._n_learning = self._n_cases
         if self.options.test_where is None or self.held_out is None:

@@ -173,11 +173,9 @@ def bands_of(table: Table, measures: Measures, weight: exp.Expr | None, name: st
     if exposure is None:
         # Sums are measured from a mean that no outlier has moved, so that they keep their digits.
         shift = float(np.average(excesses.clip(*limits), weights=weights))
-        mean, excesses, limits = (
-            mean + shift,
-            excesses - shift,
-            (limits[0] - shift, limits[1] - shift),
-        )
+        mean = mean + shift
+        excesses = excesses - shift
+        limits = (limits[0] - shift, limits[1] - shift)
         ends, n_values = (mean + limits[0], mean + limits[1]), len(np.unique(values))
         n_bands = int(np.clip(math.sqrt(n_values), MIN_BANDS, MAX_BANDS))
         scale = _Scale.of(

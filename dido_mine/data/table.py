@@ -4,7 +4,7 @@ Every question is one pass of the table's own engine, so only drawn rows come in
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -29,25 +29,34 @@ from dido_mine.data.given import as_written
 from dido_mine.data.infer_schema import expecting_uses, infer_schema
 from dido_mine.data.measures import bands_of, measures_of
 from dido_mine.data.repeats import Distinct, Repeats
+from dido_mine.data.sums import (
+    HOLDOUT_STREAM,
+    MAX_WEIGHT,
+    WeightScale,
+    batch_of,
+    is_measured,
+    number_column,
+    profile_of,
+    refuse_bad_weights,
+    seeded_hash,
+    sign_of,
+    sum_groups,
+)
 from dido_mine.data.target import find_outcome, ordered_outcomes
 from dido_mine.metrics.intervals import N_BATCHES, unit_weight
 from dido_mine.objectives.base import Bands, Measures, Objective
 from dido_mine.options import FitOptions
-from dido_mine.rules.network import Group, Label, Network, Numbers, Profile, Rows, Rule, is_missing
+from dido_mine.rules.network import Group, Label, Network, Numbers, Rows, Rule, is_missing
 from dido_mine.rules.parsing import RulesFile
-from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema
+from dido_mine.rules.schema import MAX_OUTCOMES, Schema
 from dido_mine.rules.sql import by_rule, literal, matched_rules, rule_number
 
 MAX_GROUPS = 8 * (MAX_OUTCOMES + 2)
 """Each stratum has up to 8 groups in the first count, so this many show that there are too many."""
 
-HOLDOUT_STREAM = 0
 
 MAX_MATCHED = 16
 """The rules that are counted alone in one pass, which has a group for each set of them."""
-
-MAX_WEIGHT = 1e15
-"""Beyond this a single row is lost in the rounding of a sum."""
 
 
 class Draw(NamedTuple):
@@ -55,24 +64,6 @@ class Draw(NamedTuple):
     positions: Rows
     hashes: Numbers
     """The random number in [0, 1) that fell below each row's sampling rate."""
-
-
-class WeightScale(NamedTuple):
-    """Weights are frequencies, so shares that sum to 1 would amount to a single case.
-
-    Where `n_rows` rows weigh less in `total` than 1 each, weights are raised to that mean.
-    """
-
-    n_rows: int
-    total: float
-
-    def as_cases(self, weight: Any) -> Any:
-        scale = float(self.n_rows) / float(self.total)
-        return weight * max(1.0, scale) if scale < math.inf else weight * self.n_rows / self.total
-
-    def group(self, group: Group) -> Group:
-        weight, *values = map(self.as_cases, (group.weight, *group.values))
-        return group._replace(weight=weight, values=values)
 
 
 class TableDomain:
@@ -364,22 +355,6 @@ def open_domain(options: FitOptions, rules: RulesFile | None = None) -> Iterator
         yield domain
 
 
-def salt_of(seed: int, stream: int) -> int:
-    return int(np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)[0]) >> 1
-
-
-def seeded_hash(
-    table: Table, seed: int, stream: int, group: str | None = None, content: Sequence[str] = ()
-) -> exp.Expr:
-    """A number in [0, 1) for each group, content or row, independent between streams."""
-    own = table.row_hash(salt := salt_of(seed, stream), content)
-    if group is None:
-        return own
-    # Rows without a group are not known to have anything in common.
-    is_alone = table.value(group).is_(exp.null())
-    return exp.case().when(is_alone, own).else_(table.row_hash(salt, [group]))
-
-
 def satisfies(table: Table, test_where: str) -> exp.Expr:
     """The user's condition, which is false wherever SQL would leave it unknown."""
     try:
@@ -395,54 +370,3 @@ def satisfies(table: Table, test_where: str) -> exp.Expr:
         reason = str(error).partition(": ")[2]
         raise DidoError(f"Cannot use {option('test_where')}: {reason}") from error
     return test
-
-
-def number_column(table: Table, name: str) -> exp.Expr:
-    return expressions(table, [Column(name, "number", nominal=False)])[name]
-
-
-def sum_groups(
-    table: Table,
-    keys: Mapping[str, exp.Expr | None],
-    weight: exp.Expr | None,
-    values: Sequence[exp.Expr] = (),
-    limit: int | None = None,
-    tested: Sequence[exp.Expr] = (),
-) -> list[Group]:
-    """One pass that groups by the fields of `Group` that `keys` gives an expression for."""
-    given = {name: key for name, key in keys.items() if key is not None}
-    summed = [weight * exp.paren(value) if weight else value for value in values]
-    found = table.count(list(given.values()), weight, limit, summed, tested)
-    n, end = len(given), len(given) + 2 + len(summed)
-    return [
-        Group(r[n], r[n + 1], r[n + 2 : end], r[end:], **dict(zip(given, r, strict=False)))
-        for r in found
-    ]
-
-
-def profile_of(groups: Sequence[Group], root: Rule, names: Sequence[str]) -> Profile:
-    """From groups by rule, of all the rows, that counted the gaps in the columns so named."""
-    rows = np.bincount([g.rule - 1 for g in groups], [g.rows for g in groups], root.n_rules)
-    gaps = dict(zip(names, np.sum([group.gaps for group in groups], axis=0), strict=True))
-    named = ((name, round(gaps.get(name, 0))) for name in sorted(root.columns))
-    return Profile(tuple(map(round, rows)), tuple(named))
-
-
-def is_measured(measures: Measures) -> exp.Expr:
-    """In the place of a band, which final sums do not need: 0, or NULL for a skipped row."""
-    return exp.case().when(measures.outcome.is_(exp.null()).not_(), literal(0))
-
-
-def sign_of(weight: exp.Expr | None) -> exp.Expr | None:
-    return exp.func("sign", weight.copy()) if weight else None
-
-
-def refuse_bad_weights(name: str | None, groups: Iterable[Group]) -> None:
-    # A compensated sum that overflows is NaN, which is not below the limit either.
-    if name and not all(group.sign in (0, 1) and group.weight <= MAX_WEIGHT for group in groups):
-        raise DidoError(f"Each row needs a weight in {name!r} of zero or more, in all below 1e15.")
-
-
-def batch_of(row_hash: exp.Expr) -> exp.Expr:
-    """By the hash's later digits, since its first ones decide what is held out."""
-    return exp.cast(row_hash * literal(2.0**28), exp.DataType.Type.INT) % literal(N_BATCHES)

@@ -10,7 +10,7 @@ from dido_connectors.errors import DidoError, find_name, option
 from dido_connectors.table import Table
 from dido_mine.data.categories import Unseen, checked_expressions, label_of
 from dido_mine.data.measures import measures_of
-from dido_mine.data.table import (
+from dido_mine.data.sums import (
     HOLDOUT_STREAM,
     WeightScale,
     batch_of,

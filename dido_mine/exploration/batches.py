@@ -36,10 +36,8 @@ class Batches:
         """The next batch, from a `sample` of the objects."""
         given, settings = (self._experimenter, self._operation), self._settings
         teacher, outcomes = teacher_of(*given, sample, tried, answers)
-        committee, is_open = (
-            teacher.committee,
-            np.append(is_untried, np.zeros(len(tried), np.bool_)),
-        )
+        committee = teacher.committee
+        is_open = np.append(is_untried, np.zeros(len(tried), np.bool_))
         size = max(settings.min_batch, round(settings.batch_share * len(tried)))
         n_chosen = size - self._random.binomial(size, settings.random_share)
         chosen = committee.choose(is_open, n_chosen) if committee else sample[:0]

@@ -11,7 +11,8 @@ from dido_mine.exploration.domain import Experimenter, Outcome
 from dido_mine.exploration.teaching import Teacher, target_column
 from dido_mine.model import Model
 from dido_mine.objectives.classes import Trials
-from dido_mine.rules.network import ExplorationStop, History, Label, Network, Numbers, Rows, Rule
+from dido_mine.rules.history import ExplorationStop, History
+from dido_mine.rules.network import Label, Network, Numbers, Rows, Rule
 from dido_mine.rules.schema import Schema
 
 SETTINGS = CommitteeSettings(worth=30)
@@ -80,14 +81,10 @@ def teacher_of(
     outcomes, _ = experimenter.view(operation)
     if outcomes:
         met = _met(outcomes, answers.tolist())
-        outcomes, answers = (
-            [outcomes[code] for code in met],
-            np.array(list(map(met.index, answers))),
-        )
-    pool, places = (
-        experimenter.objects[np.append(sample, tried)],
-        np.arange(len(sample) + len(tried)),
-    )
+        outcomes = [outcomes[code] for code in met]
+        answers = np.array(list(map(met.index, answers)))
+    pool = experimenter.objects[np.append(sample, tried)]
+    places = np.arange(len(sample) + len(tried))
     seed, labels = experimenter.options.seed + len(tried), labels_of(outcomes)
     sampled, answered = places[: len(sample)], places[len(sample) :]
     teacher = Teacher(

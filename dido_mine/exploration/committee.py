@@ -76,12 +76,10 @@ class Committee:
         settings: CommitteeSettings,
     ) -> None:
         """`answers` has a row for each of `rows`: one number, or a flag for each outcome."""
-        self._settings, self._features, self._rows, self._answers = (
-            settings,
-            features,
-            rows,
-            answers,
-        )
+        self._settings = settings
+        self._features = features
+        self._rows = rows
+        self._answers = answers
         self._random, self._leaves = np.random.default_rng(seed), list[Rows]()
         self._importances = np.zeros(features.shape[1])
         # Among classes, narrow choices make varied trees. A number mostly has a few main causes.
@@ -158,11 +156,9 @@ class Committee:
         order = self._random.permutation(np.flatnonzero(is_open))
         candidates = order[np.argsort(-doubts[order], kind="stable")]
         candidates = candidates[: self._settings.n_candidates * n_rows]
-        leaves, doubts, chosen = (
-            np.array([each[candidates] for each in self._leaves]),
-            doubts[candidates],
-            [],
-        )
+        leaves = np.array([each[candidates] for each in self._leaves])
+        doubts = doubts[candidates]
+        chosen = []
         for _ in range(min(n_rows, len(candidates))):
             chosen.append(best := int(doubts.argmax()))
             doubts *= 1.001 - self._settings.variety * (leaves == leaves[:, [best]]).mean(axis=0)

@@ -22,7 +22,8 @@ from dido_mine.learn.kernels.layout import TOP, Tree
 from dido_mine.learn.rewording import reword
 from dido_mine.learn.settings import NO_LIMIT
 from dido_mine.objectives.classes import ClassLoss
-from dido_mine.rules.network import ExplorationStop, Mask, Numbers, Rows, Rule
+from dido_mine.rules.history import ExplorationStop
+from dido_mine.rules.network import Mask, Numbers, Rows, Rule
 
 
 class Proposal(NamedTuple):
@@ -104,11 +105,9 @@ class OperationLearner:
     @property
     def is_intricate(self) -> bool:
         """Whether the answers are numbers, or rules that fit them all would be learned by heart."""
-        settings, top, is_coarse = (
-            self._settings,
-            self.hypothesis.tree.nodes[TOP],
-            bool(self.pool.encoding.coarse),
-        )
+        settings = self._settings
+        top = self.hypothesis.tree.nodes[TOP]
+        is_coarse = bool(self.pool.encoding.coarse)
         if not self._has_labels or self._batches.waiting:
             return True
         is_large = top["size"] > settings.max_simple[is_coarse] or (

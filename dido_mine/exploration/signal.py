@@ -43,10 +43,8 @@ def has_signal(answered: Experiences, features: Features, forecasts: float, seed
     is_commonest = 1.0 * (answered.strata == np.bincount(answered.strata).argmax())
     if forecasts + _smooth_evidence(features[:MAX_ROWS], is_commonest[:MAX_ROWS]) > MIN_EVIDENCE:
         return True
-    settings, options = (
-        replace(Settings(), min_evidence=MIN_RULE_EVIDENCE),
-        FitOptions(None, "", ladder=False),
-    )
+    settings = replace(Settings(), min_evidence=MIN_RULE_EVIDENCE)
+    options = FitOptions(None, "", ladder=False)
     objective = Classes(tuple(range(answered.strata.max() + 1)))
     task = Task(objective, options, settings, np.random.default_rng(seed), effort=0.1)
     return bool(revise(Rule(), answered, task, final=True).theory.exceptions)

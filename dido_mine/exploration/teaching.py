@@ -19,23 +19,14 @@ from dido_mine.exploration.committee import Committee, CommitteeSettings, Featur
 from dido_mine.exploration.signal import MIN_EVIDENCE, foretelling_evidence, has_signal
 from dido_mine.learn.loop import revised_fully
 from dido_mine.learn.settings import Settings, Task
-from dido_mine.metrics.means import Origin
+from dido_mine.metrics.moments import Origin
 from dido_mine.model import Model
 from dido_mine.objectives.base import Bands, Objective
 from dido_mine.objectives.classes import Classes
 from dido_mine.objectives.means import Means
 from dido_mine.options import FitOptions
-from dido_mine.rules.network import (
-    History,
-    Label,
-    Network,
-    Numbers,
-    Profile,
-    Rows,
-    Rule,
-    Teaching,
-    is_missing,
-)
+from dido_mine.rules.history import History, Teaching
+from dido_mine.rules.network import Label, Network, Numbers, Profile, Rows, Rule, is_missing
 from dido_mine.rules.schema import Column, Schema
 
 N_BANDS = 48
@@ -116,10 +107,8 @@ class Teacher:
         fewer = replace(self, rows=self.rows[kept], answers=self.answers[kept])
         if not (self.committee and self.has_signal and fewer.committee):
             return None
-        expected, choices = (
-            self.expected[self.sample],
-            fewer.committee.expected[self.sample].argmax(axis=1),
-        )
+        expected = self.expected[self.sample]
+        choices = fewer.committee.expected[self.sample].argmax(axis=1)
         return float((expected.max(axis=1) - expected[range(len(choices)), choices]).mean())
 
     def model(

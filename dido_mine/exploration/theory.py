@@ -21,7 +21,7 @@ from dido_mine.learn.loop import run_loop
 from dido_mine.metrics.classification import missed_notes
 from dido_mine.model import Model
 from dido_mine.options import ExploreOptions, takes
-from dido_mine.rules.network import ExplorationStop
+from dido_mine.rules.history import ExplorationStop
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dido_mine.export.pictures import BLUE, FAINT, GUIDE, ORANGE, Axis, Dot, Series, plot, ticks
+from dido_mine.export.pictures import (
+    BLUE,
+    FAINT,
+    GUIDE,
+    ORANGE,
+    Axis,
+    Dot,
+    Series,
+    plot,
+    range_axis,
+    ticks,
+)
 from dido_mine.export.sql import as_sql
 from dido_mine.formatting import (
     TERMINAL_CONTROL,
@@ -57,8 +68,6 @@ class Box(NamedTuple):
 
 
 def as_html(summary: Summary, dialect: str, table: str) -> str:
-    judged = [rule.judged for rule in summary.rules if rule.judged.rows]
-    ends = [0.0, *(each.SCALE * end for each in judged for end in each.interval)]
     has_sql = summary.predictions.numbers.size <= MAX_SQL_NUMBERS
     return _page(
         "report.html",
@@ -67,8 +76,7 @@ def as_html(summary: Summary, dialect: str, table: str) -> str:
         ranked=sorted(summary.rules, key=lambda rule: -rule.rank),
         fixed={n for n, rule in enumerate(summary.root.walk(), start=1) if rule.then is not None},
         tree=_box(summary.root, "Start", iter(summary.rules)),
-        # One axis for all the intervals, which ends early for a rare outcome.
-        axis=Axis("", ticks(max(ends), min(ends)), summary.rules[0].judged.UNIT),
+        axis=range_axis(summary),
         checks=list(_checks(summary)),
         curves=list(map(_curve, summary.curves)),
         sql=as_sql(summary, dialect, table) if has_sql else "",

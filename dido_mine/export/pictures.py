@@ -53,6 +53,13 @@ def ticks(high: float, low: float = 0.0, *, least_step: float = 1e-6) -> list[fl
     return [step * n for n in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)]
 
 
+def range_axis(summary: Summary) -> Axis:
+    """One axis for all the rules' 95% ranges, which ends early for a rare outcome."""
+    judged = [rule.judged for rule in summary.rules if rule.judged.rows]
+    ends = [0.0, *(each.SCALE * end for each in judged for end in each.interval)]
+    return Axis("", ticks(max(ends), min(ends)), summary.rules[0].judged.UNIT)
+
+
 def plot(x: Axis, y: Axis, lines: Sequence[Series], dots: Sequence[Dot] = ()) -> str:
     """One chart to set in a page. It is drawn at a phone's width, so its text only ever grows."""
     left, right, top, bottom = 44, 336, 30, 204
@@ -63,14 +70,14 @@ def plot(x: Axis, y: Axis, lines: Sequence[Series], dots: Sequence[Dot] = ()) ->
     name = escape(f"{y.title} against {x.title.lower()}")
     parts = [
         f'<svg viewBox="0 0 360 244" font-size="11" fill="{GREY}" role="img" aria-label="{name}">',
-        _text(y.title, 2, top - 16, ""),
-        _text(x.title, (left + right) / 2, 239, _CENTRED),
-        *(_text(x.label(tick), at((tick, 0))[0], bottom + 17, _CENTRED) for tick in x.ticks),
+        svg_text(y.title, 2, top - 16, ""),
+        svg_text(x.title, (left + right) / 2, 239, _CENTRED),
+        *(svg_text(x.label(tick), at((tick, 0))[0], bottom + 17, _CENTRED) for tick in x.ticks),
     ]
     for tick in y.ticks:
         _, level = at((0, tick))
         parts.append(_line([(left, level), (right, level)], _GRID))
-        parts.append(_text(y.label(tick), left - 8, level + 4, 'text-anchor="end"'))
+        parts.append(svg_text(y.label(tick), left - 8, level + 4, 'text-anchor="end"'))
     parts += (_line(list(map(at, line.points)), line.style) for line in lines)
     labelled: list[Point] = []
     for dot in dots:
@@ -80,7 +87,7 @@ def plot(x: Axis, y: Axis, lines: Sequence[Series], dots: Sequence[Dot] = ()) ->
         # Close labels would overprint each other.
         if dot.label and all(math.dist((across, down), other) > 15 for other in labelled):
             labelled.append((across, down))
-            parts.append(_text(dot.label, across, down - dot.radius - 4, f"{_CENTRED} {paint}"))
+            parts.append(svg_text(dot.label, across, down - dot.radius - 4, f"{_CENTRED} {paint}"))
     return "".join([*parts, "</svg>"])
 
 
@@ -90,7 +97,7 @@ def side_by_side(title: str, plots: Sequence[str]) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif">',
         f'<rect {size} fill="white"/>',
-        _text(title, 8, 22, 'font-size="15" font-weight="bold"'),
+        svg_text(title, 8, 22, 'font-size="15" font-weight="bold"'),
         *(
             f'<svg x="{360 * n}" y="32" width="360" height="244">{p}</svg>'
             for n, p in enumerate(plots)
@@ -103,7 +110,7 @@ def _line(points: Sequence[Point], style: str) -> str:
     return f'<polyline points="{" ".join(f"{x},{y}" for x, y in points)}" fill="none" {style}/>'
 
 
-def _text(words: str, x: float, y: float, style: str) -> str:
+def svg_text(words: str, x: float, y: float, style: str = "") -> str:
     return f'<text x="{x:g}" y="{y:g}" {style}>{escape(words)}</text>'
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 from sqlglot import exp
 
+from dido_connectors.spelling import OFFSETS, ZONED
 from dido_mine.metrics.summary import Summary
 from dido_mine.rules.dialects import dialect_named
 from dido_mine.rules.network import Condition, IsMissing, Label, Threshold
@@ -78,7 +79,8 @@ def _in_pandas(test: Condition, column: Column) -> str:
         return f"{name}.{'notna' if test.negated else 'isna'}()"
     if isinstance(test, Threshold):
         value = test.value
-        limit = repr(str(value)) if isinstance(value, datetime) else repr(value)
+        zone = "+00:00" * (column.spelling.form in (ZONED, OFFSETS))
+        limit = repr(f"{value}{zone}") if isinstance(value, datetime) else repr(value)
         # pandas would round the limit to suit a column of single precision.
         is_rounded = isinstance(value, float) and (abs(value) > 2**24 or value % 0.5 != 0)
         cell = f"{name}.astype('float64')" if is_rounded else name

@@ -13,7 +13,8 @@ from dido_mine.learn.stability import LEFT_OUT, N_REFITS, stability
 from dido_mine.learn.versus import compare_groups
 from dido_mine.metrics.summary import MAX_RANKED
 from dido_mine.objectives.base import Objective
-from dido_mine.rules.network import History, Network
+from dido_mine.rules.history import History
+from dido_mine.rules.network import Network
 from dido_mine.rules.schema import Schema
 
 

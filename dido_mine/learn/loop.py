@@ -15,7 +15,8 @@ from dido_mine.learn.sampling import Sampler, row_budgets
 from dido_mine.learn.search import Revision, refine_thresholds, revise
 from dido_mine.learn.settings import Task
 from dido_mine.learn.tidying import tidied
-from dido_mine.rules.network import Categories, History, Network, Rule, Stop
+from dido_mine.rules.history import History, Stop
+from dido_mine.rules.network import Categories, Network, Rule
 
 Problem = TypeVar("Problem")
 Experience = TypeVar("Experience")

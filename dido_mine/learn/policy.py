@@ -13,7 +13,7 @@ from dido_mine.rules.schema import Column, Schema
 NO_AND_YES = {"no": False, "n": False, "false": False, "yes": True, "y": True, "true": True}
 
 
-def flag_of(objective: Objective) -> Label | None:
+def sought_outcome(objective: Objective) -> Label | None:
     """What the rules of a list predict. For a number, each has its own mean."""
     if not objective.ARE_CLASSES:
         return None

@@ -19,7 +19,8 @@ from dido_mine.learn.pockets import Test, suspected_pockets, with_rule
 from dido_mine.learn.rewording import reword
 from dido_mine.learn.settings import NO_LIMIT, Schedule, Task
 from dido_mine.objectives.base import MIN_WEIGHT, Objective
-from dido_mine.rules.network import Mask, Rows, Rule, Score
+from dido_mine.rules.history import Score
+from dido_mine.rules.network import Mask, Rows, Rule
 
 
 class Search:
@@ -41,10 +42,8 @@ class Search:
             if (extra := evidence.design_effects.get(name, 1) - 1) > 0:
                 column["lengths"] += extra * (column["lengths"] + 1 + self.settings.min_evidence)
         min_rows = task.limits.min_rows / np.average(scales[rows.strata], weights=rows.weights)
-        self._dispersion, self._n_strata = (
-            evidence.dispersion,
-            max(len(scales), len(goal.strata) - 1),
-        )
+        self._dispersion = evidence.dispersion
+        self._n_strata = max(len(scales), len(goal.strata) - 1)
         self._limits = replace(
             task.limits, min_rows=float(min_rows) * (self._n_strata // len(scales))
         )

@@ -9,7 +9,7 @@ from dido_mine.data.table import TableDomain
 from dido_mine.learn.encoding import to_rule
 from dido_mine.learn.evidence import Evidence, as_evidence
 from dido_mine.learn.loop import count_rules
-from dido_mine.learn.policy import flag_of
+from dido_mine.learn.policy import sought_outcome
 from dido_mine.learn.rewording import reword
 from dido_mine.learn.search import search_of
 from dido_mine.learn.settings import Task
@@ -40,7 +40,7 @@ def count_list(root: Rule, seen: Experiences, domain: TableDomain, task: Task) -
             tighter = replace(task, policy=replace(task.policy, max_share=room))
             root = _descended(root, evidence, tighter, domain, is_far=limit < 0.9 * share)
         network = counted(root)
-    if (flag := flag_of(task.objective)) is None:
+    if (flag := sought_outcome(task.objective)) is None:
         return network
     [other] = (outcome for outcome in task.objective.strata if outcome != flag)
     flagged = tuple(replace(rule, then=flag) for rule in network.root.exceptions)

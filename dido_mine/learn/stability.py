@@ -6,7 +6,8 @@ import numpy as np
 
 from dido_mine.data.experiences import Experiences
 from dido_mine.objectives.base import Objective
-from dido_mine.rules.network import Network, Numbers, Rows, Stability
+from dido_mine.rules.history import Stability
+from dido_mine.rules.network import Network, Numbers, Rows
 
 N_REFITS = 10
 LEFT_OUT = 0.2

@@ -16,10 +16,11 @@ from dido_mine.data.table import TableDomain
 from dido_mine.learn.loop import Progress, learn_table
 from dido_mine.learn.settings import Task
 from dido_mine.metrics.differences import mix_and_rates
-from dido_mine.metrics.means import EXCESS, EXPOSURE, N_SUMS, WEIGHT, squared_residuals
+from dido_mine.metrics.moments import EXCESS, EXPOSURE, N_SUMS, WEIGHT, squared_residuals
 from dido_mine.objectives.base import Objective
 from dido_mine.objectives.means import Differences, Means, excess_over, limited
-from dido_mine.rules.network import Categories, GroupComparison, Numbers, Rule
+from dido_mine.rules.history import GroupComparison
+from dido_mine.rules.network import Categories, Numbers, Rule
 from dido_mine.rules.sql import literal
 
 LEVEL_CONDITIONS = 31

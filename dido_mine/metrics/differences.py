@@ -10,17 +10,11 @@ import numpy as np
 from dido_connectors.errors import DidoError
 from dido_mine.formatting import figure, percent, plural, quoted, rules_named, value_words
 from dido_mine.metrics.intervals import Proportion
-from dido_mine.metrics.means import (
-    EXPOSURE,
-    LIMITED,
-    N_SUMS,
-    Mean,
-    MeanMetrics,
-    Origin,
-    mean_design_effect,
-)
+from dido_mine.metrics.means import MeanMetrics
+from dido_mine.metrics.moments import EXPOSURE, LIMITED, N_SUMS, Mean, Origin, mean_design_effect
 from dido_mine.metrics.summary import MAX_RANKED, Fact, Overall, Summary, impurity_shares, size_fact
-from dido_mine.rules.network import Group, GroupComparison, Numbers
+from dido_mine.rules.history import GroupComparison
+from dido_mine.rules.network import Group, Numbers
 from dido_mine.rules.schema import Schema
 
 MIN_OVERLAP = 0.8

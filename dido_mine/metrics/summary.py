@@ -15,7 +15,8 @@ from dido_mine.formatting import (
     quoted,
 )
 from dido_mine.metrics.intervals import Estimate, Proportion
-from dido_mine.rules.network import Group, History, Label, Network, Numbers, Rule, Score
+from dido_mine.rules.history import History, Score
+from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 from dido_mine.rules.schema import Schema
 
 Point: TypeAlias = tuple[float, float]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from dido_mine.formatting import percent, plural, quoted, value_words
 from dido_mine.metrics.intervals import Estimate, Proportion
 from dido_mine.metrics.summary import Fact, Metrics, RuleSummary, Summary, reading_notes, size_fact
-from dido_mine.rules.network import Teaching
+from dido_mine.rules.history import Teaching
 
 MIN_GAIN = 0.005
 MIN_CHECKS, MIN_ANSWERS = 20, 60
@@ -31,11 +31,9 @@ class _Description:
 
     def summary(self) -> Summary:
         summary, noun, accuracy = self._summary, self._noun, self._accuracy
-        history, schema, n_checks = (
-            summary.history,
-            summary.schema,
-            accuracy.rows if accuracy else 0,
-        )
+        history = summary.history
+        schema = summary.schema
+        n_checks = accuracy.rows if accuracy else 0
         answers = plural(history.n_rows - history.n_skipped, noun)
         headline = (
             f"{quoted(schema.target.name)} from {answers}, for a pool of {self._teaching.n_pool:,}."
@@ -79,10 +77,8 @@ class _Description:
         }
         record = dict(rule.record)
         if not self._accuracy:  # The committee's sums would pass for counted rows.
-            rule, record = (
-                replace(rule, judged=check, lift=None),
-                dict.fromkeys(record) | {"rows": 0},
-            )
+            rule = replace(rule, judged=check, lift=None)
+            record = dict.fromkeys(record) | {"rows": 0}
         record |= {"pool_share": share, f"{self._noun}s": n_answered, "estimate": rule.rank}
         return replace(rule, more_cells=cells, record=record, is_weaker=False, details={})
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dido_connectors.errors import DidoError, option
-from dido_mine.metrics.classification import ClassMetrics, TrialMetrics, gini_impurity
+from dido_mine.metrics.classification import ClassMetrics, TrialMetrics
+from dido_mine.metrics.rates import gini_impurity
 from dido_mine.metrics.summary import Predictions
 from dido_mine.objectives.base import MIN_WEIGHT, Objective, falling, fixed, shrinkage_offsets
 from dido_mine.options import ClassWeight

@@ -13,16 +13,8 @@ import numpy as np
 from sqlglot import exp
 
 from dido_mine.metrics.differences import DifferenceMetrics
-from dido_mine.metrics.means import (
-    EXCESS,
-    EXPOSURE,
-    LIMITED,
-    N_BEYOND,
-    N_SUMS,
-    WEIGHT,
-    MeanMetrics,
-    Origin,
-)
+from dido_mine.metrics.means import MeanMetrics
+from dido_mine.metrics.moments import EXCESS, EXPOSURE, LIMITED, N_BEYOND, N_SUMS, WEIGHT, Origin
 from dido_mine.metrics.summary import Predictions
 from dido_mine.objectives.base import (
     MIN_WEIGHT,

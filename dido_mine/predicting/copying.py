@@ -11,7 +11,7 @@ import numpy as np
 from sqlglot import exp
 
 from dido_connectors.duck import DuckTable
-from dido_connectors.engine import distinct_names, identifier, parquet_options, sql, sql_string
+from dido_connectors.engine import identifier, parquet_options, sql, sql_string
 from dido_connectors.errors import DidoError
 from dido_connectors.sources import PARQUET_SUFFIXES
 from dido_connectors.spelling import WHOLE
@@ -56,8 +56,8 @@ def write_copy(
         cells, names, n_escaped = cells | escaped, names | headings, n_escaped + len(headings)
     inputs = ", ".join(f"{cell} AS {identifier(names[name])}" for name, cell in cells.items())
     outputs = ", ".join(
-        RULE if name == RULE else f"{sql(added[name])} AS {identifier(alias)}"
-        for name, alias in zip(added, distinct_names(list(added)), strict=True)
+        RULE if name == RULE else f"{sql(value)} AS {identifier(name)}"
+        for name, value in added.items()
     )
     query = f"SELECT {inputs}, {outputs} FROM (SELECT *, {sql(added[RULE])} AS {RULE} FROM {rows})"
     engine, doing = table.engine, f"write {path}"

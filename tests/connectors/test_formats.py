@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import pickle
 import sqlite3
 import sys
@@ -219,3 +220,30 @@ def test_a_blob_among_text_does_not_spoil_a_sqlite_table(command):
     with closing(sqlite3.connect("t.db")) as database:
         database.executescript("CREATE TABLE t(x, b); INSERT INTO t VALUES (1, x'ff'), (8, 'j')")
     assert copied("t.db", command)["x"].tolist() == ["1", "8"]
+
+
+def test_sqlite_words_for_gaps_are_missing_but_are_copied(command):
+    rows = [(n + 0.1 + 0.2 if n % 10 else "n/a", "high" if n > 55 else "low") for n in range(100)]
+    with closing(sqlite3.connect("t.db")) as database:
+        database.execute("CREATE TABLE t (x, y)").executemany("INSERT INTO t VALUES (?, ?)", rows)
+        database.commit()
+    model = fit("t.db", "y", holdout=0)
+    assert model.tested_columns[0].kind == "number"
+    model.save("model.json")
+    copied = [line.split(",") for line in command("predict", "model.json", "t.db").out.split()[1:]]
+    assert [cells[0] for cells in copied] == [str(x) for x, _ in rows]
+    assert [cells[2] for cells in copied] == model.predict("t.db").tolist()
+    assert (copied[11][2], copied[91][2]) == ("low", "high")
+
+
+def test_json_numbers_stay_numbers_if_some_are_in_quotes():
+    rows = [{"x": str(n) if n % 3 else n, "y": n > 50} for n in range(100)]
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert fit("t.jsonl", "y", holdout=0).rules()["conditions"].tolist() == ["x > 50", "x <= 50"]
+
+
+@pytest.mark.parametrize("first", ["```json", "# exported today\n", "// cases"])
+def test_a_line_above_json_lines_is_named(first):
+    Path("t.jsonl").write_text(f'{first}\n{{"x": 1, "y": "a"}}\n')
+    with pytest.raises(DidoError, match=r"JSON beneath a comment or a fence.*Remove"):
+        fit("t.jsonl", "y")

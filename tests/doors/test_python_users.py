@@ -94,3 +94,10 @@ def test_a_pandas_predicate_is_exact_in_single_precision():
     model = fit(rows, target="y")
     sizes = [len(rows.query(rule.pandas())) for rule in model.walk()]
     assert sorted(sizes) == [40, 80]
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "Asia/Tokyo"])
+def test_a_pandas_predicate_selects_times_in_any_zone(zone):
+    rows = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=200, freq="h", tz=zone)})
+    model = fit(rows.assign(y=rows.index > 100), "y", holdout=0)
+    assert [len(rows.query(rule.pandas())) for rule in model.walk()] == [99, 101]

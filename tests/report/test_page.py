@@ -11,7 +11,8 @@ from playwright.sync_api import sync_playwright
 
 from dido_mine import load
 from dido_mine.objectives.classes import Trials
-from dido_mine.rules.network import History, OneOf, Rule, Score, Threshold
+from dido_mine.rules.history import History, Score
+from dido_mine.rules.network import OneOf, Rule, Threshold
 from dido_mine.rules.printing import definition_words
 from handmade import churn_model, loans, model_of, number, text
 from random_models import random_model

@@ -27,7 +27,8 @@ from dido_mine.exploration.domain import NO_EFFECT, BudgetSpent
 from dido_mine.learn.loop import Learned, Progress, run_loop
 from dido_mine.learn.rewording import reword
 from dido_mine.learn.settings import Limits, Task
-from dido_mine.rules.network import Cases, History, Numbers, Rule, Stop
+from dido_mine.rules.history import History, Stop
+from dido_mine.rules.network import Cases, Numbers, Rule
 
 MAX_ROUND_LENGTH = 7
 """A round ends once it has more outcomes than this."""

@@ -157,10 +157,8 @@ class Labeller:
         """With the place in the pool of each of its rows."""
         n_sampled = min(len(self._pool), SAMPLE_ROWS + int(self._is_asked.sum()) + n_wanted)
         rest = self._order[n_sampled:]
-        rows, features = (
-            np.append(self._order[:n_sampled], rest[self._is_asked[rest]]),
-            self._schema.features,
-        )
+        rows = np.append(self._order[:n_sampled], rest[self._is_asked[rest]])
+        features = self._schema.features
         cases = frame_cases(self._pool.iloc[rows], features)
         asked = np.flatnonzero(self._is_asked[rows]).tolist()
         return rows, Round(

@@ -17,7 +17,8 @@ from dido_mine.exploration.committee import CommitteeSettings
 from dido_mine.exploration.teaching import Teacher, target_column
 from dido_mine.model import Model
 from dido_mine.options import FitOptions
-from dido_mine.rules.network import History, Label, Mask, Rows
+from dido_mine.rules.history import History
+from dido_mine.rules.network import Label, Mask, Rows
 from dido_mine.rules.schema import Schema
 
 SAMPLE_ROWS = 20_000

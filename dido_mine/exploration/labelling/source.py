@@ -11,7 +11,7 @@ from dido_connectors.table import Table
 from dido_mine.data.apply_schema import expressions
 from dido_mine.data.experiences import Experiences
 from dido_mine.data.frames import drawn_cases
-from dido_mine.data.table import seeded_hash
+from dido_mine.data.sums import seeded_hash
 from dido_mine.exploration.labelling.rounds import SAMPLE_ROWS
 from dido_mine.exploration.labelling.sheet import LabelsFile
 from dido_mine.options import FitOptions
@@ -70,10 +70,8 @@ def draw(
     texts = {f"cell {name}": exp.cast(table.value(name), "TEXT") for name in names}
     drawn = table.draw(own | values | texts, wanted).sort_by("order")
     features = drawn.select(list(values)).rename_columns([c.name for c in schema.features])
-    cells, lists = (
-        drawn.select(list(texts)).rename_columns(names),
-        drawn.select(list(own)).to_pydict(),
-    )
+    cells = drawn.select(list(texts)).rename_columns(names)
+    lists = drawn.select(list(own)).to_pydict()
     if options.key and len(set(lists["id"])) < len(drawn.group_by(list(texts)).aggregate([])):
         problem = f"Rows that differ share one value of {option('key')}."
         raise DidoError(f"{problem} Give columns that tell all rows apart, or leave it out.")
