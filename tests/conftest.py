@@ -1,9 +1,11 @@
+import gc
 import signal
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from dido_mine import fit
 from dido_mine.cli import main
@@ -38,6 +40,13 @@ class Result:
 def compiled_search(repository):
     """So that no test's output depends on being the first to need the kernels."""
     fit(repository / "examples" / "cases.parquet", "outcome", effort=0.01)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def less_overhead(compiled_search):
+    """Idle BLAS threads would spin on the other worker's core, and Python rescan every module."""
+    threadpool_limits(1, "blas")
+    gc.freeze()
 
 
 @pytest.fixture
