@@ -9,8 +9,6 @@ import timeit
 from functools import partial
 from typing import Any
 
-from dido_mine.objectives.classes import Classes
-
 TARGET = "outcome"
 LEAVES = 17
 """For each of three outcomes: 48 splits, which is our default cap on conditions."""
@@ -55,6 +53,7 @@ def _many_rules(n_rules: int, n_outcomes: int) -> Any:
     import numpy as np
 
     from dido_mine import Model
+    from dido_mine.objectives.classes import Classes
     from dido_mine.rules.history import History
     from dido_mine.rules.network import Network, Rule, Threshold
     from dido_mine.rules.schema import Column, Schema
@@ -79,7 +78,7 @@ def duckdb_copy(source: str, output: str) -> None:
 def duckdb_read(source: str) -> None:
     import duckdb
 
-    duckdb.execute(f"SELECT max(COLUMNS(*)) FROM '{source}'").fetchall()
+    duckdb.execute(f"SELECT bit_xor(hash(COLUMNS(*))) FROM '{source}'").fetchall()
 
 
 def lightgbm_round(parquet: str) -> None:

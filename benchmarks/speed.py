@@ -2,18 +2,19 @@
 
     python benchmarks/speed.py --rows 10000000 --only 'fit * large' 'predict*'
 
-Each figure is one whole process, with the kernels already compiled. The exceptions are the times
-of `estimator predict`, which are the call's alone. The tables come from `planted.py`.
+Each figure is the median of a few whole processes, ours and the peer's in turn, with the kernels
+already compiled. The times of `estimator predict` are the call's alone. The tables come from
+`planted.py`.
 """
 
 import argparse
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -34,8 +35,7 @@ class Line(NamedTuple):
     name: str
     ours: Command
     peer_name: str
-    peer: list[Command]
-    """Their times add up."""
+    peer: Command
 
 
 class Cost(NamedTuple):
@@ -56,21 +56,21 @@ def fit(source: str) -> Command:
 
 
 def lines(large_rows: int) -> Iterator[Line]:
-    yield Line("help", dido("--help"), "import pandas, sklearn", [IMPORT])
+    yield Line("help", dido("--help"), "import pandas, sklearn", IMPORT)
     for form in ("text", "sql"):
         ours = dido(f"export model.json --format {form}")
-        yield Line(f"export {form}", ours, "import pandas, sklearn", [IMPORT])
+        yield Line(f"export {form}", ours, "import pandas, sklearn", IMPORT)
     for size, n_rows in (("small", SMALL_ROWS), ("large", large_rows)):
         yield from _fits(size, n_rows)
         for source, suffix in SOURCES.items():
             output = "out.csv" if source == "csv" else "out.parquet"
             ours = dido(f"predict model.json {n_rows}{suffix} -o {output}")
             copy = job(f"duckdb_copy {n_rows}{suffix} {output}")
-            yield Line(f"predict {source} {size}", ours, "DuckDB's copy", [copy])
+            yield Line(f"predict {source} {size}", ours, "DuckDB's copy", copy)
     for size, n_rows in (("one", 1), ("million", PREDICTED_ROWS)):
         given = f"model.json {SMALL_ROWS}.parquet {n_rows}"
         ours, tree = job(f"predict_estimator {given}"), job(f"predict_tree {given}")
-        yield Line(f"estimator predict {size}", ours, "sklearn encoder and tree", [tree])
+        yield Line(f"estimator predict {size}", ours, "sklearn encoder and tree", tree)
 
 
 def _fits(size: str, n_rows: int) -> Iterator[Line]:
@@ -79,12 +79,16 @@ def _fits(size: str, n_rows: int) -> Iterator[Line]:
     fits |= {door: job(f"fit_{door} {parquet}") for door in ("frame", "estimator")}
     for source, ours in fits.items():
         if size == "small":
-            peer = "import pandas, sklearn", [IMPORT]
-        elif source == "csv":
-            peer = "DuckDB's read + Parquet fit", [job(f"duckdb_read {n_rows}.csv"), fit(parquet)]
+            peer = "import pandas, sklearn", IMPORT
         else:
-            peer = "one LightGBM round", [job(f"lightgbm_round {parquet}")]
+            peer = (
+                "DuckDB's read",
+                job(f"duckdb_read {n_rows}.{'csv' if source == 'csv' else 'parquet'}"),
+            )
         yield Line(f"fit {source} {size}", ours, *peer)
+    if size == "large":
+        boosting = job(f"lightgbm_round {parquet}")
+        yield Line("fit against LightGBM", fit(parquet), "one LightGBM round", boosting)
 
 
 def make(name: str, folder: Path) -> None:
@@ -100,7 +104,6 @@ def make(name: str, folder: Path) -> None:
         run(job(f"convert {stem}.parquet ./{name}"), folder)
 
 
-@cache
 def run(command: Command, folder: Path) -> Cost:
     for argument in command:
         if argument == Path(argument).name:
@@ -123,6 +126,7 @@ def main() -> None:
     )
     parser.add_argument("--rows", type=int, default=1_000_000, help="the rows of a large table")
     parser.add_argument("--only", nargs="+", default=["*"], help="patterns of the lines to run")
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     every = list(lines(options.rows))
     chosen = [line for line in every if any(fnmatchcase(line.name, p) for p in options.only)]
@@ -135,10 +139,16 @@ def main() -> None:
         folder = Path(scratch)
         make("model.json", folder)  # This also compiles the kernels.
         for line in chosen:
-            ours, peers = run(line.ours, folder), [run(command, folder) for command in line.peer]
-            peer = Cost(sum(p.seconds for p in peers), max(p.megabytes for p in peers))
+            pairs = [
+                (run(line.ours, folder), run(line.peer, folder)) for _ in range(options.repeats)
+            ]
+            ours, peer = map(_median, zip(*pairs, strict=True))
             cells = [line.name, *_cells(ours), line.peer_name, *_cells(peer)]
             print(f"| {' | '.join(cells)} | {ours.seconds / peer.seconds:.2f} |", flush=True)
+
+
+def _median(costs: Sequence[Cost]) -> Cost:
+    return Cost(*map(median, zip(*costs, strict=True)))
 
 
 def _cells(cost: Cost) -> tuple[str, str]:

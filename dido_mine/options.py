@@ -10,6 +10,7 @@ import re
 import shlex
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, MISSING, Field, dataclass, field, fields
+from difflib import get_close_matches
 from functools import partial, wraps
 from inspect import cleandoc, formatannotation, signature
 from numbers import Integral, Real
@@ -214,6 +215,9 @@ class FitOptions(LearningOptions, ColumnOptions, SourceOptions):
                 "The target is the name of a column of the source, and not its values. For X and "
                 "y, use fit(X.assign(outcome=y), 'outcome'), or DidoClassifier().fit(X, y)."
             )
+        index = getattr(getattr(self.source, "index", None), "names", ())
+        if self.target in index and self.target not in getattr(self.source, "columns", ()):
+            raise DidoError(f"{self.target!r} is in the frame's index. Use frame.reset_index().")
         _check(self)
         cut = _plain(self.cut)
         self.cut = [] if cut is None else cut if isinstance(cut, list | str) else [cut]
@@ -378,7 +382,12 @@ def takes(
     def decorate(function: Callable[[_Options], _Result]) -> Callable[_Arguments, _Result]:
         @wraps(function)
         def public(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-            shown.bind(*args, **kwargs)  # Or a misspelt keyword would be blamed on the class.
+            for name in kwargs.keys() - shown.parameters.keys():
+                meant = get_close_matches(name.replace("cost", "class_weight"), shown.parameters, 1)
+                advice = "".join(f" Did you mean {each!r}?" for each in meant)
+                problem = f"{function.__name__}() got an unexpected keyword argument {name!r}."
+                raise TypeError(problem + advice)
+            shown.bind(*args, **kwargs)  # Or a missing argument would be blamed on the class.
             return function(declaration(*args, **kwargs))
 
         result = signature(function).return_annotation

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+AS_WRITTEN = "dido as written: "
+"""Before a column's name, it names the same column as text, for copying what a type would lose."""
+
+
 @dataclass
 class DuckTable(Table):
     engine: Engine
@@ -42,7 +46,8 @@ class DuckTable(Table):
     dialect, SUM = "duckdb", "fsum"
 
     def __post_init__(self) -> None:
-        self.fields = self.scan.fields
+        fields = self.scan.fields.items()
+        self.fields = {name: field for name, field in fields if not name.startswith(AS_WRITTEN)}
 
     def row_hash(self, salt: int, columns: Sequence[str] = ()) -> exp.Expr:
         def value(name: str) -> exp.Expr:
@@ -89,7 +94,9 @@ class DuckTable(Table):
 
     def as_given(self) -> tuple[str, dict[str, str]]:
         """The rows to copy from, and the expression of each column's unchanged value."""
-        return self.rows, {name: identifier(alias) for name, alias in self.scan.aliases.items()}
+        aliases = self.scan.aliases
+        given = {name: aliases.get(AS_WRITTEN + name, aliases[name]) for name in self.fields}
+        return self.rows, {name: identifier(alias) for name, alias in given.items()}
 
     @property
     def rows(self) -> str:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from dido_connectors.duck import DuckTable
+from dido_connectors.duck import AS_WRITTEN, DuckTable
 from dido_connectors.engine import (
     Engine,
     Scan,
@@ -30,9 +30,9 @@ NO_DATE = "'no date %Y'"
 """A format that no date has."""
 NOTES = b"dido_notes"
 """The key of a schema's metadata under which a reader leaves lines for the user."""
+QUOTED_NUMBER = "-?(0|[1-9][0-9]{0,14})([.][0-9]+)?"
+"""Others, such as 02134, are codes."""
 BATCH_CELLS = 500_000
-WIDEST = "replace(max(replace(nullif(typeof({0}), 'null'), 'blob', '~')), '~', 'blob')"
-"""Of the types in an SQLite column: integer, real and text sort so, and blob comes last."""
 
 
 def open_library(
@@ -43,7 +43,7 @@ def open_library(
     query: str | None,
     copying: bool,
 ) -> DuckTable:
-    """`table` and `query` are for SQLite alone. In `copying`, mixed values stay as written."""
+    """`table` and `query` are for SQLite alone. `copying` also keeps mixed values as text."""
     if form == "JSON Lines":
         filled = [path for path in paths if path.stat().st_size]
         return DuckTable(engine, _scan_json(engine, filled, copying), tuple(paths))
@@ -83,20 +83,20 @@ def _scan_json(engine: Engine, paths: Sequence[Path], copying: bool) -> Scan:
         " hive_partitioning = false)"
     )
     types = engine.describe(f"FROM {relation}", doing)
-    values = []
-    for name in types:
-        value = cell = identifier(name)
-        if types[name] == "JSON":  # It has values of several types, such as numbers and "n/a".
-            is_word = (
-                f"json_type({cell}) = 'VARCHAR' AND lower(trim({cell} ->> '$')) NOT IN {MARKS}"
-            )
-            is_word += f" AND TRY_CAST({cell} ->> '$' AS DOUBLE) IS NULL"  # Or a number in quotes.
-            is_other = f"{is_word} OR json_type({cell}) IN ('BOOLEAN', 'ARRAY', 'OBJECT')"
-            words = f"SELECT 1 FROM {relation} WHERE {is_other} LIMIT 1"
-            types[name] = "VARCHAR" if copying or engine.rows(words, doing) else "DOUBLE"
-            value = f"TRY_CAST({cell} ->> '$' AS {types[name]})"
-        values.append(f"{value} AS {cell}")
-    return staged(engine, f"SELECT {', '.join(values)} FROM {relation}", doing, types=types)
+    values = {name: identifier(name) for name in types}
+    # These have values of several types, such as numbers and "n/a".
+    for name in [name for name in types if types[name] == "JSON"]:
+        cell, text = values[name], f"({values[name]} ->> '$')"
+        is_word = f"json_type({cell}) = 'VARCHAR' AND lower(trim({text})) NOT IN {MARKS}"
+        is_word += f" AND NOT regexp_full_match({text}, '{QUOTED_NUMBER}')"
+        is_other = f"{is_word} OR json_type({cell}) IN ('BOOLEAN', 'ARRAY', 'OBJECT')"
+        has_words = engine.rows(f"SELECT 1 FROM {relation} WHERE {is_other} LIMIT 1", doing)
+        types[name] = "VARCHAR" if has_words else "DOUBLE"
+        values[name] = f"TRY_CAST({text} AS {types[name]})"
+        if copying:
+            types[AS_WRITTEN + name], values[AS_WRITTEN + name] = "VARCHAR", text
+    selected = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())
+    return staged(engine, f"SELECT {selected} FROM {relation}", doing, types=types)
 
 
 def _arrow(path: Path) -> pa.RecordBatchReader:
@@ -185,28 +185,40 @@ def _sqlite(
     ]
     check_names(names)
     cells = list(map(identifier, names))
-    # A word for a gap does not make text of a column of numbers, unless it is to be copied.
-    without_gaps = (
-        f"CASE WHEN typeof({{0}}) <> 'text' OR lower(trim({{0}})) NOT IN {MARKS} THEN {{0}} END"
-    )
-    bare = cells if copying else list(map(without_gaps.format, cells))
-    kinds = database.execute(
-        f"SELECT {', '.join(map(WIDEST.format, bare))} FROM ({query}\n)"
-    ).fetchone()
-    types = {"integer": pa.int64(), "real": pa.float64(), "blob": pa.binary()}
-    schema = pa.schema(zip(names, (types.get(kind, pa.string()) for kind in kinds), strict=True))
+    # A word for a gap does not make text of a column of numbers.
+    bare = [
+        f"CASE WHEN typeof({c}) <> 'text' OR lower(trim({c})) NOT IN {MARKS} THEN {c} END"
+        for c in cells
+    ]
+    kinds = _widest_types(database, bare, query)
+    with_words = _widest_types(database, cells, query) if copying else kinds
     database.create_function("all_digits", 1, repr)  # A cast would keep only 15.
-    as_text = "CASE typeof({0}) WHEN 'real' THEN all_digits({0}) ELSE CAST({0} AS text) END"
-    values = (
-        f"CAST({cell if kind == 'blob' else number} AS {kind})"
-        if kind in types
-        else as_text.format(cell)
-        for cell, number, kind in zip(cells, bare, kinds, strict=True)
-    )
-    rows = database.execute(f"SELECT {', '.join(values)} FROM ({query}\n)")
+    types = {"integer": pa.int64(), "real": pa.float64(), "blob": pa.binary()}
+    columns: dict[str, tuple[str, pa.DataType]] = {}
+    for name, cell, without, kind, widest in zip(
+        names, cells, bare, kinds, with_words, strict=True
+    ):
+        text = (
+            f"CASE typeof({cell}) WHEN 'real' THEN all_digits({cell}) ELSE CAST({cell} AS text) END"
+        )
+        columns[name] = text, pa.string()
+        if kind in types:
+            columns[name] = f"CAST({cell if kind == 'blob' else without} AS {kind})", types[kind]
+        if kind and kind != widest:
+            columns[AS_WRITTEN + name] = text, pa.string()
+    schema = pa.schema((name, type_) for name, (_, type_) in columns.items())
+    rows = database.execute(f"SELECT {', '.join(v for v, _ in columns.values())} FROM ({query}\n)")
     parts = iter(lambda: rows.fetchmany(BATCH_CELLS // len(names)), [])
     batches = (pa.record_batch(list(zip(*part, strict=True)), schema=schema) for part in parts)
     return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def _widest_types(database: sqlite3.Connection, cells: Sequence[str], query: str) -> Any:
+    """A column may mix types, whose names sort as integer, real, text. A blob is put last."""
+    widest = "replace(max(replace(nullif(typeof({}), 'null'), 'blob', '~')), '~', 'blob')"
+    return database.execute(
+        f"SELECT {', '.join(map(widest.format, cells))} FROM ({query}\n)"
+    ).fetchone()
 
 
 READERS: dict[str, Callable[[Path], pa.RecordBatchReader]] = {

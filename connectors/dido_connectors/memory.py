@@ -45,6 +45,8 @@ def as_frame(data: Any) -> Any:
         return data
     import pandas as pd
 
+    if type(data).__name__ == "Bunch":
+        raise DidoError("Load scikit-learn's data with as_frame=True, and give its `frame`.")
     data = data.to_dict() if is_series else data
     try:
         if isinstance(data, Mapping):
@@ -55,7 +57,9 @@ def as_frame(data: Any) -> Any:
     except ValueError as error:
         raise DidoError(f"Cannot make a table of that mapping: {error}.") from error
     kinds = "a path, a DataFrame, an Arrow table, a dict or a list of dicts"
-    raise DidoError(f"Cannot read a {type(data).__name__}. The rows must be {kinds}.")
+    if hasattr(data, "cursor"):
+        kinds = "the path or the address of the database, with a table or a query"
+    raise DidoError(f"Cannot read a {type(data).__name__}. Give {kinds}.")
 
 
 def _scan_stream(engine: Engine, stream: pa.RecordBatchReader, n_rows: int | None) -> Scan:

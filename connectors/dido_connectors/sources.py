@@ -20,7 +20,7 @@ from dido_connectors.formats import PACKED, first_bytes, format_of, is_stream, s
 from dido_connectors.parquet import DELTA_LOG, scan_parquet
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.spelling import natural_order
-from dido_connectors.table import POSITION, Reading, Table
+from dido_connectors.table import Reading, Table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 DATABASES = ("DuckDB", "SQLite")
@@ -156,7 +156,8 @@ def _read(
 def _queried(engine: Engine, opened: DuckTable, query: str | None) -> DuckTable:
     if query is None:
         return opened
-    cases = f"SELECT * EXCLUDE {identifier(POSITION)} FROM {opened.rows}"
+    columns = ", ".join(identifier(opened.scan.aliases[name]) for name in opened.fields)
+    cases = f"SELECT {columns} FROM {opened.rows}"
     engine.rows(f"CREATE VIEW cases AS {cases}", f"run {option('query')}")
     queried = tuple(opened.fields.values()) if opened.is_text else ()
     return DuckTable(engine, scan_query(engine, query), opened.paths, opened.notes, queried)

@@ -37,6 +37,8 @@ MISSING_MARKS = (
     "#name?",
 )
 """What stands for a missing value among numbers or dates, in lower case. Never among words."""
+NA = "NA"
+"""Among words, it may be a category or the way that R writes a gap."""
 CURRENCIES = "$€£¥₹₩₽₺₪₫₴₦₱฿"
 SPACES = " \xa0\u202f'\u2019"
 NEGATIVES = "\u2212("

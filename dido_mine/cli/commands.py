@@ -50,6 +50,15 @@ WORLD_NAMES = (
     "change",
 )
 WORLDS_WITH = {"noise": ("noise",), "terms": ("conjunction", "disjunction", "random")}
+FORMATS_BY_SUFFIX: dict[str, Format] = {
+    ".csv": "csv",
+    ".md": "markdown",
+    ".sql": "sql",
+    ".py": "python",
+    ".dot": "dot",
+    ".svg": "svg",
+    ".html": "html",
+}
 SHIFTED = 3
 """An exit status of its own, so that a scheduled job can tell a shift from a failure."""
 
@@ -298,10 +307,9 @@ def evaluate(
     option(
         "--format",
         "",
-        "Rules to read, a table of them, code, a graph, or the report.",
+        "Rules to read, a table of them, code, a graph, or the report. By default, what the name "
+        "of the output suggests, or else text.",
         type=click.Choice(get_args(Format)),
-        default="text",
-        show_default=True,
     ),
     file_option("-o --output", "Write here instead of printing."),
     option("--dialect", "NAME", "For sql: duckdb (default), postgres, sqlite..."),
@@ -310,7 +318,7 @@ def evaluate(
 )
 def export(
     model_file: Path,
-    format: Format,
+    format: Format | None,
     output: Path | None,
     dialect: str | None,
     table: str | None,
@@ -320,6 +328,7 @@ def export(
 
     Example: dido-mine export model.json --format sql --dialect postgres
     """
+    format = format or FORMATS_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
     if format not in ("sql", "html") and (dialect or table):
         raise BadParameter("--dialect and --table need --format sql or html.")
 

@@ -13,6 +13,7 @@ from dido_connectors.errors import flag_of
 from dido_mine.cli.terminal import INTERRUPTED
 from dido_mine.options import ClassWeight, Names, command_options
 
+MAX_UNGROUPED = 24
 OPTION_GROUPS = {
     "The question": "source target positive cut class_weight exposure versus",
     "The policy": "min_rate max_share monotone rules extend",
@@ -32,6 +33,9 @@ class Argument(click.Argument):
         super().__init__([name], metavar=metavar, type=type)
         self._record = metavar, help
 
+    def get_error_hint(self, ctx: Any) -> str:
+        return self._record[0] + " (a path, or - for standard input)" * (self.name == "source")
+
     def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
         return self._record
 
@@ -42,7 +46,7 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records: dict[Any, Any] = {p.name: p.get_help_record(ctx) for p in self.get_params(ctx)}
         groups = {"Arguments and options": list(records)}
-        if "dry_run" in records:
+        if len(records) > MAX_UNGROUPED:
             groups = {title: names.split() for title, names in OPTION_GROUPS.items()}
             groups["Output"] += records.keys() - set(chain(*groups.values()))  # Click's --help.
         for title, names in groups.items():
@@ -79,6 +83,7 @@ def declared(
 def _declared(field: Field[Any]) -> click.Option:
     name, default, help = field.name, field.default, field.metadata["help"]
     flags, metavar = f"{flag_of(name)} {name}", field.metadata["metavar"]
+    help = help.replace("None", "none")
     if default is False:
         return flag(flags, help)
     if default is True:

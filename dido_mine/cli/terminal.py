@@ -69,7 +69,8 @@ def remark(message: str) -> None:
 
 
 def complain(message: str) -> None:
-    print(f"Error: {printable(without_secrets(' '.join(message.splitlines())))}", file=sys.stderr)
+    one_line = " ".join(line.removeprefix("\t") for line in message.splitlines())
+    print(f"Error: {printable(without_secrets(one_line))}", file=sys.stderr)
 
 
 @contextmanager

@@ -142,6 +142,10 @@ def typed_value(table: Table, name: str, column: Column) -> exp.Expr:
         return _from_text(table, field, column)
     if column.kind == "text" and field.kind in ("number", "boolean") and column.known[2]:
         return _as_text(value, field)
+    if (column.kind, field.kind) == ("boolean", "number"):  # As SQLite and Stata store them.
+        is_other = exp.case().when(value.neq(0).and_(value.neq(1)), exp.true())
+        if table.summarize([exp.Count(this=is_other)]) == (0,):
+            return exp.paren(value.eq(1))
     # A column without values has whatever type its writer fell back on.
     if table.summarize([exp.Count(this=value)]) == (0,):
         return exp.cast(exp.null(), SQL_TYPES[column.kind])

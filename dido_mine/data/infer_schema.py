@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from dido_connectors.errors import DidoError, find_name, listed, option
+from dido_connectors.spelling import NA
 from dido_connectors.table import Field, Table
 from dido_mine.data.apply_schema import typed_value
 from dido_mine.data.categories import MAX_MERGED, Counts, count_values, letter_cases
@@ -175,6 +176,10 @@ def infer_schema(
                 example = listed(next(iter(variants.values())))
                 remarks[name] = f"letter case is merged, as in {example} (--keep prevents it)"
 
+    if NA in values:
+        remarks[target] = (
+            "NA is taken for an outcome. If it is a gap, leave its rows out with --where"
+        )
     notes = list(table.notes)
     if reasons := {name: _other_type(fields[name]) for name in unread} | useless:
         groups = (f"{names} ({reason})" for reason, names in _grouped(reasons).items())

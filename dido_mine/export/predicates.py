@@ -74,17 +74,22 @@ def _in_pandas(test: Condition, column: Column) -> str:
             for level, match in zip(column.levels, matches, strict=False)
             if match != matches[-1]
         ]
-        return f"{'~' * bool(matches[-1])}{name}.isin({listed!r})"
+        return f"{'~' * bool(matches[-1])}{name}.astype('string').isin({listed!r})"
     if isinstance(test, IsMissing):
         return f"{name}.{'notna' if test.negated else 'isna'}()"
-    if isinstance(test, Threshold):
-        value = test.value
-        zone = "+00:00" * (column.spelling.form in (ZONED, OFFSETS))
-        limit = repr(f"{value}{zone}") if isinstance(value, datetime) else repr(value)
+    if isinstance(test, Threshold) and isinstance(test.value, datetime):
+        form = column.spelling.form
+        zone, offset = (", UTC", "+00:00") if form in (ZONED, OFFSETS) else ("", "")
+        times = f"{name}.astype('datetime64[us{zone}]')"
+        if form.startswith("%d") and "%m" in form:  # pandas would take the month to come first.
+            times = f"@pd.to_datetime({name}, format={form!r})"
+        holds = f"{times} {test.comparison} '{test.value}{offset}'"
+    elif isinstance(test, Threshold):
         # pandas would round the limit to suit a column of single precision.
+        value = test.value
         is_rounded = isinstance(value, float) and (abs(value) > 2**24 or value % 0.5 != 0)
         cell = f"{name}.astype('float64')" if is_rounded else name
-        holds = f"{cell} {test.comparison} {limit}"
+        holds = f"{cell} {test.comparison} {value!r}"
     else:
         holds = f"{'~' * test.negated}{name}.isin({list(test.labels)!r})"
         if test.negated and not test.or_missing:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
+from dido_connectors.spelling import NA
 from dido_mine.data.experiences import Experiences
 from dido_mine.rules.network import (
     Categories,
@@ -54,6 +55,11 @@ def reword(root: Rule, seen: Experiences) -> Rule:
             met = {
                 values.labels[code] for code in np.flatnonzero(np.bincount(values.codes[~missing]))
             }
+            # R writes a gap as NA, which is a word here and a gap again when pandas reads the file.
+            if NA in met and not is_missing(cases[name]).any():
+                condition = condition.replace(
+                    or_missing=(NA in condition.labels) != condition.negated
+                )
             listed, others = met & set(condition.labels), met - set(condition.labels)
             # Among a few categories, "is one year" reads better than "is not monthly".
             if (

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dido_connectors.spelling import OFFSETS, ZONED
 from dido_mine.formatting import percent, plural, quoted, rules_named, value_words
 from dido_mine.metrics.shortlist import as_shortlist
 from dido_mine.metrics.summary import MAX_RANKED, ColumnShare, Metrics, Summary
@@ -23,6 +24,9 @@ def with_findings(summary: Summary, metrics: Metrics) -> Summary:
     columns = [ColumnShare(name, share, alike.get(name, ())) for name, share in shares.items()]
     summary = _with_stability(summary, np.array([rule.learned.rows for rule in summary.rules]))
     closing = [*summary.closing, *_column_notes(columns), *summary.stability_notes]
+    tested = summary.schema.tested(summary.root.columns)
+    if zoned := [quoted(c.name) for c in tested if c.spelling.form in (ZONED, OFFSETS)]:
+        closing.append(f"Times are in UTC: {', '.join(zoned)}.")
     if history.is_capped:
         closing.append("The cap limits the fit: more rules or conditions would sharpen the rates.")
     drawn, rounds = plural(sum(history.draws), "row"), plural(len(history.draws), "round")

@@ -74,15 +74,16 @@ def write_copy(
 def _line_endings(
     table: DuckTable, rule: exp.Expr, outputs: str, n_rules: int, n_rows: int
 ) -> Iterator[list[bytes]]:
-    """For each row, in batches, the text that its rule adds to its line."""
+    """In batches, the text that each row's rule adds, unless an outcome has a line break."""
     from dido_mine.data.frames import drawn_numbers  # No other way of copying needs Arrow.
 
     each_rule = f"SELECT NULL, {outputs} FROM generate_series(1, {n_rules}) AS rules ({RULE})"
     file = table.engine.scratch_file(".csv")
     table.engine.copy(each_rule, file, "FORMAT csv, HEADER false", "write the predictions")
     endings = np.array([b"", *file.read_bytes().splitlines(keepends=True)], object)
-    # An outcome may hold a line break.
-    for start in range(0, n_rows if len(endings) == 1 + n_rules else 0, ROUTED_ROWS):
+    if len(endings) != 1 + n_rules:
+        return
+    for start in range(0, n_rows, ROUTED_ROWS):
         batch = exp.and_(table.position >= start, table.position < start + ROUTED_ROWS)
         yield endings[drawn_numbers(table.draw({RULE: rule}, batch))[RULE].astype(np.intp)].tolist()
 
@@ -90,7 +91,8 @@ def _line_endings(
 def _append_lines(source: Path, endings: Iterator[bytes], output: Path) -> bool:
     """Copy the lines below the header, each with its ending, much faster than cell by cell.
 
-    This fails if the lines are not the rows: if one is empty, or a cell holds a line break.
+    Gives False, and leaves the output unfinished, if the lines are not the rows: if one is empty,
+    or a cell holds a line break. So it does at a space beside a quote, which readers differ on.
     """
     with source.open("rb") as file, output.open("ab") as copy:
         file.readline(BLOCK_BYTES)
@@ -98,10 +100,14 @@ def _append_lines(source: Path, endings: Iterator[bytes], output: Path) -> bool:
             lines = block.replace(b"\r\n", b"\n") if b"\r" in block else block
             lines = lines.rstrip(b"\n") + b"\n"
             theirs = tuple(islice(endings, n_lines := lines.count(b"\n")))
-            if len(theirs) < n_lines or b"\r" in lines:
+            if len(theirs) < n_lines or b"\r" in lines or _has_padded_quote(lines):
                 return False
             copy.write(lines.replace(b"%", b"%%").replace(b"\n", b"%s") % theirs)
     return next(endings, None) is None
+
+
+def _has_padded_quote(lines: bytes) -> bool:
+    return b'"' in lines and (b' "' in lines or b'" ' in lines)
 
 
 def _typed(table: DuckTable, rows: str, cells: Mapping[str, str]) -> dict[str, str]:

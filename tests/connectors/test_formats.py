@@ -233,6 +233,7 @@ def test_sqlite_words_for_gaps_are_missing_but_are_copied(command):
     copied = [line.split(",") for line in command("predict", "model.json", "t.db").out.split()[1:]]
     assert [cells[0] for cells in copied] == [str(x) for x, _ in rows]
     assert [cells[2] for cells in copied] == model.predict("t.db").tolist()
+    assert len(command("predict", "model.json", "t.db", "--where", "x > 90").out.split()) == 1 + 9
     assert (copied[11][2], copied[91][2]) == ("low", "high")
 
 
@@ -240,6 +241,12 @@ def test_json_numbers_stay_numbers_if_some_are_in_quotes():
     rows = [{"x": str(n) if n % 3 else n, "y": n > 50} for n in range(100)]
     Path("t.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert fit("t.jsonl", "y", holdout=0).rules()["conditions"].tolist() == ["x > 50", "x <= 50"]
+
+
+def test_json_codes_in_quotes_stay_apart_from_numbers():
+    rows = [{"c": code, "y": code == "02134"} for code in ["02134", 2134, "1E5", 90210] * 30]
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert fit("t.jsonl", "y", holdout=0).rules().loc[1, "conditions"] == 'c = "02134"'
 
 
 @pytest.mark.parametrize("first", ["```json", "# exported today\n", "// cases"])

@@ -1,7 +1,9 @@
 """What people who work in Python take for granted."""
 
 import pickle
+import sqlite3
 from importlib.metadata import version
+from pathlib import Path
 from xml.etree import ElementTree
 
 import duckdb
@@ -10,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.sparse import csr_array
+from sklearn.datasets import load_wine
 
 import dido_mine
 from dido_mine import DidoClassifier, DidoError, Model, fit, load
@@ -96,8 +99,62 @@ def test_a_pandas_predicate_is_exact_in_single_precision():
     assert sorted(sizes) == [40, 80]
 
 
-@pytest.mark.parametrize("zone", [None, "UTC", "Asia/Tokyo"])
-def test_a_pandas_predicate_selects_times_in_any_zone(zone):
-    rows = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=200, freq="h", tz=zone)})
-    model = fit(rows.assign(y=rows.index > 100), "y", holdout=0)
-    assert [len(rows.query(rule.pandas())) for rule in model.walk()] == [99, 101]
+HOURS = pd.Series(pd.date_range("2024-01-01", periods=1000, freq="h"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        HOURS,
+        HOURS.dt.tz_localize("Asia/Tokyo"),
+        HOURS.dt.date,
+        HOURS.dt.strftime("%Y-%m-%dT%H:%M:%S"),
+        HOURS.dt.strftime("%Y-%m-%d %H:%M:%S+09:00"),
+        HOURS.dt.strftime("%Y/%m/%d"),
+        HOURS.dt.strftime("%d/%m/%Y"),
+        pd.qcut(pd.Series(range(1000)), 5),
+    ],
+)
+def test_a_pandas_predicate_selects_the_rows_of_the_fitted_frame(cells):
+    rows = pd.DataFrame({"at": cells, "y": cells.index >= 600})
+    model = fit(rows, "y", holdout=0)
+    assert [len(rows.query(rule.pandas())) for rule in model.walk()] in ([400, 600], [600, 400])
+    assert ("Times are in UTC: at." in str(model)) == ("+09" in str(cells[0]))
+
+
+def test_the_gaps_of_r_are_scored_alike_in_the_file_and_in_its_frame(tmp_path):
+    rows = [(word, {"NA": "no", "c": "NA"}.get(word, "yes")) for word in ["NA", "a", "b", "c"] * 50]
+    pd.DataFrame(rows, columns=["note", "y"]).to_csv(path := tmp_path / "r.csv", index=False)
+    model = fit(path, "y")
+    assert model.predict(pd.read_csv(path)).tolist() == [y for _, y in rows]
+    assert "y: NA is taken for an outcome" in str(model)
+
+
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        (load_wine(), "as_frame=True"),
+        (pd.DataFrame({"x": [1], "target": [2]}).set_index("target"), "reset_index"),
+        (sqlite3.connect(":memory:"), "the path or the address"),
+    ],
+)
+def test_a_usual_mistake_gets_its_remedy(source, advice):
+    with pytest.raises(DidoError, match=advice):
+        fit(source, "target")
+
+
+def test_zero_and_one_stand_for_booleans(tmp_path):
+    rows = pd.DataFrame({"flag": [True, False] * 50, "y": [False, True] * 50})
+    model = fit(rows, "y")
+    assert model.evaluate(rows.astype(int)).accuracy == 1
+    with pytest.raises(DidoError, match="need booleans"):
+        model.evaluate(rows.astype(int) * 2)
+
+
+def test_an_export_takes_its_format_from_its_name(command):
+    (model := fit([{"x": n, "y": n > 50} for n in range(100)], "y")).save("m.json")
+    for name, format in {"r.SQL": "sql", "r.html": "html", "r.txt": "text"}.items():
+        command("export", "m.json", "-o", name)
+        assert Path(name).read_text("utf-8") == f"{model.export(format)}\n"
+    assert "- for standard input" in command("fit", "--target", "y", status=2).err
+    assert "\\t" not in command("explore", status=2).err

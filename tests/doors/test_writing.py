@@ -78,10 +78,12 @@ def test_the_old_file_stays_until_the_new_one_is_whole(source, tmp_path):
         ('7,"two\nlines"', "\n", "\n", "low"),
         ('7,"a\r\nb\rc"', "\r\n", "\r\n", "low"),
         ("7,x", "\r", "\r", "low"),
+        ('7, "a,b"', "\n", "\n", "low"),
+        ('7,"a" ', "\n", "\n", "low"),
         ("7,x", "\n", "\n", "low\nish"),
         (f"7,{'long' * 200_000}", "\n", "\n", "low"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_large_csv_file_is_copied_as_one_of_any_size(command, odd_line, ending, last, label):
     rows = [{"n": n, "y": label if n < 50 else "high"} for n in range(100)]

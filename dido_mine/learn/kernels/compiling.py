@@ -56,7 +56,10 @@ def entry(function: Function) -> Function:
 
 
 class _QuickCache(FunctionCache):
-    """Loads a kernel without first setting up numba's compiler, which takes half a second."""
+    """Loads a kernel without first setting up numba's compiler, which takes half a second.
+
+    That also sets up numba's memory management, which kernels do without: see `OPTIONS`.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         as_it_is = copy(context)
