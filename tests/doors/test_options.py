@@ -28,7 +28,7 @@ def test_an_array_in_the_wrong_place_is_named(name):
 
 
 def test_a_misspelt_keyword_is_named():
-    with pytest.raises(TypeError, match=rr"^fit.* 'max_rule'. Did you mean 'max_rules'"):
+    with pytest.raises(TypeError, match=r"^fit.* 'max_rule'. Did you mean 'max_rules'"):
         fit(loans(), "outcome", max_rule=3)
 
 
