@@ -123,8 +123,9 @@ def _learn(
     ]
     if len(set(files)) < len(files):
         raise BadParameter("--output and --report need different files.")
+    shows_ladder = bool(output or report or as_json or verbose)
     with progress("Reading the table") as tell:
-        model = fit_with(replace(options, progress=tell), Settings())
+        model = fit_with(replace(options, progress=tell, ladder=shows_ladder), Settings())
     if output:
         model.save(output)
     if report:
