@@ -122,7 +122,7 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
 
 @cache
 def _start_loading_kernels() -> None:
-    """numba takes half a second to load, which passes while the engine reads the table."""
+    """numba is slow to import, and that time passes while the engine reads the table."""
     Thread(target=import_module, args=["dido_mine.learn.kernels.compiling"]).start()
 
 

@@ -56,7 +56,7 @@ def entry(function: Function) -> Function:
 
 
 class _QuickCache(FunctionCache):
-    """Loads a kernel without first setting up numba's compiler, which takes half a second.
+    """Loads a kernel without first setting up numba's compiler, which is slower than that.
 
     That also sets up numba's memory management, which kernels do without: see `OPTIONS`.
     """
