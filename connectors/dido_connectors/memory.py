@@ -45,7 +45,7 @@ def as_frame(data: Any) -> Any:
         return data
     import pandas as pd
 
-    if type(data).__name__ == "Bunch":
+    if type(data).__name__ == "Bunch" and "data" in data:
         raise DidoError("Load scikit-learn's data with as_frame=True, and give its `frame`.")
     data = data.to_dict() if is_series else data
     try:
