@@ -29,7 +29,7 @@ SLOW_OPTIMIZER = "common_subexpressions"
 """Its time grows with the square of the columns."""
 
 MAX_COLUMNS = 20_000
-QUICK_WRITING = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false"
+QUICK_WRITING = "COMPRESSION uncompressed, WRITE_BLOOM_FILTER false"
 UNWRITTEN = re.compile(r'IO Error: Could not write (to )?file ".*": (?P<reason>.*)')
 
 TYPES: dict[str, tuple[Kind, str]] = {
@@ -130,7 +130,8 @@ def explained(doing: str) -> Iterator[None]:
 
 def parquet_options(n_columns: int) -> str:
     rows = min(122_880, max(2_048, CELLS_PER_ROW_GROUP // n_columns))
-    return f"FORMAT parquet, ROW_GROUP_SIZE {rows}"
+    # By default, a seventh of the time goes on large dictionaries that are then given up.
+    return f"FORMAT parquet, ROW_GROUP_SIZE {rows}, DICTIONARY_SIZE_LIMIT {rows // 32}"
 
 
 def sql(expression: exp.Expr) -> str:

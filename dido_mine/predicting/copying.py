@@ -174,8 +174,7 @@ def _is_live(text: str) -> str:
 def _output_options(path: Path, n_columns: int) -> str:
     name = path.name.lower()
     if name.endswith(PARQUET_SUFFIXES):
-        # By default, a seventh of the time goes on dictionaries that are then given up.
-        return f"{parquet_options(n_columns)}, DICTIONARY_SIZE_LIMIT 4096"
+        return parquet_options(n_columns)
     for suffix, options in TEXT_OUTPUTS.items():
         if name.endswith(suffix):
             return options
