@@ -3,7 +3,7 @@
     python benchmarks/growth.py [--only columns rules]
 
 Each command runs at a usual size and at ten times that. Its growth stands beside that of its
-input and output together, which it should not exceed. POSIX only.
+input and output together, which it should not exceed.
 """
 
 import argparse

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import click
 from click import BadParameter
 
-from dido_connectors.errors import listed
+from dido_connectors.errors import DidoError, find_name, listed
 from dido_mine.cli.parameters import Argument, Command, declared, file_option, flag, option
 from dido_mine.cli.terminal import (
     emit,
@@ -63,12 +63,20 @@ SHIFTED = 3
 """An exit status of its own, so that a scheduled job can tell a shift from a failure."""
 
 
-class _InOrder(click.Group):
+class _Commands(click.Group):
+    """Listed in the order of their use, and found by name as columns are."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        try:
+            return self.commands[find_name(cmd_name, self.commands, "command")]
+        except DidoError as error:
+            raise click.UsageError(str(error)) from error
 
-@click.group(cls=_InOrder)
+
+@click.group(cls=_Commands)
 @click.version_option(package_name="dido-mine", message="dido-mine %(version)s")
 def app() -> None:
     """Turn a table of cases into a few rules a person can read."""

@@ -104,7 +104,8 @@ def test_bad_input_gets_one_line_and_changes_nothing(arguments, message, command
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("fitt", "'fit'"),
+        ("fitt", "Did you mean 'fit'?"),
+        ("loans.csv", "The commands are 'fit', "),
         ("fit loans.csv", "--target"),
         ("fit loans.csv --target outcome --max-conditions many", "--max-conditions"),
         ("export churn.json --format pdf", "flat"),
