@@ -15,7 +15,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -24,7 +24,7 @@ import pandas as pd
 from dido_mine import fit, load
 from memory import Peak
 
-Random: TypeAlias = np.random.Generator
+type Random = np.random.Generator
 KINDS = ("normal", "log-normal", "counts", "costs", "versus 1:1", "versus 1:9", "versus, skewed")
 LEAF_SIZES = (25, 100, 400, 1600)
 

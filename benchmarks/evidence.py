@@ -11,14 +11,14 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dido_mine import Model, fit
 
-Random: TypeAlias = np.random.Generator
+type Random = np.random.Generator
 
 
 class Repeated(NamedTuple):

@@ -27,7 +27,7 @@ class Learner:
 class Ripper:
     """wittgenstein's RIPPER, with the rarer outcome as the one that its rules describe."""
 
-    def fit(self, X: pd.DataFrame, y: np.ndarray) -> "Ripper":
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Ripper:
         self.outcomes = pd.Series(y).value_counts().index.to_numpy()
         self.learner = RIPPER(random_state=0)
         self.learner.fit(self._plain(X), y, pos_class=self.outcomes[1])

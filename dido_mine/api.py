@@ -29,6 +29,8 @@ from dido_mine.objectives.means import Means
 from dido_mine.options import FindOptions, FitOptions, takes
 from dido_mine.rules.network import Rule
 from dido_mine.rules.parsing import MAX_CHARACTERS, RulesFile, parse
+lazy from dido_mine.exploration.classic.learner import learn_classic
+lazy from dido_mine.learn.fitting import fitted
 
 
 @takes(FitOptions)
@@ -103,11 +105,7 @@ def fit_with(options: FitOptions, settings: Settings) -> Model:
         domain = with_units(
             opened, max_rows, lambda each: first_sample(each, task_for(each)), given.columns
         )
-        from dido_mine.learn.fitting import fitted
-
         if options.method == "classic":
-            from dido_mine.exploration.classic.learner import learn_classic
-
             parts = fitted(domain, task_for(domain), progress, learn_classic)
         else:
             parts = fitted(domain, task_for(domain), progress)

@@ -20,6 +20,8 @@ from dido_mine.model import Model
 from dido_mine.objectives.classes import Classes
 from dido_mine.options import LearningOptions, SearchOptions, as_in_fit, describe_options
 from dido_mine.rules.network import Label, Rows
+lazy from dido_mine.api import fit
+lazy from dido_mine.data.infer_schema import UnreadableColumnError
 
 MAX_DENSE_CELLS = 200_000_000
 
@@ -65,10 +67,6 @@ class _Estimator(BaseEstimator, SearchOptions):
         self, X: Any, y: Any, outcomes: Any, sample_weight: Any, use: str, **options: Any
     ) -> Model:
         """`use` is the option of `fit` that says how to read the outcomes."""
-        # Imported here, so that a process which only predicts never loads the learner.
-        from dido_mine.api import fit
-        from dido_mine.data.infer_schema import UnreadableColumnError
-
         check_consistent_length(X, outcomes)
         frame = _named(X, self._names())
         target = _unused(getattr(y, "name", None), "outcome", frame.columns)

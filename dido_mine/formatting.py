@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, time
 from math import floor, log10
-from typing import TypeVar
 
 WIDTH = 80
 """Of text, unless a terminal is wider."""
@@ -15,7 +14,6 @@ KEYWORDS = frozenset({"always", "and", "else", "if", "in", "is", "missing", "not
 _PLAIN_WORDS = re.compile(r"\w[\w.+/%-]*( \w[\w.+/%-]*)*")
 _NUMBER = re.compile(r"[\d.]+(e[+-]?\d+)?|inf|nan", re.IGNORECASE)
 
-_Cell = TypeVar("_Cell")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 _HARMLESS = re.compile(r"[+-][\d.]*")
 """A signed number or a bare sign, both common as outcomes."""
@@ -39,7 +37,7 @@ def quoted(text: str) -> str:
     return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
-def inert(cell: _Cell) -> _Cell | str:
+def inert[Cell](cell: Cell) -> Cell | str:
     """`cell`, behind an apostrophe if it starts as a formula does."""
     if isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell):
         return f"'{cell}"

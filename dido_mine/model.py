@@ -7,10 +7,11 @@ from functools import cached_property, partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union, overload
+from typing import Any, Protocol, overload
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import engine_of
@@ -33,22 +34,22 @@ from dido_mine.rules.network import Cases, Label, Network, Numbers, Rows
 from dido_mine.rules.printing import definition_words
 from dido_mine.rules.schema import Column, Schema
 from dido_mine.rules.simplify import surprises
+lazy from dido_connectors.remote.spark import Spark
+lazy from dido_connectors.remote.table import RemoteTable
+lazy from dido_mine.data.categories import checked_expressions
+lazy from dido_mine.data.frames import as_table, drawn_cases, frame_cases, warn_of
+lazy from dido_mine.evaluation.counting import evaluate_table
+lazy from dido_mine.evaluation.result import Evaluation
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from dido_mine.evaluation.result import Evaluation
-
-
-Frame: TypeAlias = Union[
-    "pd.DataFrame",
-    "pd.Series[Any]",
-    str,
-    PathLike[str],
-    Mapping[str, Any],
-    Sequence[Mapping[str, Any]],
-    "_Arrow",
-]
+type Frame = (
+    pd.DataFrame
+    | pd.Series[Any]
+    | str
+    | PathLike[str]
+    | Mapping[str, Any]
+    | Sequence[Mapping[str, Any]]
+    | _Arrow
+)
 
 
 class _Arrow(Protocol):
@@ -66,7 +67,7 @@ class ColumnName(str):
     kind: str
 
     @classmethod
-    def of(cls, column: Column) -> "ColumnName":
+    def of(cls, column: Column) -> ColumnName:
         named = cls(column.name)
         named.name, named.kind = column.name, column.kind
         return named
@@ -175,8 +176,8 @@ class Model:
         return reasons
 
     def evaluate(
-        self, source: Any, *, by: str | None = None, against: "Model | None" = None, **reading: Any
-    ) -> "Evaluation":
+        self, source: Any, *, by: str | None = None, against: Model | None = None, **reading: Any
+    ) -> Evaluation:
         """Count the rules on other rows, and test whether the rows or their outcomes have shifted.
 
         Parameters
@@ -195,9 +196,6 @@ class Model:
         >>> model.evaluate("examples/cases.parquet", where="year = 2002").shifted
         []
         """
-        # Imported here, since printing and exporting have no use for DuckDB.
-        from dido_mine.evaluation.counting import evaluate_table
-
         if not isinstance(against, Model | None):
             raise DidoError("`against` must be a Model. `load` reads a saved one.")
         needed = [*(against.needed if against else ()), *self.needed]
@@ -206,7 +204,7 @@ class Model:
         with reopen(source, self.schema, self.history, needed, **reading) as table:
             return evaluate_table(table, self, by, against)
 
-    def rules(self) -> "pd.DataFrame":
+    def rules(self) -> pd.DataFrame:
         """The rules as a table: each one's whole definition, rows, rate, interval and lift.
 
         Examples
@@ -214,8 +212,6 @@ class Model:
         >>> model.rules().loc[1, ["conditions", "prediction"]].tolist()
         ['impact_kmh = 55+', 'alive']
         """
-        import pandas as pd
-
         return pd.DataFrame(rule_records(self.summary)).set_index("rule")
 
     def walk(self) -> list[RuleView]:
@@ -269,7 +265,7 @@ class Model:
         return model_file.dumps(self.schema, self.objective, self.network, self.history)
 
     @classmethod
-    def from_json(cls, text: str) -> "Model":
+    def from_json(cls, text: str) -> Model:
         """The inverse of `to_json`."""
         return cls(
             *model_file.loads(text.encode(errors="replace") if isinstance(text, str) else text)
@@ -316,11 +312,6 @@ class Model:
         return _array(definition_words(self.schema, self.network.root))
 
     def _predict_in_spark(self, frame: Any) -> Any:
-        from dido_connectors.remote.spark import Spark
-        from dido_connectors.remote.table import RemoteTable
-        from dido_mine.data.categories import checked_expressions
-        from dido_mine.data.frames import warn_of
-
         table = RemoteTable(server := Spark(frame))
         with naming_query(self.history.query):
             if not frame.isStreaming:
@@ -334,10 +325,6 @@ class Model:
         return self.network.root.route(*self._cases(frame))
 
     def _cases(self, frame: Frame) -> tuple[Cases, int]:
-        # Imported here, since printing and exporting have no use for Arrow.
-        from dido_mine.data.categories import checked_expressions
-        from dido_mine.data.frames import as_table, drawn_cases, frame_cases, warn_of
-
         if not isinstance(frame, str | PathLike):
             with naming_query(self.history.query):
                 return frame_cases(rows := as_table(frame), self.needed), len(rows)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 import msgspec
 import numpy as np
@@ -51,7 +51,7 @@ from dido_mine.rules.schema import MAX_OUTCOMES, Column, Schema, lowered
 FORMAT, VERSION = "dido-mine model", 2
 MAX_BYTES = 64_000_000
 
-_Amount: TypeAlias = Annotated[float, Meta(ge=0, lt=1e100)]
+type _Amount = Annotated[float, Meta(ge=0, lt=1e100)]
 """Low enough that sums and products stay finite."""
 _FORMS = {
     "number": {"", WRITTEN, WHOLE, DECIMAL_POINT, DECIMAL_COMMA},
@@ -151,7 +151,7 @@ def loads(text: bytes, name: str = "<text>") -> tuple[Schema, Objective, Network
 def _objective(parts: _Contents) -> Objective:
     if parts.origin is not None:
         return (Differences if parts.schema.versus else Means)(parts.origin)
-    is_explored = parts.history.stop in get_args(ExplorationStop)
+    is_explored = parts.history.stop in get_args(ExplorationStop.__value__)
     kind = Trials if is_explored and not parts.history.teaching else Classes
     return kind(parts.outcomes, parts.costs, parts.reported)
 
@@ -161,7 +161,7 @@ def _document(text: bytes, path: str) -> dict[str, Any]:
     writer = "`dido-mine fit -o`" if IN_COMMAND.get() else "`Model.save`"
     not_a_model = DidoError(f"{path} is not a whole model file. {writer} writes one.")
     try:
-        document = json.loads(text, parse_constant=_infinity, parse_int=_whole_number)
+        document = json.loads(text, parse_constant=_infinity)
     except (ValueError, RecursionError) as error:
         raise not_a_model from error
     if not isinstance(document, dict):
@@ -195,11 +195,6 @@ def _checksum(document: dict[str, Any]) -> str:
     """The same after a tool has sorted the keys, changed the spacing, or written 1.0 as 1."""
     text = json.dumps(json.loads(json.dumps(document), parse_int=float), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _whole_number(digits: str) -> float:
-    """Older msgspec fails on one that no float can hold."""
-    return int(digits) if len(digits) < 300 else float(digits)
 
 
 def _infinity(constant: str) -> float:

@@ -16,17 +16,16 @@ from inspect import cleandoc, formatannotation, signature
 from numbers import Integral, Real
 from pathlib import PurePath
 from textwrap import fill
-from typing import Any, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from dido_connectors.errors import DidoError, as_flags, option
 
-Method: TypeAlias = Literal["search", "classic"]
-Sampling: TypeAlias = Literal["curiosity", "uniform"]
-Format: TypeAlias = Literal[
-    "text", "flat", "csv", "markdown", "rules", "sql", "python", "dot", "svg", "html"
-]
-ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
-Names: TypeAlias = Sequence[str]
+# Not `type` statements: the checks, the flags and the help read what these stand for.
+Method = Literal["search", "classic"]
+Sampling = Literal["curiosity", "uniform"]
+Format = Literal["text", "flat", "csv", "markdown", "rules", "sql", "python", "dot", "svg", "html"]
+ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
+Names = Sequence[str]
 
 WITHHELD = "<withheld>"
 _CLASS_WEIGHTS = "'balanced', or a mapping from outcome to cost"
@@ -302,7 +301,7 @@ def _fraction(value: Any) -> float:
     """A number, which may be written as a percentage. Anything else is NaN."""
     try:
         return float(re.sub(r"\s*%\s*$", "e-2", value) if isinstance(value, str) else value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return math.nan
 
 
@@ -369,19 +368,14 @@ def describe_options(declaration: Any, docstring: str | None) -> str:
     return cleandoc(docstring or "").replace("{options}", "\n".join(entries))
 
 
-_Arguments = ParamSpec("_Arguments")
-_Options = TypeVar("_Options")
-_Result = TypeVar("_Result")
-
-
-def takes(
-    declaration: Callable[_Arguments, _Options],
-) -> Callable[[Callable[[_Options], _Result]], Callable[_Arguments, _Result]]:
+def takes[**Arguments, Options, Result](
+    declaration: Callable[Arguments, Options],
+) -> Callable[[Callable[[Options], Result]], Callable[Arguments, Result]]:
     """Give a function of one options object the signature and the help of those options."""
 
-    def decorate(function: Callable[[_Options], _Result]) -> Callable[_Arguments, _Result]:
+    def decorate(function: Callable[[Options], Result]) -> Callable[Arguments, Result]:
         @wraps(function)
-        def public(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        def public(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
             for name in kwargs.keys() - shown.parameters.keys():
                 meant = get_close_matches(name.replace("cost", "class_weight"), shown.parameters, 1)
                 advice = "".join(f" Did you mean {each!r}?" for each in meant)

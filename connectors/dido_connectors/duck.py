@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 from sqlglot import exp
+lazy import pyarrow as pa
 
 from dido_connectors.casting import typed
 from dido_connectors.engine import (
@@ -22,10 +23,6 @@ from dido_connectors.engine import (
 )
 from dido_connectors.errors import DidoError, chosen_table, option
 from dido_connectors.table import Field, Levels, Table
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 
 AS_WRITTEN = "dido as written: "
 """Before a column's name, it names the same column as text, for copying what a type would lose."""
@@ -82,7 +79,7 @@ class DuckTable(Table):
         columns: Mapping[str, exp.Expr],
         where: exp.Expr | None = None,
         limit: int | None = None,
-    ) -> "pa.Table":
+    ) -> pa.Table:
         # DuckDB keeps the order of a plain scan, so nothing needs sorting.
         query = f"SELECT {', '.join(map(sql, columns.values())) or 'NULL'} FROM {self.rows}"
         if where is not None:

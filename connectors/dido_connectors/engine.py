@@ -9,19 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 from sqlglot import exp
+lazy import pyarrow as pa
 
 from dido_connectors.errors import DidoError
 from dido_connectors.spelling import OTHER_TYPE, WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import POSITION, Field, Levels
-from dido_connectors.waiting import TEMPORARY, Result, interruptibly
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
+from dido_connectors.waiting import TEMPORARY, interruptibly
 
 CELLS_PER_ROW_GROUP = 2_500_000
 """A Parquet writer holds a whole row group for each thread, so wide tables get short ones."""
@@ -70,10 +67,10 @@ class Engine:
     def rows(self, statement: str, doing: str) -> list[tuple[Any, ...]]:
         return self._ask(lambda: self.connection.execute(statement).fetchall(), doing)
 
-    def arrow(self, statement: str, doing: str) -> "pa.Table":
+    def arrow(self, statement: str, doing: str) -> pa.Table:
         return self._ask(lambda: self.connection.sql(statement).to_arrow_table(), doing)
 
-    def _ask(self, ask: Callable[[], Result], doing: str) -> Result:
+    def _ask[Result](self, ask: Callable[[], Result], doing: str) -> Result:
         with explained(doing):
             return interruptibly(ask, self.connection.interrupt)
 

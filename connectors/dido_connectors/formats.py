@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
+lazy import pyarrow as pa
+
 from dido_connectors.engine import Engine
 from dido_connectors.errors import DidoError, find_name, listed, option
 
@@ -124,8 +126,6 @@ def saved(engine: Engine, source: Any) -> Path:
 
 def unpacked(engine: Engine, path: Path, form: str, table: str | None) -> tuple[Path, str | None]:
     """A temporary copy of what is packed; and `table`, unless it named that in a zip file."""
-    import pyarrow as pa
-
     with _unpacking(path):
         if form != "zip":
             with pa.input_stream(path, compression=form) as file:

@@ -9,6 +9,9 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+lazy import pandas as pd
+lazy import pyreadstat
+lazy from pyarrow.feather import read_table
 
 from dido_connectors.duck import AS_WRITTEN, DuckTable
 from dido_connectors.engine import (
@@ -66,7 +69,7 @@ def open_library(
 def _explained(form: str, path: Path) -> Iterator[None]:
     try:
         yield
-    except (DidoError, MemoryError):
+    except DidoError, MemoryError:
         raise
     except Exception as error:  # Each library has errors of its own.
         reason = " ".join(str(error).split())[:300].rstrip(".")
@@ -103,8 +106,6 @@ def _arrow(path: Path) -> pa.RecordBatchReader:
     with path.open("rb") as file:
         start = file.read(4)
     if start == b"FEA1":
-        from pyarrow.feather import read_table
-
         return read_table(path).to_reader()
     if start != b"ARRO":
         return pa.ipc.open_stream(pa.OSFile(str(path)))
@@ -126,8 +127,6 @@ def _delta(folder: Path) -> pa.RecordBatchReader:
 
 def _statistical(reader: str, path: Path) -> pa.RecordBatchReader:
     """Stata, SPSS or SAS, whose value labels may lie in a catalog beside the file."""
-    import pyreadstat
-
     frame, about = getattr(pyreadstat, reader)(str(path))
     labels = dict(about.variable_value_labels)
     catalogs = path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")
@@ -151,8 +150,6 @@ def _statistical(reader: str, path: Path) -> pa.RecordBatchReader:
 
 
 def _labelled(values: Any, labels: Mapping[Any, str], is_ordered: bool) -> pa.Array:
-    import pandas as pd
-
     values = values.where(values != "")  # These formats have no other way to leave text out.
     codes = (
         sorted(values.dropna().unique(), key=lambda code: (isinstance(code, str), code))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pandas as pd
 
 from dido_connectors.engine import SLOW_OPTIMIZER, Engine, Scan, scan_of, staged
 from dido_connectors.errors import DidoError
@@ -43,8 +44,6 @@ def as_frame(data: Any) -> Any:
     is_series = "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series)
     if hasattr(data, "__arrow_c_stream__") and not is_series:
         return data
-    import pandas as pd
-
     if type(data).__name__ == "Bunch" and "data" in data:
         raise DidoError("Load scikit-learn's data with as_frame=True, and give its `frame`.")
     data = data.to_dict() if is_series else data
@@ -135,8 +134,6 @@ def is_pandas(data: object) -> bool:
 
 def arrow_column(series: Any) -> pa.Array | pa.ChunkedArray:
     """A pandas column in Arrow, with NaN as null. Values of mixed types become text."""
-    import pandas as pd
-
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.dtype == "interval":
@@ -152,7 +149,7 @@ def arrow_column(series: Any) -> pa.Array | pa.ChunkedArray:
             return column
     except UnicodeError as error:
         raise DidoError(f"Column {series.name!r} holds text that is not valid Unicode.") from error
-    except (pa.ArrowException, OverflowError, TypeError):
+    except pa.ArrowException, OverflowError, TypeError:
         pass
     cells = series.to_numpy(object, na_value=None)
     if all(cell is None or isinstance(cell, int | float | np.number) for cell in cells):

@@ -11,6 +11,10 @@ from itertools import accumulate, islice
 from pathlib import Path
 from urllib.parse import unquote
 
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
+lazy from pyarrow.dataset import dataset
+
 from dido_connectors.engine import (
     Engine,
     Scan,
@@ -22,6 +26,7 @@ from dido_connectors.engine import (
 )
 from dido_connectors.errors import DidoError
 from dido_connectors.table import Levels
+lazy from dido_connectors.memory import ordered_levels, scan_memory
 
 DELTA_LOG = "_delta_log"
 TABLE_FORMATS = {DELTA_LOG: "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
@@ -82,14 +87,9 @@ def _refuse_table_formats(paths: Sequence[Path]) -> None:
 
 def _scan_with_arrow(engine: Engine, paths: Sequence[Path], root: Path) -> Scan:
     import_module("pandas.core.arrays.arrow.extension_types")  # It teaches Arrow periods.
-    from pyarrow import unify_schemas
-    from pyarrow.dataset import dataset
-
-    from dido_connectors.memory import scan_memory
-
     rows = dataset(paths, partitioning="hive", partition_base_dir=str(root))
     schemas = [rows.schema, *(file.physical_schema for file in rows.get_fragments())]
-    return scan_memory(engine, rows.replace_schema(unify_schemas(schemas)).scanner().to_reader())
+    return scan_memory(engine, rows.replace_schema(pa.unify_schemas(schemas)).scanner().to_reader())
 
 
 def _partitions(paths: Sequence[Path], root: Path) -> dict[str, str]:
@@ -119,16 +119,10 @@ def _stored_types(engine: Engine, path: Path) -> tuple[bytes, bool]:
 
 
 def _levels(schema: bytes, paths: Sequence[Path]) -> Levels:
-    import pyarrow as pa
-
-    from dido_connectors.memory import ordered_levels
-
     def first_rows(names: list[str]) -> Iterator[pa.RecordBatch]:
         """Each row group has its own dictionary, and any one row brings all of it."""
-        from pyarrow.parquet import ParquetFile
-
         for path in paths:
-            with ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+            with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
                 for group in range(file.num_row_groups):
                     yield from islice(file.iter_batches(1, [group], names), 1)
 
@@ -145,7 +139,5 @@ def _true_names(path: Path, names: list[str]) -> list[str]:
     folded = {name.lower() for name in names}
     if not any(name.endswith("_1") and name[:-2] in folded for name in folded):
         return names
-    import pyarrow.parquet as pq
-
     written = pq.read_schema(path).names
     return written + names[len(written) :]

@@ -183,5 +183,5 @@ def _first_year(years: set[int]) -> int | None:
 def _all_fit(values: Collection[str], spelling: Spelling) -> bool:
     try:
         return all(read_cell(value, "time", spelling) is not None for value in values)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return False

@@ -21,6 +21,10 @@ from dido_connectors.parquet import DELTA_LOG, scan_parquet
 from dido_connectors.remote.addresses import engine_of
 from dido_connectors.spelling import natural_order
 from dido_connectors.table import Reading, Table
+lazy from dido_connectors.libraries import open_library
+lazy from dido_connectors.memory import scan_memory
+lazy from dido_connectors.remote.table import RemoteTable
+lazy from dido_connectors.text.table import open_text, open_workbooks
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 DATABASES = ("DuckDB", "SQLite")
@@ -57,9 +61,6 @@ def open_table(
             raise DidoError(f"Name the server's {option('table')} or {option('query')} to read.")
         if is_named and not isinstance(source, str):
             raise DidoError("A DataFrame is already a table. Leave out the table and the query.")
-        from dido_connectors.memory import scan_memory
-        from dido_connectors.remote.table import RemoteTable
-
         with import_extra(f"dido_connectors.remote.{remote}", remote).connect(
             source, table, query, where
         ) as server:
@@ -136,8 +137,6 @@ def _read(
     if form == "Parquet":
         return DuckTable(engine, scan_parquet(engine, source, root), source)
     if form in ("text", "Excel"):
-        from dido_connectors.text.table import open_text, open_workbooks
-
         is_text = form == "text"
         return (
             open_text(engine, source, how)
@@ -145,11 +144,7 @@ def _read(
             else open_workbooks(engine, source, how, table)
         )
     if form == "data in memory":
-        from dido_connectors.memory import scan_memory
-
         return DuckTable(engine, scan_memory(engine, source))
-    from dido_connectors.libraries import open_library
-
     return open_library(engine, form, source, table, query, how.copying)
 
 

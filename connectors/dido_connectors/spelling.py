@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Kind: TypeAlias = Literal["number", "time", "text", "boolean"]
-Value: TypeAlias = float | datetime | bool | str
+type Kind = Literal["number", "time", "text", "boolean"]
+type Value = float | datetime | bool | str
 
 WHOLE = "whole"
 """Integers, which hold no NaN and so need no conversion."""

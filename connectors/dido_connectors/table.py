@@ -4,18 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from sqlglot import exp
+lazy import pyarrow as pa
 
 from dido_connectors.spelling import Kind, Spelling
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 POSITION = "dido position"
 
-Levels: TypeAlias = Mapping[str, tuple[Any, ...]]
+type Levels = Mapping[str, tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -135,5 +133,5 @@ class Table(ABC):
         columns: Mapping[str, exp.Expr],
         where: exp.Expr | None = None,
         limit: int | None = None,
-    ) -> "pa.Table":
+    ) -> pa.Table:
         """The named expressions for the rows that satisfy `where`, by position."""

@@ -6,14 +6,12 @@ from concurrent.futures import Future, wait
 from contextvars import copy_context
 from pathlib import Path
 from threading import Thread
-from typing import TypeVar
 
-Result = TypeVar("Result")
 TEMPORARY: deque[Path] = deque(maxlen=100)
 """The latest temporary files and folders, for a process that must end without unwinding."""
 
 
-def interruptibly(ask: Callable[[], Result], cancel: Callable[[], object]) -> Result:
+def interruptibly[Result](ask: Callable[[], Result], cancel: Callable[[], object]) -> Result:
     """Python sees a signal only between its own steps, so the engine is asked on another thread."""
     answer: Future[Result] = Future()
 

@@ -1,6 +1,6 @@
 """The `dido-mine` command.
 
-Each subcommand imports the library inside its function, so that `--help` starts at once.
+The library is imported lazily, so that `--help` starts at once.
 """
 
 import atexit

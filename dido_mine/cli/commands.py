@@ -24,6 +24,16 @@ from dido_mine.cli.terminal import (
 from dido_mine.formatting import WIDTH, percent, plural, printable, quoted
 from dido_mine.options import ExploreOptions, FindOptions, FitOptions, Format, SourceOptions
 from dido_mine.outputs import check_output, write_text
+lazy from dido_connectors.sources import find_files
+lazy from dido_mine.api import fit_with, read_rules
+lazy from dido_mine.data.table import open_domain
+lazy from dido_mine.exploration.labelling.command import label_round
+lazy from dido_mine.exploration.theory import explore as explore_domain
+lazy from dido_mine.exploration.worlds import WORLDS, Curves
+lazy from dido_mine.export.text import as_dict, paragraph
+lazy from dido_mine.learn.settings import Settings
+lazy from dido_mine.model import load
+lazy from dido_mine.predicting.command import check_outside, write_predictions
 
 MODEL = Argument("model_file", "MODEL", "A file saved by fit -o.", Path)
 SOURCE = Argument(
@@ -118,11 +128,6 @@ def _learn(
         _show_schema(replace(options, holdout=0), as_json)
         return
 
-    from dido_connectors.sources import find_files
-    from dido_mine.api import fit_with
-    from dido_mine.export.text import as_dict
-    from dido_mine.learn.settings import Settings
-
     # Checked first, so that a bad path does not cost a whole fit.
     files = [
         check_output(file, [*find_files(options.source), *filter(None, [options.rules])])
@@ -151,9 +156,6 @@ def _learn(
 
 
 def _show_schema(options: FitOptions, as_json: bool) -> None:
-    from dido_mine.api import read_rules
-    from dido_mine.data.table import open_domain
-
     with progress("Reading the table"), open_domain(options, read_rules(options.rules)) as domain:
         schema, n_rows = domain.schema, domain.n_rows
         outcomes = () if schema.is_averaged else domain.strata
@@ -205,10 +207,6 @@ def label(
 
     Example: dido-mine label claims.csv --target fraud --labels labels.csv
     """
-    from dido_connectors.sources import find_files
-    from dido_mine.exploration.labelling.command import label_round
-    from dido_mine.export.text import paragraph
-
     asked, sources = FitOptions(source, target, **options), find_files(source)
     file = check_output(labels, sources)
     if output and check_output(output, sources) == file:
@@ -250,9 +248,6 @@ def predict(
 
     Example: dido-mine predict model.json cases.parquet -o scored.csv
     """
-    from dido_mine.model import load
-    from dido_mine.predicting.command import check_outside, write_predictions
-
     model = load(model_file)
     is_printed = output is None or str(output) == "-"
     if output and not is_printed:
@@ -291,9 +286,6 @@ def evaluate(
 
     Example: dido-mine evaluate model.json later.parquet --by year
     """
-    from dido_connectors.sources import find_files
-    from dido_mine.model import load
-
     model, other = load(model_file), load(against) if against else None
     if report:
         check_output(report, [model_file, against or model_file, *find_files(source)])
@@ -341,8 +333,6 @@ def export(
     if format not in ("sql", "html") and (dialect or table):
         raise BadParameter("--dialect and --table need --format sql or html.")
 
-    from dido_mine.model import load
-
     rendering = load(model_file).export(
         format,
         dialect=dialect or "duckdb",
@@ -388,9 +378,6 @@ def explore(
             raise BadParameter(f"--{key} is only for {', '.join(WORLDS_WITH[key])}.")
     if plot and plot.suffix.lower() != ".svg":
         raise BadParameter("The file's name must end in .svg.", param_hint="'--plot'")
-
-    from dido_mine.exploration.theory import explore as explore_domain
-    from dido_mine.exploration.worlds import WORLDS, Curves
 
     if plot:
         check_output(plot)

@@ -14,6 +14,9 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.text import Text
+
 from dido_connectors.remote.addresses import without_secrets
 from dido_connectors.waiting import TEMPORARY
 from dido_mine.formatting import TERMINAL_CONTROL, WIDTH, printable
@@ -79,9 +82,6 @@ def progress(first_step: str) -> Iterator[Callable[[str], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.console import Console
-    from rich.text import Text
-
     with Console(stderr=True).status(Text(first_step)) as status:
         yield lambda step: status.update(Text(printable(step)))
 

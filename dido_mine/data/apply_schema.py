@@ -13,6 +13,7 @@ from dido_connectors.table import Field, Table
 from dido_mine.rules.dialects import dialect_named
 from dido_mine.rules.history import History
 from dido_mine.rules.schema import Column, Schema
+lazy from dido_connectors.sources import open_table
 
 HOLDS = {"number": "numbers", "time": "times", "text": "text", "boolean": "booleans"}
 SQL_TYPES = {"number": "DOUBLE", "time": "TIMESTAMP", "text": "TEXT", "boolean": "BOOLEAN"}
@@ -39,9 +40,6 @@ def reopen(
     source: Any, schema: Schema, history: History, needed: Sequence[Column], **reading: Any
 ) -> Iterator[Table]:
     """Open other rows for a model, so that the `needed` columns are read as the fit read them."""
-    # Imported here, since printing and exporting a model have no use for DuckDB.
-    from dido_connectors.sources import open_table
-
     # Under a query, the source's columns are the query's input.
     expect = expecting(schema.queried if history.query and reading.get("query") else needed)
     with naming_query(history.query), open_table(source, expect=expect, **reading) as table:

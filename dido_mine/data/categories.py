@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 from unicodedata import normalize
 
 from sqlglot import exp
@@ -20,7 +20,7 @@ from dido_mine.rules.dialects import dialect_named
 from dido_mine.rules.network import MAX_LISTED, Categories, Label, Rule
 from dido_mine.rules.schema import MAX_SEEN, Column, Schema, Seen, category, digest, key_of, lowered
 
-Counts: TypeAlias = Counter[Any]
+type Counts = Counter[Any]
 """The rows that have each value of a column."""
 
 MAX_MERGED = 500

@@ -34,20 +34,20 @@ class Experiences:
     """Shared with every copy that has the same rows."""
 
     @classmethod
-    def unanswered(cls, cases: Cases, n_rows: int, columns: Iterable[Column]) -> "Experiences":
+    def unanswered(cls, cases: Cases, n_rows: int, columns: Iterable[Column]) -> Experiences:
         times = frozenset(column.name for column in columns if column.kind == "time")
         return cls(cases, np.zeros(n_rows, np.intp), np.ones(n_rows), np.ones(n_rows), times)
 
     def __len__(self) -> int:
         return len(self.strata)
 
-    def __getitem__(self, rows: Rows | Mask) -> "Experiences":
+    def __getitem__(self, rows: Rows | Mask) -> Experiences:
         cases = {name: values[rows] for name, values in self.cases.items()}
         return replace(
             self, cases=cases, _distinct={}, **{n: each[rows] for n, each in self._arrays.items()}
         )
 
-    def __add__(self, other: "Experiences") -> "Experiences":
+    def __add__(self, other: Experiences) -> Experiences:
         cases = {name: _join(values, other.cases[name]) for name, values in self.cases.items()}
         arrays: Any = {n: np.append(each, other._arrays[n]) for n, each in self._arrays.items()}
         return replace(self, cases=cases, _distinct={}, **arrays)

@@ -177,7 +177,7 @@ def _read(cells: list[Any], column: Column) -> list[Any]:
             values.append(
                 None if cell is None else read_cell(str(cell), column.kind, column.spelling)
             )
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise retyped(column, repr(cell)) from None
     return values
 

@@ -200,7 +200,7 @@ def _value(text: str, column: Column) -> Any:
             return _number(text, column.spelling.percent == "hundredths")
         if (value := read_cell(text, column.kind, Spelling())) is not None:
             return value
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     example = {"number": "1200.5", "time": "2024-12-31 or 2024-12-31 18:30"}.get(column.kind)
     problem = (

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlglot import exp
+lazy import pyarrow as pa
 
 from dido_connectors.errors import DidoError, find_name, listed, option
 from dido_connectors.spelling import NA
@@ -39,10 +40,6 @@ from dido_mine.options import FitOptions
 from dido_mine.rules.parsing import RulesFile
 from dido_mine.rules.schema import Column, Schema, lowered
 from dido_mine.rules.sql import literal
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 
 HEAD_ROWS = 5_000
 """The first rows are the same in every format, and cost next to nothing to read."""
@@ -246,7 +243,7 @@ def _other_type(field: Field) -> str:
 
 
 def _few_categories(
-    table: Table, names: Sequence[str], head: "pa.Table", complete: bool
+    table: Table, names: Sequence[str], head: pa.Table, complete: bool
 ) -> dict[str, Counts]:
     """The counts of each of these columns that has few enough values to merge them."""
     names = [name for name in names if len(head[name].unique()) <= MAX_MERGED]
@@ -320,7 +317,7 @@ def _grouped(sayings: Mapping[str, str], most: int = 8) -> dict[str, str]:
 def useless_columns(
     table: Table,
     fields: Sequence[Field],
-    head: "pa.Table",
+    head: pa.Table,
     complete: bool,
     named: Collection[str],
 ) -> dict[str, str]:
@@ -367,7 +364,7 @@ def _constant(value: object) -> str:
     return TOO_LONG if isinstance(value, float) and 2**53 <= abs(value) < math.inf else "constant"
 
 
-def _unrepeated(field: Field, values: "pa.ChunkedArray", distinct: "pa.Array") -> str | None:
+def _unrepeated(field: Field, values: pa.ChunkedArray, distinct: pa.Array) -> str | None:
     n_values, distinct = len(values) - values.null_count, distinct.drop_null()
     if len(distinct) < MIN_VALUES or field.doubt:
         return None

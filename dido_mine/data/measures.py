@@ -111,7 +111,7 @@ class _Scale(NamedTuple):
     @classmethod
     def of(
         cls, values: Numbers, weights: Numbers, limits: tuple[float, float], n_bands: int
-    ) -> "_Scale":
+    ) -> _Scale:
         order = np.argsort(values)
         centre = float(values[order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]])
         spread = float(np.average(abs(values.clip(*limits) - centre), weights=weights)) or 1.0

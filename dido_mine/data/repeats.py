@@ -6,7 +6,7 @@ A weight of 3 is treated as three copies throughout. docs/evidence.md explains e
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from dido_mine.data.experiences import Experiences
 from dido_mine.rules.network import Categories, Mask, Numbers, Rows, Values, ranks_of
 from dido_mine.rules.schema import Schema
 
-Hashes: TypeAlias = NDArray[np.uint64]
+type Hashes = NDArray[np.uint64]
 
 MAX_PROBED = 20_000
 NEGLIGIBLE = 1.1
@@ -85,7 +85,7 @@ class Distinct(NamedTuple):
     """Of the original rows."""
 
     @classmethod
-    def of(cls, seen: Experiences, schema: Schema | None = None) -> "Distinct":
+    def of(cls, seen: Experiences, schema: Schema | None = None) -> Distinct:
         cells, reserved = cell_hashes(seen, schema), schema.reserved if schema else ()
         others = _hashes(map(seen.cases.__getitem__, reserved), len(seen))
         keys = scrambled(cells + others + outcome_keys(seen))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from dido_mine.metrics.differences import Difference
 from dido_mine.metrics.intervals import Estimate, Proportion
@@ -19,9 +19,9 @@ MIN_GAP_CHANGE = 0.05
 MIN_TESTED_ROWS = 20
 MIN_EVENT_CASES = 10
 
-Slice: TypeAlias = Label | datetime | None
+type Slice = Label | datetime | None
 """A value of the column that the rules are broken down by."""
-Status: TypeAlias = Literal["held", "shifted", "cannot tell", "too few rows"]
+type Status = Literal["held", "shifted", "cannot tell", "too few rows"]
 
 
 @dataclass(frozen=True)

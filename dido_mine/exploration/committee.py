@@ -4,15 +4,17 @@ It chooses the rows to ask about, and it is the teacher that the rules are then 
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
+lazy from sklearn import config_context
+lazy from sklearn.tree import DecisionTreeRegressor
 
 from dido_mine.rules.network import Cases, Categories, Mask, Numbers, Rows
 
-Features: TypeAlias = NDArray[np.float32]
+type Features = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -98,9 +100,6 @@ class Committee:
         """The same for the answered rows, by members that were not fitted to the row."""
 
     def _forest(self, splitter: str, max_features: Any) -> tuple[Numbers, Numbers]:
-        from sklearn import config_context
-        from sklearn.tree import DecisionTreeRegressor
-
         known, answers, n_trees = self._features[self._rows], self._answers, self._settings.n_trees
         votes = np.zeros((len(self._features), answers.shape[1]))
         foretold, n_absent = answers.mean(axis=0) + 0 * answers, np.ones(len(answers))

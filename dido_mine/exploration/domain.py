@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,9 @@ from dido_mine.data.repeats import cell_hashes
 from dido_mine.data.target import is_measurement
 from dido_mine.options import ExploreOptions, FitOptions
 
-Outcome: TypeAlias = Hashable
+type Outcome = Hashable
 """What an operation did. None means that nothing happened."""
-Operation: TypeAlias = Callable[[Mapping[str, Any]], Outcome]
+type Operation = Callable[[Mapping[str, Any]], Outcome]
 
 NO_EFFECT = 0
 """The code of the outcome None, for every operation."""
@@ -228,7 +228,7 @@ class Experimenter:
                 else entry
             )
             operation, label, outcome = map(_as_tuple, values)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             wanted = "an operation, the label of an object and an outcome"
             raise DidoError(
                 f"The record holds {entry!r:.60}. Each entry must be {wanted}."
@@ -253,7 +253,7 @@ def _as_outcome(operation: str, result: Any) -> Outcome:
     return None if isinstance(outcome, float) and math.isnan(outcome) else outcome
 
 
-def _is_odd(cells: "pd.Series[Any]") -> bool:
+def _is_odd(cells: pd.Series[Any]) -> bool:
     return cells.dtype == object and not all(map(pd.api.types.is_scalar, cells.iloc[:1_000]))
 
 

@@ -141,8 +141,7 @@ class OperationLearner:
         if not self._is_repeatable:
             return np.isin(rows, self._seen.current[0])
         contents = self._experimenter.contents
-        # NumPy 2.0 overflows on hashes with its other method.
-        return np.isin(contents[rows], contents[self._seen.all_rows], kind="sort")
+        return np.isin(contents[rows], contents[self._seen.all_rows])
 
     def _missed(self, root: Rule) -> float | None:
         """If the rules were wrong on more of the objects, a random check would have shown it."""

@@ -45,7 +45,7 @@ class Observations:
         self._since = 0 if self.is_noisy else int(by)
         return True
 
-    def since_change(self, wrong: Mask, evidence: float) -> "Observations":
+    def since_change(self, wrong: Mask, evidence: float) -> Observations:
         """Under noise: without the past, if the theory's errors came at another rate then."""
         n, errors = len(wrong), np.cumsum(wrong, dtype=np.intp)
         earlier = np.arange(1, n)

@@ -135,7 +135,7 @@ class Teacher:
 
         places, n_rules = root.route(self.pool.cases, len(self.pool)), root.n_rules
         if isinstance(objective, Means):
-            groups = list(map(objective.group, places[rows] + 1, expected[:, 0]))
+            groups = list(map(objective.group, places[rows] + 1, expected[:, 0], strict=True))
             learned = objective.accumulate(groups, n_rules)
         else:
             learned = np.array([np.bincount(places[rows], p, n_rules) for p in expected.T], float).T

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from dido_connectors.errors import DidoError, find_name
 from dido_mine.exploration.beliefs import Belief, counted_belief, labels_of
@@ -22,10 +23,6 @@ from dido_mine.metrics.classification import missed_notes
 from dido_mine.model import Model
 from dido_mine.options import ExploreOptions, takes
 from dido_mine.rules.history import ExplorationStop
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 USUAL_EXPERIMENTS = 1_000
 MAX_RECALLS = 20
@@ -54,10 +51,8 @@ class Theory:
         return len(self.record)
 
     @property
-    def experiments(self) -> "pd.DataFrame":
+    def experiments(self) -> pd.DataFrame:
         """Each experiment in order: its operation, its object's row, and its outcome."""
-        import pandas as pd
-
         frame = pd.DataFrame(list(self.record), columns=list(Experiment._fields), dtype=object)
         return frame.astype({"operation": str}).assign(row=frame["row"].infer_objects())
 
@@ -87,7 +82,7 @@ class Theory:
             entropies += (rates * np.log2(1 / np.where(rates > 0, rates, 1))).sum(axis=1).tolist()
         return float(np.mean(entropies or 0.0))
 
-    def predict(self, operation: str, frame: "pd.DataFrame") -> NDArray[Any]:
+    def predict(self, operation: str, frame: pd.DataFrame) -> NDArray[Any]:
         """What the operation would do to each row, as it would return it. None is nothing."""
         name = find_name(operation, self.beliefs, "operation")
         if not (belief := self.beliefs[name]):

@@ -99,7 +99,7 @@ class Coverage:
         self.weights = weights * (np.bincount(cells.ravel(), None, len(weights)) > 0)
 
     @classmethod
-    def of(cls, values: Rows, order: int, most: int, random: np.random.Generator) -> "Coverage":
+    def of(cls, values: Rows, order: int, most: int, random: np.random.Generator) -> Coverage:
         """For at `most` combinations of `order` columns of the (columns, objects) `values`."""
         n_columns, order = len(values), min(order, len(values))
         chosen = (
@@ -116,12 +116,12 @@ class Coverage:
             weights += [1 / len(distinct) / len(chosen)] * len(distinct)
         return cls(cells, np.array(weights))
 
-    def within(self, leaves: Rows) -> "Coverage":
+    def within(self, leaves: Rows) -> Coverage:
         """Try every cell inside every rule."""
         distinct, leaves = np.unique(leaves, return_inverse=True)
         return Coverage(self.cells * len(distinct) + leaves, self.weights.repeat(len(distinct)))
 
-    def across(self, background: Mask) -> "Coverage":
+    def across(self, background: Mask) -> Coverage:
         """Try every cell once, on a background object if it has one: a known rule may mask it."""
         has_background = np.zeros(len(self.weights), np.bool_)
         has_background[self.cells[:, background]] = True
@@ -182,7 +182,7 @@ class Hypothesis:
         locate(pool.codes, tree.nodes, tree.tests, self.leaves)
         self.predicted = tree.counts.argmax(axis=1)[self.leaves]
 
-    def agrees_with(self, other: "Hypothesis") -> bool:
+    def agrees_with(self, other: Hypothesis) -> bool:
         same = self.pool is other.pool and np.array_equal(self.leaves, other.leaves)
         return same and np.array_equal(self.predicted, other.predicted)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from statistics import fmean
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from dido_mine.exploration.domain import Domain, Outcome
 from dido_mine.exploration.theory import Theory
 from dido_mine.export.pictures import Axis, Series, plot, side_by_side, ticks
 
-Attributes: TypeAlias = Mapping[str, Sequence[Any]]
+type Attributes = Mapping[str, Sequence[Any]]
 
 CREATURES: Attributes = {
     "type": ("dwarf", "magician", "pirate"),
@@ -40,7 +40,7 @@ class Law(NamedTuple):
     outcome: Outcome
 
 
-Laws: TypeAlias = Mapping[str, Sequence[Law]]
+type Laws = Mapping[str, Sequence[Law]]
 
 
 class World:

@@ -6,6 +6,7 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dido_mine.export.pictures import (
     BLUE,
@@ -64,7 +65,7 @@ class Box(NamedTuple):
     conditions: tuple[Condition, ...]
     rows: float
     rule: RuleSummary | None = None
-    branches: tuple["Box", ...] = ()
+    branches: tuple[Box, ...] = ()
 
 
 def as_html(summary: Summary, dialect: str, table: str) -> str:
@@ -114,9 +115,6 @@ def _rendered(template: str, **context: Any) -> str:
 
 @cache
 def _environment() -> Any:
-    # Imported here, since no other format needs it.
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     environment = Environment(
         loader=PackageLoader("dido_mine.export"),
         autoescape=True,

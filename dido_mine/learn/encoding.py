@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ from dido_mine.rules.network import (
     Threshold,
 )
 
-Codes: TypeAlias = NDArray[np.uint8]
+type Codes = NDArray[np.uint8]
 
 _NO_RULES = Rule()
 
@@ -49,7 +49,7 @@ class Bins:
     """Every two values are told apart."""
 
     @classmethod
-    def of(cls, values: Numbers, distinct: Numbers, focus: Sequence[float]) -> tuple["Bins", Codes]:
+    def of(cls, values: Numbers, distinct: Numbers, focus: Sequence[float]) -> tuple[Bins, Codes]:
         """Cut between all values or, if they are too many, most finely round those in `focus`."""
         n_gaps = len(distinct) - 1
         places = np.arange(n_gaps)
@@ -93,7 +93,7 @@ class CategoryCodes:
     """All that the rows have, from which any list could have been chosen."""
 
     @classmethod
-    def of(cls, seen: Experiences, name: str, theory: Rule) -> tuple["CategoryCodes", Codes]:
+    def of(cls, seen: Experiences, name: str, theory: Rule) -> tuple[CategoryCodes, Codes]:
         """Code the theory's categories, the commonest, and those that stand out most from it."""
         values = seen.cases[name]
         assert isinstance(values, Categories)

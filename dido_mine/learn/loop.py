@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -18,14 +18,12 @@ from dido_mine.learn.tidying import tidied
 from dido_mine.rules.history import History, Stop
 from dido_mine.rules.network import Categories, Network, Rule
 
-Problem = TypeVar("Problem")
-Experience = TypeVar("Experience")
-Progress: TypeAlias = Callable[[str], None]
-Learned: TypeAlias = tuple[Rule, Experiences, History]
+type Progress = Callable[[str], None]
+type Learned = tuple[Rule, Experiences, History]
 """Rules, the rows that they were learned from, and how."""
 
 
-class Learner(Protocol[Problem, Experience]):
+class Learner[Problem, Experience](Protocol):
     def choose(self) -> Problem | None:
         """Problem choice: what is most uncertain, or None if nothing is worth asking."""
 
@@ -36,7 +34,7 @@ class Learner(Protocol[Problem, Experience]):
         """Theory modification: conjecture and retract."""
 
 
-def run_loop(learner: Learner[Problem, Experience]) -> None:
+def run_loop[Problem, Experience](learner: Learner[Problem, Experience]) -> None:
     while (problem := learner.choose()) is not None:
         learner.revise(learner.experience(problem))
 

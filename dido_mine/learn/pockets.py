@@ -76,7 +76,7 @@ class _Grid:
         self._sample, self._n_cells = sample, task.settings.pocket_cells
         columns = list(zip(sample.codes, sample.columns["nominal"], strict=False))
         self._maps = [_grouping(codes, nominal) for codes, nominal in columns]
-        self._groups = np.array(list(map(np.take, self._maps, sample.codes)))
+        self._groups = np.array(list(map(np.take, self._maps, sample.codes, strict=False)))
         pairs = task.random.permutation(np.column_stack(np.triu_indices(len(columns))))
         self._pairs = pairs[: 1 + task.settings.pocket_reads // (len(sample.weights) + 10_000)]
 

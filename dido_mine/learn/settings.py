@@ -177,7 +177,7 @@ class Settings:
     shrinkage: float = 30
     """An exception keeps half its difference if its F statistic is this much for each condition."""
 
-    def for_numbers(self) -> "Settings":
+    def for_numbers(self) -> Settings:
         return replace(self, free_size=self.numbers_free_size, shrinkage=self.numbers_shrinkage)
 
 

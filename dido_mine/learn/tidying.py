@@ -103,11 +103,11 @@ class _Node:
     """A rule that is being edited, with the counts of the rows that it decides itself."""
 
     conditions: tuple[Condition, ...]
-    exceptions: list["_Node"]
+    exceptions: list[_Node]
     counts: Numbers
 
     @classmethod
-    def of(cls, rule: Rule, counts: Iterator[Numbers]) -> "_Node":
+    def of(cls, rule: Rule, counts: Iterator[Numbers]) -> _Node:
         exceptions = [cls.of(exception, counts) for exception in rule.exceptions]
         return cls(simplified(rule.conditions), exceptions, next(counts))
 

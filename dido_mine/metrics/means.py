@@ -86,7 +86,7 @@ class MeanMetrics(Metrics):
         """R squared: the share of the squared error of one overall figure that the rules remove."""
         excesses = np.array(self.predictions.labels) - self.origin.mean
         whole = squared_residuals(sums.sum(axis=0))
-        return 1 - sum(map(squared_errors, sums, excesses)) / whole if whole else None
+        return 1 - sum(map(squared_errors, sums, excesses, strict=True)) / whole if whole else None
 
     def overall(self, target: str, sums: Numbers, n_rows: int) -> Overall:
         now, before = self._pooled(sums), self._pooled(self.network.judged)

@@ -42,7 +42,7 @@ class Mean(Estimate):
     """How far the 95% interval reaches on each side."""
 
     @classmethod
-    def of(cls, sums: Numbers, origin: Origin, design_effect: float, others: Numbers) -> "Mean":
+    def of(cls, sums: Numbers, origin: Origin, design_effect: float, others: Numbers) -> Mean:
         """`others` are more rows of the same rule, which may show a tail that these lack."""
         weight, exposure = sums[: EXPOSURE + 1].tolist()
         if not exposure:

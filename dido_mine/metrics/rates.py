@@ -161,7 +161,7 @@ def proportions(
     counts: Numbers, outcomes: Rows, design_effects: Sequence[float] | None
 ) -> list[Proportion]:
     hits, rows = counts[range(len(counts)), outcomes].tolist(), counts.sum(axis=1).tolist()
-    return list(map(Proportion, hits, rows, design_effects or [1.0] * len(rows)))
+    return list(map(Proportion, hits, rows, design_effects or [1.0] * len(rows), strict=True))
 
 
 def has_weakened(learned: Proportion, learned_base: float, judged: Proportion, base: float) -> bool:

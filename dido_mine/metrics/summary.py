@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from dido_mine.rules.history import History, Score
 from dido_mine.rules.network import Group, Label, Network, Numbers, Rule
 from dido_mine.rules.schema import Schema
 
-Point: TypeAlias = tuple[float, float]
+type Point = tuple[float, float]
 MAX_RANKED = 8
 """The most columns, rules or recalls in one sentence."""
 MIN_JUDGED_ROWS = 50

@@ -47,7 +47,7 @@ class _Description:
         headings = {"share": "share", "answered": f"{noun}s", "estimate": "estimate"}
         return replace(
             summary,
-            rules=list(map(self._rule, summary.rules, self._checks)),
+            rules=list(map(self._rule, summary.rules, self._checks, strict=True)),
             headings={**summary.headings, **headings, "rows": "random"},
             names_predictions=not schema.is_averaged,
             columns=[*headings, *["rows", "total", "range"] * bool(accuracy)],

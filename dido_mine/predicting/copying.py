@@ -18,6 +18,7 @@ from dido_connectors.spelling import WHOLE
 from dido_mine.export.sql import RULE, WHY
 from dido_mine.formatting import LIVE_FORMULA
 from dido_mine.outputs import replacing
+lazy from dido_mine.data.frames import drawn_numbers
 
 TEXT_OUTPUTS = {
     ".csv": "FORMAT csv",
@@ -75,8 +76,6 @@ def _line_endings(
     table: DuckTable, rule: exp.Expr, outputs: str, n_rules: int, n_rows: int
 ) -> Iterator[list[bytes]]:
     """In batches, the text that each row's rule adds, unless an outcome has a line break."""
-    from dido_mine.data.frames import drawn_numbers  # No other way of copying needs Arrow.
-
     each_rule = f"SELECT NULL, {outputs} FROM generate_series(1, {n_rules}) AS rules ({RULE})"
     file = table.engine.scratch_file(".csv")
     table.engine.copy(each_rule, file, "FORMAT csv, HEADER false", "write the predictions")

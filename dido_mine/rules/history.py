@@ -1,14 +1,14 @@
 """The record of a model's learning: what was read and drawn, and why it stopped."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from dido_mine.rules.network import Count, Share
 
-Stop: TypeAlias = Literal["every row drawn", "no more gain", "row budget spent", "still labelling"]
-ExplorationStop: TypeAlias = Literal[
+type Stop = Literal["every row drawn", "no more gain", "row budget spent", "still labelling"]
+type ExplorationStop = Literal[
     "every rule verified",
     "every rule fixated",
     "every object tried",
@@ -79,7 +79,7 @@ class History:
     """Rows without an outcome."""
     draws: tuple[Count, ...]
     """The rows drawn in each round."""
-    stop: Literal[Stop, ExplorationStop]
+    stop: Stop | ExplorationStop
     rounds: tuple[Score, ...] = ()
     """The theory after each round."""
     ladder: tuple[Score, ...] = ()

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-Label: TypeAlias = str | bool | int | float
+type Label = str | bool | int | float
 """A category or an outcome, in its column's own type."""
 
-Rows: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
+type Rows = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
-Numbers: TypeAlias = NDArray[np.float64]
+type Numbers = NDArray[np.float64]
 """An ordered column. NaN is a missing value; a time is its microseconds since `EPOCH`."""
 
 EPOCH = datetime(1970, 1, 1)
@@ -32,10 +32,10 @@ MAX_RULES, MAX_CONDITIONS = 20_000, 50_000
 MAX_LEVELS = 128
 """Rules are walked by recursion, which Python bounds."""
 
-Comparison: TypeAlias = Literal["<", "<=", ">", ">="]
+type Comparison = Literal["<", "<=", ">", ">="]
 
-Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**18)]
-Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
+type Count = Annotated[int, Meta(ge=0, le=10**18)]
+type Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Categories:
     _places: dict[Label, int] = field(default_factory=dict, compare=False, repr=False)
     """Filled when first needed, and shared by every selection of these rows."""
 
-    def __getitem__(self, rows: Rows | Mask) -> "Categories":
+    def __getitem__(self, rows: Rows | Mask) -> Categories:
         return Categories(self.codes[rows], self.labels, self._places)
 
     def codes_of(self, labels: Iterable[Label]) -> list[int]:
@@ -60,8 +60,8 @@ class Categories:
         return len(self.codes)
 
 
-Values: TypeAlias = Numbers | Categories
-Cases: TypeAlias = Mapping[str, Values]
+type Values = Numbers | Categories
+type Cases = Mapping[str, Values]
 
 
 def is_missing(values: Values) -> Mask:
@@ -143,7 +143,7 @@ class IsMissing(_Condition, frozen=True):
         return is_missing(values) != self.negated
 
 
-Condition: TypeAlias = Threshold | OneOf | IsMissing
+type Condition = Threshold | OneOf | IsMissing
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class Rule:
     """
 
     conditions: tuple[Condition, ...] = ()
-    exceptions: tuple["Rule", ...] = ()
+    exceptions: tuple[Rule, ...] = ()
     then: Label | None = None
     """What it predicts, whatever its rows say."""
     is_given: bool = False
@@ -163,23 +163,23 @@ class Rule:
     """For the root of `find`, whose exceptions are flagged and can each be quoted alone."""
 
     @cached_property
-    def given(self) -> "Rule":
+    def given(self) -> Rule:
         """The rule without its learned exceptions."""
         return replace(self, exceptions=tuple(e.given for e in self.exceptions if e.is_given))
 
-    def extensions(self) -> Iterator["Rule"]:
+    def extensions(self) -> Iterator[Rule]:
         """For each rule of `given.walk()`, a root that has its learned exceptions."""
         for exception in self.exceptions:
             if exception.is_given:
                 yield from exception.extensions()
         yield Rule((), tuple(each for each in self.exceptions if not each.is_given))
 
-    def extended(self, extensions: Iterator["Rule"]) -> "Rule":
+    def extended(self, extensions: Iterator[Rule]) -> Rule:
         """The given rules with other `extensions`."""
         given = [each.extended(extensions) for each in self.exceptions if each.is_given]
         return replace(self, exceptions=(*given, *next(extensions).exceptions))
 
-    def walk(self) -> Iterator["Rule"]:
+    def walk(self) -> Iterator[Rule]:
         """This rule and all beneath it, exceptions first: the order in which they decide."""
         for exception in self.exceptions:
             yield from exception.walk()
@@ -205,7 +205,7 @@ class Rule:
         """The most conditions of one rule, with those that it is nested in."""
         return max(sum(condition.size for condition in path) for path in self.paths())
 
-    def divisions(self, start: int = 0) -> Iterator["Division"]:
+    def divisions(self, start: int = 0) -> Iterator[Division]:
         """Each exception, from the top down. `start` is the place in `walk` of the first rule."""
         stop = start + self.n_rules
         for exception in self.exceptions:

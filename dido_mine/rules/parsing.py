@@ -54,7 +54,7 @@ class WrittenTest(NamedTuple):
 @dataclass
 class WrittenRule:
     tests: list[WrittenTest] = field(default_factory=list)
-    exceptions: list["WrittenRule"] = field(default_factory=list)
+    exceptions: list[WrittenRule] = field(default_factory=list)
     then: str | None = None
     then_line: int = 0
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from dido_connectors.spelling import natural_order
 from dido_connectors.table import Levels
@@ -20,11 +20,11 @@ class Range(NamedTuple):
     upper: Threshold
     or_missing: bool
 
-    def replace(self, or_missing: bool) -> "Range":
+    def replace(self, or_missing: bool) -> Range:
         return self._replace(or_missing=or_missing)
 
 
-Term: TypeAlias = Condition | Range
+type Term = Condition | Range
 
 
 def with_ranges(clauses: Iterable[Clause]) -> list[tuple[Term, ...]]:

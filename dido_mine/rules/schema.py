@@ -208,7 +208,7 @@ class Schema:
         numbers = (Column(n, "number", nominal=False) for n in (self.weight, self.exposure) if n)
         return [self.target, *numbers, *([self.versus.column] if self.versus else [])]
 
-    def with_gaps(self, cases: Cases) -> "Schema":
+    def with_gaps(self, cases: Cases) -> Schema:
         """Knowing which columns have gaps in these rows."""
         features = (
             replace(c, has_gaps=bool(is_missing(cases[c.name]).any())) for c in self.features
@@ -225,7 +225,7 @@ class Schema:
         return {c.name: c.levels or c.values for c in ordered if c.levels or c.values}
 
     @cached_property
-    def open_ended(self) -> "Schema":
+    def open_ended(self) -> Schema:
         """For words that are exact also for rows with gaps or values that the fit never saw."""
         features = (replace(column, has_gaps=True, values=()) for column in self.features)
         return replace(self, features=tuple(features))

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf, nan
-from typing import TypeAlias
 
 import numpy as np
 
@@ -25,9 +24,9 @@ from dido_mine.rules.network import (
 )
 from dido_mine.rules.schema import Schema
 
-Clause: TypeAlias = tuple[Condition, ...]
+type Clause = tuple[Condition, ...]
 """Conditions of which at least one holds."""
-Definition: TypeAlias = tuple[Clause, ...] | None
+type Definition = tuple[Clause, ...] | None
 """Clauses that all hold. None is true of no row."""
 
 _OPPOSITES: dict[Comparison, Comparison] = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
@@ -184,7 +183,7 @@ class _Region:
     facts: tuple[Condition, ...] = ()
     clauses: tuple[_OpenClause, ...] = ()
 
-    def given(self, *requirements: Sequence[Condition]) -> "_Region":
+    def given(self, *requirements: Sequence[Condition]) -> _Region:
         """The part of this region in which one option of each requirement holds."""
         region, pending = replace(self), deque(requirements)
         while pending and region.possible:

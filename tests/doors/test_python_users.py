@@ -79,9 +79,7 @@ def test_each_rules_predicates_select_its_rows(seed):
     for rule in model.walk():
         wanted = np.flatnonzero(numbers == rule.number).tolist()
         assert cases.filter(rule.sql()).df()["place"].tolist() == wanted
-        has_quotes = any(set(name) & set("`'\"") for name in model.network.root.columns)
-        if not (has_quotes and pd.__version__.startswith("2.")):  # Its parser balks at them.
-            assert rows.query(rule.pandas()).index.tolist() == wanted
+        assert rows.query(rule.pandas()).index.tolist() == wanted
 
 
 @pytest.mark.parametrize("seed", range(6))

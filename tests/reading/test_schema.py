@@ -93,8 +93,7 @@ def test_the_same_rows_give_the_same_values_from_every_format(tmp_path, seed):
 )
 def test_every_type_reads_alike_in_sql_and_in_memory(tmp_path, array, expected):
     rows = pa.table({"x": array, "y": [0, 1, 0]})
-    is_view = array.type == pa.string_view()  # Older versions of Arrow cannot write it.
-    pq.write_table(pa.table(rows.to_pydict()) if is_view else rows, tmp_path / "t.parquet")
+    pq.write_table(rows, tmp_path / "t.parquet")
     for source in (rows, tmp_path / "t.parquet"):
         schema, values = read(source)
         assert values["x"] == (expected or values["x"])

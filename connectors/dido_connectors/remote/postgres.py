@@ -55,7 +55,7 @@ ROWS_PER_BATCH = 20_000
 @contextmanager
 def connect(
     address: str, table: str | None, query: str | None, where: str | None
-) -> Iterator["Postgres"]:
+) -> Iterator[Postgres]:
     url = POSTGRES_SCHEME.sub("postgresql://", address)
     with _explained("connect to PostgreSQL", address):
         options = {"connect_timeout": 15, "application_name": "dido-mine"}

@@ -12,6 +12,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession, types
 from sqlglot import exp
+lazy from pyspark.sql.connect.client.retries import DefaultPolicy
 
 from dido_connectors.casting import typed
 from dido_connectors.engine import check_names
@@ -19,7 +20,7 @@ from dido_connectors.errors import DidoError
 from dido_connectors.remote.addresses import without_secrets
 from dido_connectors.spelling import WHOLE, ZONED, Kind, Spelling
 from dido_connectors.table import Field
-from dido_connectors.waiting import Result, interruptibly
+from dido_connectors.waiting import interruptibly
 
 SPARK_TYPES: dict[type, tuple[Kind, str]] = {
     types.IntegralType: ("number", WHOLE),
@@ -37,7 +38,7 @@ RETRIES = {"max_retries": 4, "max_backoff": 2_000}
 @contextmanager
 def connect(
     source: Any, table: str | None, query: str | None, where: str | None
-) -> Iterator["Spark"]:
+) -> Iterator[Spark]:
     if not isinstance(source, str):
         with _explained(""):
             frame = source.where(where) if where else source
@@ -56,8 +57,6 @@ def _session(address: str) -> Iterator[Any]:
     with warnings.catch_warnings():
         # They speak of retries and of pandas, which we never ask PySpark for.
         warnings.filterwarnings("ignore", module="pyspark")
-        from pyspark.sql.connect.client.retries import DefaultPolicy
-
         with _explained(address):
             session: Any = SparkSession.builder.remote(address).create()
         try:
@@ -98,8 +97,6 @@ class Spark:
 
     def stream(self) -> pa.RecordBatchReader:
         def packed(batches: Any) -> Any:
-            import pyarrow as pa
-
             for batch in batches:
                 yield pa.record_batch({"batch": [batch.serialize().to_pybytes()]})
 
@@ -125,7 +122,7 @@ class Spark:
             values = (name if name in used else _written(value) for name, value in added.items())
             return frame.selectExpr(*self._numbered.columns, *values).toDF(*self.fields, *added)
 
-    def _ask(self, ask: Callable[[], Result]) -> Result:
+    def _ask[Result](self, ask: Callable[[], Result]) -> Result:
         session, tag = self._frame.sparkSession, f"dido-{uuid.uuid4()}"
 
         def tagged() -> Result:

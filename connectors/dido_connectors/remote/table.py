@@ -3,19 +3,17 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from sqlglot import exp
+lazy import pyarrow as pa
 
 from dido_connectors.casting import typed
 from dido_connectors.engine import distinct_names
 from dido_connectors.errors import DidoError, find_name
 from dido_connectors.spelling import WHOLE, Spelling
 from dido_connectors.table import POSITION, Field, Table
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 POSITIONS = 2**52
 """A position travels as a double."""
@@ -36,9 +34,9 @@ class Server(Protocol):
     def hashed(self, values: Sequence[tuple[exp.Expr, Field]], salt: int) -> exp.Expr:
         """A signed 64-bit hash of some values, any of which may be NULL."""
 
-    def fetch(self, query: exp.Select) -> "pa.Table": ...
+    def fetch(self, query: exp.Select) -> pa.Table: ...
 
-    def stream(self) -> "pa.RecordBatchReader":
+    def stream(self) -> pa.RecordBatchReader:
         """The whole table, under its own names."""
 
 
@@ -75,7 +73,7 @@ class RemoteTable(Table):
         columns: Mapping[str, exp.Expr],
         where: exp.Expr | None = None,
         limit: int | None = None,
-    ) -> "pa.Table":
+    ) -> pa.Table:
         if limit is not None:
             query = self._select([*columns.values(), exp.true()], where).limit(limit)
             drawn = self._server.fetch(query)
@@ -149,7 +147,7 @@ def _double(number: float) -> exp.Expr:
     return exp.Literal(this=f"{number:.17e}", is_string=False)
 
 
-def _listed(column: "pa.ChunkedArray") -> list[Any]:
+def _listed(column: pa.ChunkedArray) -> list[Any]:
     """A time that Python cannot hold becomes its first or last, as `infinity` does in DuckDB."""
     if str(column.type) != "timestamp[us]":
         return column.to_pylist()

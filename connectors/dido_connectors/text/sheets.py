@@ -13,13 +13,14 @@ from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple, cast
+from typing import IO, NamedTuple, cast
+lazy from _csv import Reader
+
+lazy import chardet
+lazy from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from dido_connectors.errors import DidoError, find_name, option
 from dido_connectors.formats import first_bytes
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 DELIMITERS = "\t;|,"
@@ -77,8 +78,6 @@ def text_sheet(
 
 
 def _encoding_of(sample: bytes) -> str:
-    import chardet
-
     found = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)
     return found["encoding"] or "utf-8"
 
@@ -167,7 +166,7 @@ def _delimiter(head: list[str]) -> str:
 
 def _reader(
     lines: Iterator[str], delimiter: str, spaced: bool = False, strict: bool = False
-) -> "Reader":
+) -> Reader:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     if delimiter == SPACE_SEPARATED:
         lines, spaced = map(str.strip, lines), True
@@ -186,8 +185,6 @@ def _rows(path: Path, lines: Iterator[str], delimiter: str, spaced: bool) -> Ite
 
 
 def workbook_sheet(path: Path, name: str | None) -> Sheet:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
-
     is_ods = b"opendocument" in first_bytes(path)  # Its merged cells cannot be read.
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from dido_mine.rules.network import (
     is_missing,
 )
 
-Objects: TypeAlias = int
+type Objects = int
 """Bit `n` is set if the object in row `n` belongs."""
 
 MAX_RANGES = 32
@@ -32,7 +32,7 @@ MAX_RANGES = 32
 NO_CODE = -1
 
 
-_Meaning: TypeAlias = tuple[int, int, Condition]
+type _Meaning = tuple[int, int, Condition]
 
 TAU, DELTA = 10, 0.05
 """The lag's time constant, and the estimate below which an outcome is forgotten."""
@@ -63,14 +63,14 @@ class Term(NamedTuple):
     low: int
     high: int
 
-    def implies(self, other: "Term") -> bool:
+    def implies(self, other: Term) -> bool:
         return self.column == other.column and other.low <= self.low and self.high <= other.high
 
-    def excludes(self, other: "Term") -> bool:
+    def excludes(self, other: Term) -> bool:
         return self.column == other.column and (self.high < other.low or other.high < self.low)
 
 
-Intension: TypeAlias = frozenset[Term]
+type Intension = frozenset[Term]
 """A conjunction, with every term that it implies. A subclass's is so always a superset."""
 
 
@@ -175,7 +175,7 @@ class Estimates:
     def confidence(self) -> float:
         return self.probabilities[self.expected]
 
-    def after(self, outcome: int) -> "Estimates":
+    def after(self, outcome: int) -> Estimates:
         """Equation 2 of the 1993 paper."""
         probabilities = {known: p * (1 - 1 / TAU) for known, p in self.probabilities.items()}
         inherited = probabilities.pop(DUMMY, 0.0) if outcome != NO_EFFECT else 0.0
@@ -184,7 +184,7 @@ class Estimates:
         total = sum(kept.values())
         return Estimates({known: p / total for known, p in kept.items()})
 
-    def blend(self, other: "Estimates") -> "Estimates":
+    def blend(self, other: Estimates) -> Estimates:
         ours, theirs = self.probabilities, other.probabilities
         return Estimates({o: (ours.get(o, 0) + theirs.get(o, 0)) / 2 for o in {**ours, **theirs}})
 
@@ -198,7 +198,7 @@ class Class:
     terms: list[Term]
     """The intension at its shortest."""
     members: Objects
-    conditionals: dict[str, "Conditional"] = field(default_factory=dict, repr=False)
+    conditionals: dict[str, Conditional] = field(default_factory=dict, repr=False)
 
 
 @dataclass(eq=False)
@@ -209,8 +209,8 @@ class Conditional:
     operation: str
     estimates: Estimates
     n_trials: int = 0
-    above: list["Conditional"] = field(default_factory=list, repr=False)
-    below: list["Conditional"] = field(default_factory=list, repr=False)
+    above: list[Conditional] = field(default_factory=list, repr=False)
+    below: list[Conditional] = field(default_factory=list, repr=False)
     """The same operation's conditionals in all superclasses, and in all subclasses."""
 
     @property
@@ -226,7 +226,7 @@ class Conditional:
         return self.owner.members ^ shadowed
 
     @property
-    def shadowed(self) -> list["Conditional"]:
+    def shadowed(self) -> list[Conditional]:
         """The nearest conditionals above: those that the class would inherit without this one."""
         further = {remote for other in self.above for remote in other.above}
         return [other for other in self.above if other not in further]
@@ -303,7 +303,7 @@ class ClassNetwork:
 @dataclass
 class _Nest:
     conditional: Conditional
-    exceptions: list["_Nest"] = field(default_factory=list)
+    exceptions: list[_Nest] = field(default_factory=list)
 
     def put_first(self, conditional: Conditional) -> None:
         """Let it decide before all that are here, from as deep as it can: that repeats least."""

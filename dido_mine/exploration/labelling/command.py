@@ -147,8 +147,8 @@ class _Matching:
         for side in (is_reserved, ~is_reserved):
             may_ask[np.flatnonzero(side)[np.unique(ids[side], return_index=True)[1]]] = True
         cells = cell_hashes(replace(rows, cases={n: rows.cases[n] for n in self._shared}))
-        may_ask &= ~np.isin(ids, ids[is_asked], kind="sort")
-        may_ask &= ~np.isin(cells, cells[len(drawn.rows) :], kind="sort")
+        may_ask &= ~np.isin(ids, ids[is_asked])
+        may_ask &= ~np.isin(cells, cells[len(drawn.rows) :])
         return Round(
             schema=self._schema,
             rows=rows,

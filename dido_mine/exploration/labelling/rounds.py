@@ -95,7 +95,7 @@ class Round:
         cells, is_new = cell_hashes(self.rows), np.zeros(len(self.rows), np.bool_)
         free = np.flatnonzero(is_open & ~self.is_reserved)
         is_new[free[np.unique(cells[free], return_index=True)[1]]] = True
-        is_new &= ~np.isin(cells, cells[self.is_asked & ~self.is_random], kind="sort")
+        is_new &= ~np.isin(cells, cells[self.is_asked & ~self.is_random])
         n_chosen, committee = n_rows - len(at_random), self._teacher.committee
         chosen = (
             committee.choose(is_new, n_chosen) if committee else np.flatnonzero(is_new)[:n_chosen]

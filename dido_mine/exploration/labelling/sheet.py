@@ -46,7 +46,7 @@ class LabelsFile:
     """As they were read."""
 
     @classmethod
-    def read(cls, path: Path, target: str) -> "LabelsFile":
+    def read(cls, path: Path, target: str) -> LabelsFile:
         if path.suffix.lower() != ".csv":
             raise DidoError(f"The labels file must be a CSV file. End {path} in .csv.")
         if path.exists() and path.stat().st_size > MAX_BYTES:

@@ -5,15 +5,13 @@ import zlib
 from collections.abc import Callable
 from copy import copy
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing. Without reference counting they compile and run much faster.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -28,22 +26,22 @@ CODES = ir.VectorType(BYTE, 64)
 Intrinsic = tuple[Any, Callable[..., Any]]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that only other kernels call."""
     return njit(no_cpython_wrapper=True, **OPTIONS)(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that costs less than passing its arrays would."""
     return njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """A large kernel with one caller. Pasted into that, it is optimised once and not twice."""
     return njit(inline="always", **OPTIONS)(function)
 
 
-def entry(function: Function) -> Function:
+def entry[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that Python calls: cached on disk, and free to run beside other threads."""
     # numba's cache watches only the entry's own file, and would miss a change to what it calls.
     function.__qualname__ += f"_{FINGERPRINT:x}"

@@ -1,6 +1,6 @@
 """Every array that the kernels share, declared once."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from dido_mine.objectives.base import Loss
 from dido_mine.rules.network import MAX_LISTED, Numbers
 
-Record: TypeAlias = Any
-Records: TypeAlias = Any
+type Record = Any
+type Records = Any
 
 MISSING = 255
 """A cell is one byte: its bin or its category, or this."""
