@@ -1,5 +1,6 @@
 """Runs an exported model on a frame's rows in each real engine, in a time zone other than UTC."""
 
+import ast
 import sqlite3
 from contextlib import closing
 
@@ -103,7 +104,9 @@ def in_python(model, rows):
 
 
 def exported_function(model):
-    exec(model.export("python"), names := {})
+    # The module copies our own source, and yet must run on older Pythons than we do.
+    module = ast.parse(model.export("python"), feature_version=(3, 11))
+    exec(compile(module, "rules.py", "exec"), names := {})
     return names["predict"]
 
 
