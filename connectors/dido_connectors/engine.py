@@ -110,6 +110,8 @@ def start_engine() -> Iterator[Engine]:
         }
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            # On a wide file, reading ahead takes half as much memory again, and saves no time.
+            connection.execute("SET read_ahead_depth = 0; SET disable_parquet_prefetching = true")
             yield Engine(connection, Path(scratch))
 
 
