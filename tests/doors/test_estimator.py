@@ -28,7 +28,8 @@ def fitted():
 
 
 @parametrize_with_checks([quick()])
-def test_scikit_learn_conventions(estimator, check):
+def test_scikit_learn_conventions(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Or one check is skipped.
     check(estimator)
 
 

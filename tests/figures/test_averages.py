@@ -29,7 +29,8 @@ def fitted(request):
 
 
 @parametrize_with_checks([DidoRegressor(effort=0.02)])
-def test_scikit_learn_conventions(estimator, check):
+def test_scikit_learn_conventions(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Or one check is skipped.
     check(estimator)
 
 
