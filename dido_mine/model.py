@@ -43,7 +43,7 @@ lazy from dido_mine.evaluation.result import Evaluation
 
 type Frame = (
     pd.DataFrame
-    | pd.Series[Any]
+    | pd.Series
     | str
     | PathLike[str]
     | Mapping[str, Any]

@@ -253,7 +253,7 @@ def _as_outcome(operation: str, result: Any) -> Outcome:
     return None if isinstance(outcome, float) and math.isnan(outcome) else outcome
 
 
-def _is_odd(cells: pd.Series[Any]) -> bool:
+def _is_odd(cells: pd.Series) -> bool:
     return cells.dtype == object and not all(map(pd.api.types.is_scalar, cells.iloc[:1_000]))
 
 

@@ -3,6 +3,7 @@
 import pickle
 import sqlite3
 from importlib.metadata import version
+from inspect import isfunction, signature
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -156,3 +157,14 @@ def test_an_export_takes_its_format_from_its_name(command):
         assert Path(name).read_text("utf-8") == f"{model.export(format)}\n"
     assert "- for standard input" in command("fit", "--target", "y", status=2).err
     assert "\\t" not in command("explore", status=2).err
+
+
+@pytest.mark.parametrize("name", dido_mine.__all__)
+def test_every_public_signature_can_be_read(name):
+    """Reading one evaluates its annotations, which may hold what only a type checker accepts."""
+    public = getattr(dido_mine, name)
+    members = [
+        member.fget if isinstance(member, property) else member for member in vars(public).values()
+    ]
+    for function in filter(isfunction, [public, *members]):
+        assert str(signature(function)).startswith("(")

@@ -48,7 +48,7 @@ class Labeller:
     def __init__(
         self,
         pool: pd.DataFrame,
-        labels: pd.Series[Any] | None = None,
+        labels: pd.Series | None = None,
         *,
         seed: int = 0,
         max_conditions: int | Literal["auto"] | None = "auto",
@@ -100,7 +100,7 @@ class Labeller:
         mixed = np.random.default_rng(self._options.seed).permutation(np.append(chosen, at_random))
         return self._pool.iloc[mixed].copy()
 
-    def tell(self, labels: pd.Series[Any] | Mapping[Any, Any]) -> None:
+    def tell(self, labels: pd.Series | Mapping[Any, Any]) -> None:
         """Give labels for any rows of the pool. A new one corrects the old, and NaN removes it."""
         labels = pd.Series(labels) if isinstance(labels, Mapping) else labels
         if not isinstance(labels, pd.Series):
@@ -122,7 +122,7 @@ class Labeller:
                 )
 
     @property
-    def labels(self) -> pd.Series[Any]:
+    def labels(self) -> pd.Series:
         """All the labels so far, with the index of their rows."""
         index = self._pool.index[list(self._labels)]
         return pd.Series(list(self._labels.values()), index, name=self._options.target)
@@ -140,7 +140,7 @@ class Labeller:
     def __repr__(self) -> str:
         return f"<Labeller: rows={len(self._pool)}, labels={len(self._labels)}>"
 
-    def _names_outcome(self, labels: pd.Series[Any], rows: Rows) -> bool:
+    def _names_outcome(self, labels: pd.Series, rows: Rows) -> bool:
         """`rows["kg"] > 5` is named after a feature, but `rows["truth"]` is that very column."""
         if not isinstance(name := labels.name, str):
             return False
