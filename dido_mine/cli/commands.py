@@ -11,6 +11,7 @@ import click
 from click import BadParameter
 
 from dido_connectors.errors import DidoError, find_name, listed
+from dido_mine import __version__
 from dido_mine.cli.parameters import Argument, Command, declared, file_option, flag, option
 from dido_mine.cli.terminal import (
     emit,
@@ -87,7 +88,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands)
-@click.version_option(package_name="dido-mine", message="dido-mine %(version)s")
+@click.version_option(__version__, message="dido-mine %(version)s")
 def app() -> None:
     """Turn a table of cases into a few rules a person can read."""
 

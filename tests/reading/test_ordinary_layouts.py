@@ -1,7 +1,5 @@
 """Headers, totals and footers are told from records."""
 
-from itertools import product
-
 import numpy as np
 import pytest
 
@@ -66,20 +64,18 @@ def test_a_category_that_sounds_like_a_total_is_kept(word):
     assert read(saved(rows.to_csv(index=False)))[1] == rows.to_dict("list")
 
 
-FOOTERS = [
-    '\n\n"Lost accounts"\n"Copyright (c) 2024, Example"\n',
-    "(120 rows affected)\n",
-    ",,,\nSource: the 2024 survey,,,\n",
-    "Total,,5000,9\n",
-    "SUM,1,2,3\n",
-    "Rows:,120,,\n",
-    ",,,\nExported by,J. Smith,,\n",
-]
-LARGE = LARGE_FILE // len(BODY) + 1
-
-
+@pytest.mark.parametrize("repeats", [1, LARGE_FILE // len(BODY) + 1])
 @pytest.mark.parametrize(
-    ("footer", "repeats"), [*product(FOOTERS, [1]), *product(FOOTERS[::3], [LARGE])]
+    "footer",
+    [
+        '\n\n"Lost accounts"\n"Copyright (c) 2024, Example"\n',
+        "(120 rows affected)\n",
+        ",,,\nSource: the 2024 survey,,,\n",
+        "Total,,5000,9\n",
+        "SUM,1,2,3\n",
+        "Rows:,120,,\n",
+        ",,,\nExported by,J. Smith,,\n",
+    ],
 )
 def test_a_footer_is_skipped_aloud(footer, repeats):
     schema, values = read(saved(f"region,age,spend,y\n{BODY * repeats}{footer}"))
@@ -89,7 +85,7 @@ def test_a_footer_is_skipped_aloud(footer, repeats):
 @pytest.mark.parametrize(
     "ending", [",{},{},{}", "Gesamt,{},{},{}", "All,{},{},{}", "Total,{},{},{}\nAverage,40.2,500,"]
 )
-@pytest.mark.parametrize("repeats", [1, LARGE])
+@pytest.mark.parametrize("repeats", [1, LARGE_FILE // len(BODY) + 1])
 def test_a_last_row_of_sums_needs_no_known_label(ending, repeats):
     sums = (repeats * CASES.iloc[:, 1:].sum()).round(2)
     path = saved(f"region,age,spend,y\n{BODY * repeats}{ending.format(*sums)}\n")

@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zlib
+from _csv import Reader
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,6 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple, cast
-lazy from _csv import Reader
 
 lazy import chardet
 lazy from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
